@@ -1,0 +1,1 @@
+"""Dataset readers that all give the same clip record, and video decoding."""

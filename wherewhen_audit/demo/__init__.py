@@ -1,0 +1,1 @@
+"""A synthetic video set with planted shortcuts, and a classifier trained on it."""

@@ -1,0 +1,1 @@
+"""The perturbation, the mask optimisers, the probes and the curves: tensors in, tensors out."""

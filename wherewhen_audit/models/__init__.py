@@ -1,0 +1,1 @@
+"""Video classifiers behind one interface."""

@@ -1,0 +1,18 @@
+"""The interface that every loaded model has."""
+
+from torch import Tensor, nn
+
+from wherewhen_audit.method.heads import Logits, as_heads
+from wherewhen_audit.schemas.model_card import ModelCard
+
+
+class Classifier(nn.Module):
+    """Maps RGB clips (B, 3, T, H, W) in [0, 1] to logits by head. `network` does its own normalisation."""
+
+    def __init__(self, network: nn.Module, card: ModelCard) -> None:
+        super().__init__()
+        self.network = network
+        self.card = card
+
+    def forward(self, video: Tensor) -> Logits:
+        return as_heads(self.network(video))

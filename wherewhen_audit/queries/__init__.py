@@ -1,0 +1,1 @@
+"""DuckDB views and named queries over a stored run."""

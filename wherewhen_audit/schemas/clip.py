@@ -1,0 +1,32 @@
+"""The clip record that every dataset reader gives."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    clip_id: str
+    path: str  # absolute path or URI of a video, a folder of frames, or a tar of frames
+    group: str  # clips that share a group are not independent
+    labels: dict[str, str] = field(default_factory=dict)  # class name by head; empty when unlabelled
+    start_seconds: float | None = None
+    stop_seconds: float | None = None
+    # Frame folders and tars only: the numbers in the first and last file names (both included), and their rate.
+    first_frame: int | None = None
+    last_frame: int | None = None
+    frames_per_second: float | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str  # the resolved name: `epic100`, never `epic`
+    split: str | None
+    root: str
+    clips: list[Clip]
+    class_names: dict[str, list[str]]  # by head, in the order of the dataset's class ids
+    annotations_sha256: str  # of ids, segments, labels and groups; not of the root, which may move
+    absent_clip_ids: frozenset[str] = frozenset()  # annotated, but not on disk when the dataset was read
+    default_model: str | None = None
+    action_parts: dict[str, tuple[str, str]] = field(default_factory=dict)  # action name -> (verb, noun)
+    notes: tuple[str, ...] = ()  # one-line remarks for the user

@@ -1,0 +1,37 @@
+"""The stored form of a mask pair. `Ma` is a (T, grid height, grid width) array of bytes, compressed with zlib."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from wherewhen_audit.errors import AuditError
+
+UPSAMPLING = "bilinear"  # between cell centres, with the border replicated
+
+
+def encode_masks(grid: np.ndarray, motion: np.ndarray, keep: np.ndarray) -> dict[str, Any]:
+    """The mask columns of an explain row, from a grid of levels 0 to 255."""
+    return {
+        "motion_mask": motion.tolist(),
+        "keep": keep.tolist(),
+        "grid_height": grid.shape[1],
+        "grid_width": grid.shape[2],
+        "upsampling": UPSAMPLING,
+        "appearance_mask": zlib.compress(grid.astype(np.uint8).tobytes(), level=9),
+    }
+
+
+def decode_appearance(row: Mapping[str, Any], size: int) -> np.ndarray:
+    """`Ma` of an explain row: (T, size, size) float32 in [0, 1]."""
+    if row["upsampling"] != UPSAMPLING:
+        raise AuditError(f"This mask uses the upsampling {row['upsampling']!r}. Upgrade wherewhen-audit to read it.")
+    height, width = row["grid_height"], row["grid_width"]
+    grid = np.frombuffer(zlib.decompress(row["appearance_mask"]), np.uint8).reshape(-1, height, width) / 255
+    return (_interpolation(height, size) @ grid @ _interpolation(width, size).T).clip(0, 1).astype(np.float32)
+
+
+def _interpolation(cells: int, pixels: int) -> np.ndarray:
+    positions = ((np.arange(pixels) + 0.5) * cells / pixels - 0.5).clip(0, cells - 1)
+    return np.maximum(0, 1 - np.abs(positions[:, None] - np.arange(cells)))

@@ -1,0 +1,48 @@
+"""`run.json`: what was audited, with which settings and versions."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from wherewhen_audit.schemas.model_card import ModelCard
+
+FORMAT_VERSION = 1
+
+
+def settings_hash(settings: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class DatasetRecord(BaseModel):
+    name: str
+    split: str | None
+    root: str
+    annotations_sha256: str
+    annotated_clips: int
+
+
+class Invocation(BaseModel):
+    """One command that wrote to the run."""
+
+    command: str
+    started_at: datetime
+    finished_at: datetime | None = None
+    options: dict[str, Any]
+    versions: dict[str, str]
+    hardware: str = ""
+    seconds: dict[str, float] = {}  # where time went: decoding, waiting, model, writing
+
+
+class RunRecord(BaseModel):
+    format_version: int = FORMAT_VERSION
+    dataset: DatasetRecord
+    model: ModelCard  # with a name for every class of every head
+    settings: dict[str, dict[str, Any]]  # every stage setting ever used, by hash
+    current: dict[str, str]  # the settings hash that views show, by stage
+    masks_planned: int = 0
+    evaluated: list[str] = []  # the explain settings that `evaluate` compares, by hash
+    notes: list[str] = []  # remarks that a reader of the results needs, such as an audit of the training split
+    invocations: list[Invocation] = []
