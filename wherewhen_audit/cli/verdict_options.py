@@ -1,0 +1,39 @@
+"""The options of every command that reads verdicts."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wherewhen_audit.errors import AuditError
+
+if TYPE_CHECKING:
+    from wherewhen_audit.queries.run import Run
+
+ThresholdOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--threshold",
+        metavar="NAME=VALUE",
+        help="Change a parameter of the verdicts, such as min_clips=20 or appearance_at=0.8. May be repeated.",
+    ),
+]
+ExcuseOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--excuse",
+        metavar="CLASS",
+        help="A class, or HEAD:CLASS, whose appearance is legitimate evidence: it is not flagged. May be repeated.",
+    ),
+]
+
+
+def open_with_options(location: str, threshold: list[str] | None, excuse: list[str] | None) -> "Run":
+    from wherewhen_audit.queries.run import open_run  # `--help` does not wait for DuckDB
+
+    thresholds = {}
+    for setting in threshold or []:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise AuditError(f"--threshold {setting!r} has no value. Write NAME=VALUE, such as min_clips=20.")
+        thresholds[name.strip().replace("-", "_")] = value.strip()
+    return open_run(location, thresholds=thresholds, excuse=excuse or [])

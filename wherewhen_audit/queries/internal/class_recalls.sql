@@ -1,0 +1,13 @@
+-- Top-1 results by class and probe. `kappa` is Cohen's, for the class against all others: 0 for a constant guess.
+with own as (
+    select head, probe, label_index as class_index, count(*) as clips, count_if(predicted_index = label_index) as hits,
+        avg(1 / (1 + exp(least(-log_odds, 700)))) as mean_probability, sum(count(*)) over (partition by head, probe) as total
+    from clip_ranks group by head, probe, label_index
+),
+named as (
+    select head, probe, predicted_index as class_index, count(*) as guesses from clip_ranks group by all
+)
+select head, class_index, probe, hits / clips as recall, mean_probability,
+    2 * (hits - clips * coalesce(guesses, 0) / total)
+        / nullif(clips + coalesce(guesses, 0) - 2 * clips * coalesce(guesses, 0) / total, 0) as kappa
+from own left join named using (head, probe, class_index)

@@ -1,0 +1,31 @@
+-- P(T > t) for Student's t with whole degrees of freedom (Abramowitz and Stegun, 26.7.3 and 26.7.4).
+create macro t_series(angle, degrees) as sin(angle) * coalesce(list_sum(list_transform(
+    range(degrees % 2, degrees - 1, 2),
+    lambda power: exp(lgamma((power + 1) / 2) - lgamma(power / 2 + 1)) * pow(cos(angle), power)
+)), 0) / sqrt(pi());
+
+create macro t_tail(t, degrees) as case when degrees >= 1 then least(1, greatest(0,
+    0.5 - t_series(atan(t / sqrt(degrees)), degrees::integer) / 2 - (degrees % 2) * atan(t / sqrt(degrees)) / pi()
+)) + 0 * t end;
+
+-- The multiplier of a 95% t interval. Past the table, the Cornish-Fisher expansion is right to five decimals.
+create macro t_95(degrees) as case
+    when degrees between 1 and 9 then
+        [12.706205, 4.302653, 3.182446, 2.776445, 2.570582, 2.446912, 2.364624, 2.306004, 2.262157][degrees::integer]
+    when degrees > 9 then 1.959964
+        + 2.372271 / degrees + 2.822499 / pow(degrees, 2) + 2.555850 / pow(degrees, 3) + 1.589534 / pow(degrees, 4)
+end::double;
+
+-- Unlike `least` and `greatest`, it leaves NULL as NULL.
+create macro clamp(value, low, high) as case when value < low then low when value > high then high else value end;
+
+-- The standard error from the sample variance of delete-a-block replicates.
+create macro jackknife_error(variance, blocks) as sqrt(variance / blocks) * (blocks - 1);
+
+-- The expected average precision of a random ranking. On few clips it is well above their share.
+create macro chance_precision(positives, total) as (
+    positives - 1 + (total - positives) / total * (ln(total) + 0.5772156649 + 1 / (2 * total))
+) / nullif(total - 1, 0);
+
+-- 0 at chance, 1 at perfection.
+create macro above_chance(value, chance) as case when chance < 1 then (value - chance) / (1 - chance) end;

@@ -1,0 +1,37 @@
+-- A class's score is its log-odds against all the others, from logits averaged over the probe's variants. That ranks
+-- clips as its probability does, but does not saturate into ties.
+insert into clip_log_odds
+with entries as (
+    select clip_id, settings_hash, attempt, unnest(scores, recursive := true) from score_batch
+),
+gathered as (
+    select clip_number, head, probe, list(logits::double[]) as variants, count(*) as variant_count
+    from entries join ranked_clips using (clip_id, settings_hash, attempt, head)
+    group by all
+),
+averaged as (
+    select clip_number, head, probe, list_transform(
+        list_reduce(variants, lambda a, b: list_transform(list_zip(a, b), lambda pair: pair[1] + pair[2])),
+        lambda total: total / variant_count
+    ) as logits
+    from gathered
+),
+winners as (
+    select *, list_max(logits) as top, list_position(logits, top) as winner from averaged
+),
+rivals as (
+    select *, list_concat(logits[:winner - 1], logits[winner + 1:]) as others, list_max(others) as runner_up
+    from winners
+),
+totals as (
+    -- The winner's log-odds is taken apart from the rest: 1 - p would round to zero.
+    select *, top - runner_up - ln(list_sum(list_transform(others, lambda z: exp(z - runner_up)))) as top_log_odds
+    from rivals
+),
+shares as (
+    select *, 1 + exp(-top_log_odds) as total from totals
+)
+select clip_number, head, probe, winner - 1, list_transform(
+    logits, lambda z, position: if(position = winner, top_log_odds, z - top - ln(total - exp(z - top)))::float
+)
+from shares;

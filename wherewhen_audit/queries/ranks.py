@@ -1,0 +1,98 @@
+"""The one costly step: ranking every labelled clip by every class's score under every probe.
+
+Its two tables hold no threshold, so they are cached in the run. The cache can always be deleted.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+
+import duckdb
+import pyarrow as pa
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.library import read_sql
+from wherewhen_audit.queries.snapshot import ROW_KEY, Snapshot
+
+RANK_TABLES = ("clip_ranks", "class_replicates")
+
+_STEPS = ("begin", "add_scores", "choose_probe", "rank_classes", "end")
+_SCORES_AT_ONCE = 2_000_000  # bounds the memory of each step, whatever the size of the run
+
+
+def fill_rank_tables(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, *, cached: bool) -> None:
+    key = _cache_key(connection, snapshot)
+    if cached and (tables := _read_cache(snapshot, key)):
+        for name, table in tables.items():
+            connection.from_arrow(table).create(name)
+        return
+    _rank(connection, snapshot)
+    if cached and snapshot.stages["screen"].files:
+        _write_cache(connection, snapshot, key)
+
+
+def _rank(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> None:
+    connection.execute(read_sql("ranking/begin"))
+    for batch in _score_batches(snapshot):
+        connection.register("score_batch", batch)
+        connection.execute(read_sql("ranking/add_scores"))
+        connection.unregister("score_batch")
+    probes = "select head, probe, count(*) from clip_log_odds group by all order by all"
+    for head, probe, clips in connection.execute(probes).fetchall():
+        chosen = {"head": head, "probe": probe}
+        connection.execute(read_sql("ranking/choose_probe"), chosen)
+        step = max(1, _SCORES_AT_ONCE // clips)
+        for first in range(0, len(snapshot.record.model.class_names[head]), step):
+            connection.execute("set variable chunk = ?", [{**chosen, "first": first, "stop": first + step}])
+            connection.execute(read_sql("ranking/rank_classes"))
+    connection.execute(read_sql("ranking/end"))
+
+
+def _score_batches(snapshot: Snapshot) -> Iterator[pa.Table]:
+    batches: list[pa.RecordBatch] = []
+    size_bytes = 0
+    for batch in snapshot.read("screen", [*ROW_KEY, "scores"]):
+        batches.append(batch)
+        size_bytes += batch.nbytes
+        if size_bytes >= 4 * _SCORES_AT_ONCE:
+            yield pa.Table.from_batches(batches).combine_chunks()
+            batches, size_bytes = [], 0
+    if batches:
+        yield pa.Table.from_batches(batches).combine_chunks()
+
+
+def _cache_key(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> bytes:
+    labels = 'select bit_xor(md5_number(to_json([clip_id, "group", labels::varchar])::varchar)) from stored_plan'
+    code = [read_sql(name) for name in ("macros", "internal/labelled_clips", *(f"ranking/{s}" for s in _STEPS))]
+    content = [snapshot.screening_key(), connection.execute(labels).fetchall(), code]
+    return hashlib.sha256(repr(content).encode()).hexdigest().encode()
+
+
+def _read_cache(snapshot: Snapshot, key: bytes) -> dict[str, pa.Table] | None:
+    tables = {}
+    for name in RANK_TABLES:
+        try:
+            stored = snapshot.folder.read_bytes(f"cache/{name}.cache")
+        except OSError:
+            return None
+        seal, content = stored[:32], stored[32:]
+        if seal != _seal(key, content):
+            return None
+        tables[name] = pa.ipc.open_stream(content).read_all()
+    return tables
+
+
+def _write_cache(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, key: bytes) -> None:
+    for name in RANK_TABLES:
+        table = connection.table(name).to_arrow_table()
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+            writer.write_table(table)
+        content = sink.getvalue().to_pybytes()
+        with suppress(OSError, AuditError):  # a read-only run, or a full disk: the answer is just as good
+            snapshot.folder.write_bytes(f"cache/{name}.cache", _seal(key, content) + content)
+
+
+def _seal(key: bytes, content: bytes) -> bytes:
+    """One check for both a stale cache and a damaged one."""
+    return hashlib.sha256(key + content).digest()

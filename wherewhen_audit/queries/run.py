@@ -1,0 +1,124 @@
+"""A stored run, open for questions."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.database import Database, Parameters
+from wherewhen_audit.queries.library import views
+from wherewhen_audit.queries.snapshot import Snapshot
+from wherewhen_audit.queries.thresholds import find_excused, read_thresholds
+from wherewhen_audit.schemas.clip import Clip
+from wherewhen_audit.schemas.mask_codec import decode_appearance
+from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.storage.run_folder import RunFolder
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class StoredMasks:
+    appearance: np.ndarray  # (T, H, W) in [0, 1]
+    motion: np.ndarray  # (T,) in [0, 1]
+    keep: np.ndarray  # (T,) bool: the frames that were not frozen
+
+    def _repr_png_(self) -> bytes:
+        from wherewhen_audit.reports.notebook import mask_pair_png  # only a notebook asks, and matplotlib is slow
+
+        return mask_pair_png(self.appearance, self.motion, self.keep)
+
+
+class Run:
+    """Shows the run as it was when opened, so that the answers to several queries agree. `refresh` catches up."""
+
+    def __init__(self, folder: RunFolder, thresholds: Mapping[str, Any], excuse: Iterable[str]) -> None:
+        self.folder = folder
+        self.thresholds = read_thresholds(thresholds)
+        self.excused = find_excused(excuse, folder.read_record().model.class_names)
+        self.refresh()
+
+    def __repr__(self) -> str:
+        return f"Run({self.folder.location!r})"
+
+    @property
+    def record(self) -> RunRecord:
+        return self.database.snapshot.record
+
+    def refresh(self) -> None:
+        try:
+            self.database = Database(Snapshot(self.folder), self.thresholds, self.excused)
+        except (OSError, pa.ArrowException) as error:
+            raise self._unreadable(error) from None
+
+    def sql(self, query: str, parameters: Parameters = None) -> pd.DataFrame:
+        """`parameters` fills each `?` from a list, or each `$name` from a dict."""
+        if not query.strip("; \t\r\n"):
+            raise AuditError("The query is empty. Try: from class_verdicts")
+        return self.ask(lambda database: database.execute(query, parameters).df())
+
+    def masks(self, clip_id: str) -> StoredMasks:
+        row = self._row("explanation_details", clip_id)
+        if row is None:
+            self.clip(clip_id)
+            state = self._row("clips", clip_id) or {}
+            reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
+            raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
+        appearance = decode_appearance(row, self.record.model.sampling.input_size)
+        return StoredMasks(appearance, np.array(row["motion_mask"], np.float32), np.array(row["keep"], bool))
+
+    def clip(self, clip_id: str) -> Clip:
+        row = self._row("stored_plan", clip_id)
+        if row is None:
+            raise AuditError(f"{self.folder.location} has no clip {clip_id!r}. The view clips lists the ids.")
+        return Clip(**row)
+
+    def ask(self, question: Callable[[Database], Result]) -> Result:
+        """Call `question`, turning any failure into one message."""
+        try:
+            return question(self.database)
+        except (duckdb.Error, OSError, pa.ArrowException) as error:
+            if self.database.snapshot.is_outdated():
+                self.refresh()
+                return self.ask(question)
+            raise (_query_error(error) if isinstance(error, duckdb.Error) else self._unreadable(error)) from None
+
+    def _row(self, view: str, clip_id: str) -> dict[str, Any] | None:
+        def fetch(database: Database) -> list[dict[str, Any]]:
+            database.prepare([view])
+            result = database.connection.sql(f"from {view} where clip_id = ?", params=[str(clip_id)])
+            return result.to_arrow_table().to_pylist(maps_as_pydicts="strict")
+
+        return next(iter(self.ask(fetch)), None)
+
+    def _unreadable(self, error: Exception) -> AuditError:
+        return AuditError(f"Cannot read {self.folder.location}: {error} Repeat the run's command to repair it.")
+
+
+def open_run(
+    location: str | os.PathLike[str], *, thresholds: Mapping[str, Any] | None = None, excuse: Iterable[str] = ()
+) -> Run:
+    """Open a run in a folder or on S3, finished or not.
+
+    `thresholds` overrides the verdicts' parameters by name. `excuse` names classes, as `CLASS` or `HEAD:CLASS`, whose
+    appearance is legitimate evidence. Neither changes the stored run.
+    """
+    return Run(RunFolder(location), thresholds or {}, [excuse] if isinstance(excuse, str) else excuse)
+
+
+def _query_error(error: duckdb.Error) -> AuditError:
+    missing = re.match(r'Catalog Error: Table with name "?(.+?)"? does not exist', str(error))
+    if not missing:
+        return AuditError(f"The query failed. {str(error).strip()}")
+    # DuckDB would suggest only among the views created so far.
+    near = get_close_matches(missing[1], [name for name, view in views().items() if view.listed], n=1)
+    hint = f"Did you mean {near[0]}?" if near else "`wherewhen-audit sql RUN` lists the views."
+    return AuditError(f"There is no view or table {missing[1]!r}. {hint}")

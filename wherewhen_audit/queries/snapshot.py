@@ -1,0 +1,84 @@
+"""A run's files as they were at one moment, and the plain tables that are read from them."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import get_args
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
+from wherewhen_audit.storage.run_folder import RunFolder
+
+ROW_KEY = ["clip_id", "settings_hash", "attempt"]
+
+_CLASSES = pa.schema([("head", pa.string()), ("class_index", pa.int32()), ("class_name", pa.string())])
+_SETTINGS = pa.schema(
+    [("settings_hash", pa.string()), ("current_in", pa.string()), ("evaluated", pa.int32()), ("settings", pa.string())]
+)
+
+
+class Snapshot:
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+        # Later stages first: every explained clip in the snapshot is then also screened and planned in it.
+        self.stages: dict[Stage, ds.Dataset] = {stage: folder.dataset(stage) for stage in reversed(get_args(Stage))}
+        self.record = folder.read_record()
+        try:
+            self.plan = folder.read_plan()
+        except FileNotFoundError:  # a run that has only just begun
+            self.plan = PLAN.empty_table()
+
+    def is_outdated(self) -> bool:
+        """Whether a part has gone, as it does when a finished run is compacted."""
+        return any(set(parts.files) - set(self.folder.parts(stage)) for stage, parts in self.stages.items())
+
+    def screening_key(self) -> str:
+        """Changes whenever a score, a label or a group may have."""
+        parts = [path.rpartition("/")[2] for path in self.stages["screen"].files]
+        content = [parts, self.record.current.get("screen"), self.record.model.class_names]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+    def tables(self) -> dict[str, Callable[[], pa.Table | pa.RecordBatchReader]]:
+        """Logits and masks are large, so they stay out of the tables that most queries read."""
+        return {
+            "stored_plan": lambda: self.plan,
+            "stored_screen": lambda: self._all_but("screen", "scores"),
+            "stored_explain": lambda: self._all_but("explain", "appearance_mask"),
+            "stored_confirm": lambda: self.read("confirm", STAGE_SCHEMAS["confirm"].names),
+            "stored_masks": lambda: self.read("explain", [*ROW_KEY, "appearance_mask"]),
+            "stored_scores": lambda: self.read("screen", [*ROW_KEY, "scores"]),
+            "model_classes": self._classes,
+            "stored_settings": self._settings,
+        }
+
+    def read(self, stage: Stage, columns: list[str]) -> pa.RecordBatchReader:
+        scanner = self.stages[stage].scanner(columns=columns, batch_size=1024, batch_readahead=2, fragment_readahead=2)
+        return scanner.to_reader()
+
+    def _all_but(self, stage: Stage, column: str) -> pa.Table:
+        columns = [name for name in STAGE_SCHEMAS[stage].names if name != column]
+        return self.stages[stage].to_table(columns=columns).combine_chunks()
+
+    def _classes(self) -> pa.Table:
+        rows = [
+            {"head": head, "class_index": index, "class_name": name}
+            for head, names in self.record.model.class_names.items()
+            for index, name in enumerate(names)
+        ]
+        return pa.Table.from_pylist(rows, _CLASSES)
+
+    def _settings(self) -> pa.Table:
+        record = self.record
+        stage_by_hash = {key: stage for stage, key in record.current.items()}
+        rows = [
+            {
+                "settings_hash": key,
+                "current_in": stage_by_hash.get(key),
+                "evaluated": record.evaluated.index(key) if key in record.evaluated else None,
+                "settings": json.dumps(record.settings.get(key, {})),
+            }
+            for key in record.settings | stage_by_hash
+        ]
+        return pa.Table.from_pylist(rows, _SETTINGS)

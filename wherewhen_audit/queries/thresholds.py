@@ -1,0 +1,58 @@
+"""The parameters of a verdict. They apply when a run is read, so changing one needs no rerun."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from wherewhen_audit.errors import AuditError
+
+
+class Thresholds(BaseModel):
+    """`docs/verdicts.md` explains each one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    appearance_at: float = Field(0.7, gt=0, le=1)
+    motion_at: float = Field(0.3, ge=0, lt=1)
+    false_discovery_rate: float = Field(0.05, gt=0, le=0.5)
+    min_clips: int = Field(10, ge=2, le=10**9)
+    min_groups: int = Field(5, ge=2, le=10**9)
+    min_learned: float = Field(0.1, ge=0, le=1)
+    min_confirm_groups: int = Field(3, ge=2, le=10**9)
+    min_edit_effect: float = Field(0.05, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.motion_at >= self.appearance_at:
+            raise ValueError(f"motion_at ({self.motion_at}) must be below appearance_at ({self.appearance_at})")
+        return self
+
+
+def read_thresholds(values: Mapping[str, Any]) -> Thresholds:
+    for name in values:
+        if name not in Thresholds.model_fields:
+            raise AuditError(f"There is no threshold {name!r}. Choose from: {', '.join(Thresholds.model_fields)}.")
+    try:
+        return Thresholds(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        subject = f"Threshold {problem['loc'][0]}={problem['input']}" if problem["loc"] else "Thresholds"
+        raise AuditError(f"{subject}: {problem['msg'].removeprefix('Value error, ')}.") from None
+
+
+def find_excused(names: Iterable[str], class_names: Mapping[str, list[str]]) -> list[tuple[str, str]]:
+    """The (head, class) pairs that `CLASS` or `HEAD:CLASS` names. Letter case matters only between two classes."""
+    classes = [(head, name) for head, in_head in class_names.items() for name in in_head]
+    excused: list[tuple[str, str]] = []
+    for text in names:
+        exact = [(head, name) for head, name in classes if text in (name, f"{head}:{name}")]
+        folded = text.strip().casefold()
+        found = exact or [(h, name) for h, name in classes if folded in (name.casefold(), f"{h}:{name}".casefold())]
+        if not found:
+            near = get_close_matches(text, [name for _, name in classes], n=1)
+            hint = f"Did you mean {near[0]!r}?" if near else "The view class_verdicts lists the names."
+            raise AuditError(f"Cannot excuse {text!r}: the model has no such class. {hint}")
+        excused += found
+    return sorted(set(excused))

@@ -1,0 +1,17 @@
+-- One row per planned clip: how far it got, and where it comes from.
+--
+-- A clip whose explanation failed is `failed`, but its screening still counts in the verdicts.
+select clip_id,
+    case
+        when coalesce(screened.error, explained.error) is not null then 'failed'
+        when explained.attempt is not null then 'explained'
+        when screened.attempt is not null then 'screened'
+        else 'pending'
+    end as status,
+    coalesce(screened.error, explained.error) as error,
+    coalesce(screened.error_kind, explained.error_kind) as error_kind,
+    frame_times, "group" as source_group, path, start_seconds, stop_seconds, labels, metadata
+from stored_plan
+left join latest_screen as screened using (clip_id)
+left join latest_explain as explained using (clip_id)
+order by clip_id

@@ -1,0 +1,8 @@
+-- One row per explained clip: the figures of its mask pair.
+select clip_id, kept_frames, appearance_area, visible_area, prediction_kept,
+    appearance_deletion_auc, appearance_insertion_auc, motion_deletion_auc, motion_insertion_auc,
+    area_to_keep_prediction, regions_per_kept_frame, staticness, share_on_moving_pixels, moving_pixel_area,
+    centre_x, centre_y, kept_position, keep, motion_mask
+from latest_explain
+where error is null
+order by clip_id
