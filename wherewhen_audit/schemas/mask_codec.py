@@ -1,4 +1,8 @@
-"""The stored form of a mask pair. `Ma` is a (T, grid height, grid width) array of bytes, compressed with zlib."""
+"""The stored form of a mask pair.
+
+`Ma` is a (T, grid height, grid width) array of bytes, compressed with zlib. A byte b stands for (b / 255) ** 2: the
+fine steps near 0 keep the order of faint pixels, which deletion curves follow.
+"""
 
 import zlib
 from collections.abc import Mapping
@@ -28,7 +32,8 @@ def decode_appearance(row: Mapping[str, Any], size: int) -> np.ndarray:
     if row["upsampling"] != UPSAMPLING:
         raise AuditError(f"This mask uses the upsampling {row['upsampling']!r}. Upgrade wherewhen-audit to read it.")
     height, width = row["grid_height"], row["grid_width"]
-    grid = np.frombuffer(zlib.decompress(row["appearance_mask"]), np.uint8).reshape(-1, height, width) / 255
+    levels = np.frombuffer(zlib.decompress(row["appearance_mask"]), np.uint8).reshape(-1, height, width)
+    grid = (levels / 255) ** 2
     return (_interpolation(height, size) @ grid @ _interpolation(width, size).T).clip(0, 1).astype(np.float32)
 
 

@@ -1,0 +1,18 @@
+"""Reuse of freed memory between steps on a CPU."""
+
+import ctypes
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_KEPT_BYTES = 2**30
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the system, which then has to zero it again for the next step.
+
+    This changes the whole process, so only processes that we own call it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)

@@ -1,0 +1,182 @@
+"""Faster stand-ins for a classifier. Each speed-up is kept only if it reproduces the plain float32 model."""
+
+import contextlib
+import copy
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.method.freeze import take_frames
+from wherewhen_audit.method.heads import Logits, as_heads
+
+# The largest error in a logit, as a share of the logits' range.
+_EXACT_TOLERANCE = 1e-4
+_QUICK_TOLERANCE = 0.05
+_MIN_GRADIENT_COSINE = 0.9
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Calls a model in evaluation mode and returns float32 logits by head."""
+
+    model: Any
+    reduced_precision: bool = False
+    channels_last: bool = False
+    speed_ups: tuple[str, ...] = ()
+
+    def __call__(self, video: Tensor) -> Logits:
+        layout = torch.channels_last_3d if self.channels_last else torch.contiguous_format
+        with self._running(video.device):
+            return _float(self.model(video.contiguous(memory_format=layout)))
+
+    def reordering(self, video: Tensor, used: Tensor | None = None) -> Callable[[Tensor], Logits]:
+        """A function from `source` (B, T) to the logits of the clips whose frame t is their frame `source[b, t]`.
+
+        Layers that treat each frame alone run once, and only on `used`: indices into the B * T frames.
+        """
+        if not hasattr(self.model, "encode_frames"):
+            return lambda source: self(take_frames(video, source))
+        frames = video.transpose(1, 2).flatten(0, 1)
+        positions = torch.arange(len(frames), device=video.device)
+        with self._running(video.device):
+            encoded = self.model.encode_frames(frames if used is None else frames[used])
+
+        def score(source: Tensor) -> Logits:
+            wanted = (source + positions[:: video.shape[2], None]).flatten()
+            rows = wanted if used is None else torch.searchsorted(used, wanted)
+            with self._running(video.device):
+                return _float(self.model.classify_frames(encoded.index_select(0, rows).unflatten(0, source.shape)))
+
+        return score
+
+    @contextlib.contextmanager
+    def _running(self, device: torch.device) -> Iterator[None]:
+        training = [module for module in getattr(self.model, "modules", tuple)() if module.training]
+        with contextlib.ExitStack() as stack:
+            for module in training:
+                module.training = False
+                stack.callback(setattr, module, "training", True)
+            if device.type in ("cpu", "cuda"):
+                stack.enter_context(torch.autocast(device.type, torch.bfloat16, enabled=self.reduced_precision))
+            if device.type == "cuda" and not self.reduced_precision:
+                # cuDNN would otherwise round float32 convolutions to 10 bits.
+                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+            yield
+
+
+class TunedModel:
+    """`exact` gives every stored figure, in float32. `quick` only steers the search for masks."""
+
+    def __init__(self, model: Any, example: Tensor) -> None:
+        self._plain, self._example = Scorer(model), example[:1].detach().clone()
+        with torch.no_grad():
+            self._logits = self._plain(self._example)
+
+    @functools.cached_property
+    def exact(self) -> Scorer:
+        def agrees(candidate: Scorer) -> bool:
+            with torch.no_grad():
+                return self._error(candidate(self._example)) <= _EXACT_TOLERANCE
+
+        scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(plain.model, True)))
+        if scorer is self._plain or _has_tuned_copy(self._plain.model):
+            return scorer
+        scorer = _attempt(scorer, "batch norm folded", agrees, _with_folded_norms)
+        return _attempt(scorer, "channels last", agrees, _with_channels_last)
+
+    @functools.cached_property
+    def quick(self) -> Scorer:
+        _, reference = _logits_and_gradient(self._plain, self._example)
+
+        def agrees(candidate: Scorer) -> bool:
+            logits, gradient = _logits_and_gradient(candidate, self._example)
+            cosine = functional.cosine_similarity(gradient.flatten(), reference.flatten(), dim=0, eps=1e-30)
+            return self._error(logits) <= _QUICK_TOLERANCE and bool(cosine >= _MIN_GRADIENT_COSINE)
+
+        scorer = self.exact if _attempt(self.exact, "gradients", agrees, replace) is not self.exact else self._plain
+        if has_fast_bfloat16(self._example.device):
+            return _attempt(scorer, "bfloat16", agrees, lambda base: replace(base, reduced_precision=True))
+        if _has_tuned_copy(self._plain.model):
+            return _attempt(scorer, "Winograd", agrees, lambda base: replace(base, model=_copy(self._plain.model, False)))
+        return scorer
+
+    def _error(self, logits: Logits) -> float:
+        expected, found = (torch.cat(list(heads.values()), 1) for heads in (self._logits, logits))
+        return float((found - expected).abs().max() / (expected.max() - expected.min()).clamp(min=1e-6))
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def _attempt(scorer: Scorer, name: str, agrees: Callable[[Scorer], bool], change: Callable[[Scorer], Scorer]) -> Scorer:
+    # A user's model can fail in any way under tracing or another layout. It then runs without that speed-up.
+    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+        candidate = change(scorer)
+        if agrees(candidate):
+            return replace(candidate, speed_ups=(*scorer.speed_ups, name))
+    return scorer
+
+
+def _has_tuned_copy(model: nn.Module) -> bool:
+    return any(hasattr(module, "tuned_copy") for module in getattr(model, "modules", tuple)())
+
+
+def _copy(model: nn.Module, exact: bool) -> nn.Module:
+    """A copy without weight gradients, in which each module that offers a `tuned_copy` is replaced by it."""
+
+    def swapped(module: Any) -> nn.Module:
+        if hasattr(module, "tuned_copy"):
+            return module.tuned_copy(exact=exact)
+        for name, child in module.named_children():
+            setattr(module, name, swapped(child))
+        return module
+
+    return swapped(copy.deepcopy(_unwrapped(model)).eval().requires_grad_(False)).eval()
+
+
+def _unwrapped(model: Any) -> nn.Module:
+    """The network inside a loaded `Classifier`, whose wrapper only names the heads."""
+    return model.network if hasattr(model, "card") else model
+
+
+def _with_folded_norms(scorer: Scorer) -> Scorer:
+    from torch.fx.experimental.optimization import fuse
+
+    return replace(scorer, model=fuse(scorer.model).eval().requires_grad_(False))
+
+
+def _with_channels_last(scorer: Scorer) -> Scorer:
+    model = copy.deepcopy(scorer.model)
+    layouts = {nn.Conv2d: torch.channels_last, nn.Conv3d: torch.channels_last_3d}
+    for module in model.modules():
+        if type(module) in layouts:
+            module.to(memory_format=layouts[type(module)])
+    return replace(scorer, model=model)
+
+
+def _logits_and_gradient(scorer: Scorer, example: Tensor) -> tuple[Logits, Tensor]:
+    with torch.enable_grad():
+        video = example.clone().requires_grad_()
+        logits = scorer(video)
+        total = torch.cat([values[:, 0] - values.mean(1) for values in logits.values()]).sum()
+        gradient = torch.autograd.grad(total, video, allow_unused=True)[0] if total.requires_grad else None
+    if gradient is None:
+        raise AuditError(
+            "No gradient reaches the model's input, so masks cannot be optimised. Remove torch.no_grad, detach and "
+            "NumPy steps from its forward pass, or screen only with --masks-per-class 0."
+        )
+    return {head: values.detach() for head, values in logits.items()}, gradient
+
+
+def _float(output: object) -> Logits:
+    return {head: logits.float() for head, logits in as_heads(output).items()}
