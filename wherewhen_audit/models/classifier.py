@@ -1,5 +1,7 @@
 """The interface that every loaded model has."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
 from wherewhen_audit.method.heads import Logits, as_heads
@@ -7,12 +9,16 @@ from wherewhen_audit.schemas.model_card import ModelCard
 
 
 class Classifier(nn.Module):
-    """Maps RGB clips (B, 3, T, H, W) in [0, 1] to logits by head. `network` does its own normalisation."""
+    """Maps RGB clips (B, 3, T, H, W) in [0, 1] to logits by head. `network` does its own normalisation.
 
-    def __init__(self, network: nn.Module, card: ModelCard) -> None:
+    `notes` says what had to be assumed because the model does not state it.
+    """
+
+    def __init__(self, network: nn.Module, card: ModelCard, notes: Sequence[str] = ()) -> None:
         super().__init__()
         self.network = network
         self.card = card
+        self.notes = tuple(notes)
 
     def forward(self, video: Tensor) -> Logits:
         return as_heads(self.network(video))

@@ -1,0 +1,68 @@
+"""The command line. Command modules import torch and Ray only when they are called."""
+
+from importlib import import_module, metadata
+from importlib.util import find_spec
+from typing import Annotated, Any, NoReturn
+
+import typer
+from pydantic import ValidationError
+from rich.text import Text
+from typer.core import TyperGroup
+
+from wherewhen_audit.cli.console import err, out
+from wherewhen_audit.errors import AuditError, ExitCode
+
+
+class _Commands(TyperGroup):
+    """Ends a command that fails for a reason the user can act on with a message instead of a traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except AuditError as error:
+            _fail(str(error), error.exit_code)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = " ".join([error.title, ".".join(map(str, first["loc"]))]).strip()
+            _fail(f"Invalid {where}: {first['msg']}.", ExitCode.BAD_INPUT)
+        except BrokenPipeError:
+            raise  # as after `| head`: Typer ends quietly
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), ExitCode.BAD_INPUT)
+
+
+def _fail(message: str, exit_code: ExitCode) -> NoReturn:
+    err.print(Text.assemble(("Error: ", "bold red"), message), soft_wrap=True)
+    raise typer.Exit(int(exit_code))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        out.print(f"wherewhen-audit {metadata.version('wherewhen-audit')}")
+        raise typer.Exit
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find the classes that a video action classifier recognises by appearance instead of motion."""
+
+
+for _name in "demo run check status sql report confirm show explain compare evaluate export".split():  # noqa: SIM905
+    if find_spec(f"wherewhen_audit.cli.{_name}"):
+        try:
+            app.command()(getattr(import_module(f"wherewhen_audit.cli.{_name}"), _name))
+        except ImportError as _error:
+            err.print(f"{_name} is unavailable: {_error}")
+
+
+def main() -> None:
+    app(prog_name="wherewhen-audit")

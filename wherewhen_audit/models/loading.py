@@ -1,0 +1,133 @@
+"""From a model's SPEC to a `Classifier`."""
+
+import difflib
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.checkpoint_file import OWN_MODEL_ADVICE, read_checkpoint
+from wherewhen_audit.models.classifier import Classifier
+from wherewhen_audit.models.huggingface import load_huggingface, locate_repository
+from wherewhen_audit.models.published import PUBLISHED
+from wherewhen_audit.models.sampling import PartialSampling
+from wherewhen_audit.models.timesformer_checkpoint import is_timesformer, load_timesformer
+from wherewhen_audit.models.tsm_checkpoint import load_tsm, tsm_family
+from wherewhen_audit.models.user_code import load_user_model
+
+ClassNames = Sequence[str] | Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """A model on this machine's disk."""
+
+    kind: Literal["checkpoint", "huggingface", "code"]
+    path: Path  # absolute
+    factory_name: str = ""
+
+
+def load_model(
+    spec: str | os.PathLike[str],
+    num_frames: int | None = None,
+    resize: int | None = None,
+    input_size: int | None = None,
+    class_names: ClassNames | None = None,
+) -> Classifier:
+    """Load a module that maps RGB clips (B, 3, T, H, W) in [0, 1] to a dict of logits by head.
+
+    `spec` is a published model's name (`epic100-tsm`, ...), a checkpoint file, `hf:ID_OR_DIR` or `FILE.py:FACTORY`.
+    The other arguments give what the model does not say about itself. `class_names` is a list in the order of the
+    outputs, or a dict of lists by head. The result's `card` holds the settings that apply.
+    """
+    spec = os.fspath(spec)
+    model = load_source(locate_model(spec), PartialSampling(num_frames, resize, input_size), class_names)
+    model.card = replace(model.card, spec=spec)
+    return model
+
+
+def locate_model(spec: str) -> ModelSource:
+    """Downloads the model if it is published and not yet in the cache."""
+    if spec.startswith("hf:"):
+        return ModelSource("huggingface", locate_repository(spec.removeprefix("hf:")))
+    if published := PUBLISHED.get(spec):
+        from wherewhen_audit.downloads import fetch
+
+        path = fetch(published.url, name=published.file_name, sha256_prefix=published.sha256_prefix)
+        return ModelSource("checkpoint", path.absolute())
+    file_name, _, factory_name = spec.rpartition(":")
+    if spec.endswith((".py", ".py:")):
+        raise AuditError(f"Name the function in {spec} that returns the model, as in {spec.rstrip(':')}:build_model.")
+    is_code = file_name.endswith(".py")
+    # Links are kept: a checkpoint's settings may be in the name that the user gave.
+    path = Path(file_name if is_code else spec).expanduser().absolute()
+    if path.is_file():
+        return ModelSource("code", path.resolve(), factory_name) if is_code else ModelSource("checkpoint", path)
+    if path.is_dir():
+        raise AuditError(f"The model {spec} is a folder. Give a checkpoint in it, or hf:{spec} for a Hugging Face model.")
+    if is_code or path.suffix:
+        raise AuditError(f"The model file {path} does not exist.")
+    near = difflib.get_close_matches(spec.lower(), PUBLISHED, n=1)
+    advice = f"Did you mean {near[0]}?" if near else f"The names are {', '.join(PUBLISHED)}."
+    raise AuditError(f"The model {spec!r} is not a file, FILE.py:FACTORY, hf:ID_OR_DIR or a published name. {advice}")
+
+
+def load_source(source: ModelSource, given: PartialSampling, class_names: ClassNames | None = None) -> Classifier:
+    if not source.path.exists():
+        raise AuditError(f"The model {source.path} does not exist here. Put it on a disk that every worker sees.")
+    if source.kind == "code":
+        model = load_user_model(source.path, source.factory_name, given)
+    elif source.kind == "huggingface":
+        model = load_huggingface(source.path, given)
+    else:
+        model = _load_checkpoint(source.path, given)
+
+    counts = model.card.class_counts
+    names = dict(model.card.class_names)
+    if class_names is not None:
+        names |= _names_by_head(class_names, counts, "The class list")
+    if names.keys() != counts.keys() and (own := getattr(model.network, "class_names", None)) is not None:
+        names = _names_by_head(own, counts, f"class_names in {source.path}") | names
+    for head, head_names in names.items():
+        if repeated := [name for name, count in Counter(head_names).items() if count > 1]:
+            raise AuditError(f"Two of the model's {head} classes are called {repeated[0]!r}. Give each its own name.")
+    model.card = replace(model.card, class_names=names)
+    return model.eval()
+
+
+def _load_checkpoint(path: Path, given: PartialSampling) -> Classifier:
+    checkpoint = read_checkpoint(path)
+    if family := tsm_family(checkpoint.weights):
+        return load_tsm(checkpoint, family, given)
+    if is_timesformer(checkpoint.weights):
+        return load_timesformer(checkpoint, given)
+    raise AuditError(
+        f"{path} is not a TSM or TimeSformer checkpoint in a published layout: its keys begin "
+        f"{', '.join(list(checkpoint.weights)[:3])}. {OWN_MODEL_ADVICE}"
+    )
+
+
+def _names_by_head(names: Any, counts: dict[str, int], origin: str) -> dict[str, list[str]]:
+    heads = " and ".join(counts)
+    if not isinstance(names, Mapping):
+        if len(counts) > 1:
+            raise AuditError(f"{origin} is one list, but the model has the heads {heads}. Give a list for each head.")
+        names = dict.fromkeys(counts, names)
+    elif len(names) == len(counts) == 1:
+        names = dict(zip(counts, names.values(), strict=True))
+    by_head = {}
+    for head, head_names in names.items():
+        if isinstance(head_names, str | set | Mapping | os.PathLike) or not isinstance(head_names, Iterable):
+            raise AuditError(f"{origin} must be a list of names in the order of the outputs, or a dict of lists by head.")
+        if head not in counts:
+            raise AuditError(f"{origin} has names for the head {head!r}, but the model has only {heads}.")
+        by_head[head] = [str(name) for name in head_names]
+        if len(by_head[head]) != counts[head]:
+            raise AuditError(
+                f"{origin} has {len(by_head[head])} names, but the model has {counts[head]} {head} outputs. "
+                "Give one name for each output, in order."
+            )
+    return by_head
