@@ -130,7 +130,8 @@ def _band(page: _Page, evidence: Evidence, lefts: dict[int, float], tile: float)
 
 def _moment(evidence: Evidence, now: int, title: str, caption: str) -> Image.Image:
     """One frame of the GIF."""
-    rows = {"Original": evidence.original, "Appearance mask": evidence.overlay, "As the model saw it": evidence.as_seen}
+    in_force = evidence.overlay[evidence.sources]  # the faded, frozen frames would flash
+    rows = {"Original": evidence.original, "Appearance mask": in_force, "As the model saw it": evidence.as_seen}
     tile = 2.24
     width = 3 * tile + 2 * _GAP
     page = _Page(width + 2 * _MARGIN, title, caption)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import matplotlib.style
 from matplotlib import font_manager
@@ -15,12 +16,14 @@ _FAMILY = "DejaVu Sans"
 @contextmanager
 def plain_lettering(text: str) -> Iterator[None]:
     """Ignores the user's matplotlibrc, reads no `$` as maths, and adds installed fonts for `text`'s scripts."""
+    families = _families(text)
     settings = {
         "text.parse_math": False,
         "text.color": palette.INK,
-        "font.family": _families(text),
+        "font.family": families,
         "font.size": 9,
-        "pdf.fonttype": 42,  # publishers refuse Type 3
+        # Publishers prefer Type 42, but it cannot embed the outlines of most CJK fonts.
+        "pdf.fonttype": 42 if families == [_FAMILY] else 3,
     }
     with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         # With no font for a script there is nothing more to do: the file's title still holds the text.
@@ -30,17 +33,18 @@ def plain_lettering(text: str) -> Iterator[None]:
 
 def _families(text: str) -> list[str]:
     families = [_FAMILY]
-    missing = _missing({character for character in text if character.isprintable()}, _FAMILY)
-    installed = {font.name for font in font_manager.fontManager.ttflist if font.weight == 400}
-    for family in sorted(installed, key=lambda name: ("Sans" not in name, "Mono" in name, name)):
+    missing = _missing({character for character in text if character.isprintable()}, font_manager.findfont(_FAMILY))
+    regular = [font for font in font_manager.fontManager.ttflist if (font.weight, font.style) == (400, "normal")]
+    for font in sorted(regular, key=lambda font: ("Sans" not in font.name, "Mono" in font.name, font.name)):
         if not missing:
             break
-        if "Last Resort" not in family and (remaining := _missing(missing, family)) != missing:
-            families.append(family)
+        usable = "Last Resort" not in font.name and Path(font.fname).exists()
+        if usable and (remaining := _missing(missing, font.fname)) != missing:
+            families.append(font.name)
             missing = remaining
     return families
 
 
-def _missing(characters: set[str], family: str) -> set[str]:
-    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
+def _missing(characters: set[str], font_file: str) -> set[str]:
+    font = font_manager.get_font(font_file)
     return {character for character in characters if not font.get_char_index(ord(character))}

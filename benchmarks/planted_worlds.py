@@ -1,0 +1,86 @@
+"""The benchmark's worlds: the demo's verbs, with cue strengths and class sizes that vary with the seed."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.planted_training import predict, train
+from wherewhen_audit.demo.network import PlantedNet
+from wherewhen_audit.demo.render import render
+from wherewhen_audit.demo.scenes import Scenes, draw_scenes, swap_cues
+from wherewhen_audit.demo.world import DEMO_WORLD, Cue, World, class_names
+
+STRENGTHS = {  # contrast, prevalence, leak
+    "strong": (1.0, 1.0, 0.0),
+    "medium": (0.65, 0.92, 0.002),
+    "weak": (0.4, 0.85, 0.005),
+}
+CLASS_SIZES = (0.4, 1.0, 1.0, 2.5)  # relative, in training and in the audit alike
+TRAINING_CLIPS_PER_VERB = 150
+AUDITED_CLIPS_PER_VERB = 35
+TRAINING_STEPS = 420
+
+
+@dataclass(frozen=True)
+class Case:
+    """One world, and the clips of it that are audited."""
+
+    seed: int
+    world: World
+    strengths: list[str]  # by verb; empty without a planted shortcut
+    class_sizes: np.ndarray
+
+    def scenes(self, *, training: bool = False) -> Scenes:
+        counts = self.class_sizes * (TRAINING_CLIPS_PER_VERB if training else AUDITED_CLIPS_PER_VERB)
+        return draw_scenes(self.world, counts.round().astype(int).tolist(), self.seed, training=training)
+
+
+def draw_case(seed: int) -> Case:
+    verbs, strengths = [], []
+    for index, verb in enumerate(DEMO_WORLD):
+        strength = list(STRENGTHS)[(seed + index) % len(STRENGTHS)] if verb.motion is None else ""
+        if verb.cue and strength:
+            verb = replace(verb, cue=Cue(verb.cue.kind, *STRENGTHS[strength]))
+        elif verb.cue and seed % 2:
+            # The second way to be ignored: the cue marks the verb in training too, but the motion is far plainer.
+            verb = replace(verb, cue=Cue(verb.cue.kind, contrast=0.1))
+        verbs.append(verb)
+        strengths.append(strength)
+    class_sizes = np.random.default_rng(seed).permutation(np.resize(CLASS_SIZES, len(verbs)))
+    return Case(seed, tuple(verbs), strengths, class_sizes)
+
+
+def trained_network(case: Case, cache: Path) -> PlantedNet:
+    recipe = repr((case, TRAINING_CLIPS_PER_VERB, TRAINING_STEPS))
+    path = cache / f"seed-{case.seed}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}.pt"
+    if not path.exists():
+        scenes = case.scenes(training=True)
+        weights = train(case.world, scenes, render(scenes), steps=TRAINING_STEPS, seed=case.seed).state_dict()
+        cache.mkdir(parents=True, exist_ok=True)
+        torch.save(weights, path.with_suffix(".tmp"))
+        path.with_suffix(".tmp").replace(path)
+    network = PlantedNet(class_names(case.world))
+    network.load_state_dict(torch.load(path, weights_only=True))
+    return network.eval()
+
+
+def truth(case: Case, network: PlantedNet) -> list[dict]:
+    """By verb. A shortcut is true if swapping the cue moves at least half of the verb's predictions."""
+    scenes = case.scenes()
+    predicted = predict(network, render(scenes))
+    moved = predicted != predict(network, render(swap_cues(case.world, scenes)))
+    return [
+        {
+            "seed": case.seed,
+            "class_name": verb.name,
+            "cue": verb.cue.kind if verb.cue else "none",
+            "strength": case.strengths[index],
+            "recall": (predicted[scenes.verb == index] == index).mean(),
+            "moved_by_swap": moved[scenes.verb == index].mean(),
+            "true_shortcut": moved[scenes.verb == index].mean() >= 0.5,
+        }
+        for index, verb in enumerate(case.world)
+    ]
