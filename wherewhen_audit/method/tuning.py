@@ -6,7 +6,7 @@ import functools
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,8 @@ from torch.nn import functional
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.freeze import take_frames
 from wherewhen_audit.method.heads import Logits, as_heads
+
+Arithmetic = Literal["float32", "bfloat16", "Winograd"]
 
 # The largest error in a logit, as a share of the logits' range.
 _EXACT_TOLERANCE = 1e-4
@@ -28,13 +30,11 @@ class Scorer:
 
     model: Any
     reduced_precision: bool = False
-    channels_last: bool = False
     speed_ups: tuple[str, ...] = ()
 
     def __call__(self, video: Tensor) -> Logits:
-        layout = torch.channels_last_3d if self.channels_last else torch.contiguous_format
         with self._running(video.device):
-            return _float(self.model(video.contiguous(memory_format=layout)))
+            return _float(self.model(video.contiguous()))
 
     def reordering(self, video: Tensor, used: Tensor | None = None) -> Callable[[Tensor], Logits]:
         """A function from `source` (B, T) to the logits of the clips whose frame t is their frame `source[b, t]`.
@@ -85,7 +85,7 @@ class TunedModel:
             with torch.no_grad():
                 return self._error(candidate(self._example)) <= _EXACT_TOLERANCE
 
-        scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(plain.model, True)))
+        scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(plain.model)))
         if scorer is self._plain or _has_tuned_copy(self._plain.model):
             return scorer
         scorer = _attempt(scorer, "batch norm folded", agrees, _with_folded_norms)
@@ -101,10 +101,12 @@ class TunedModel:
             return self._error(logits) <= _QUICK_TOLERANCE and bool(cosine >= _MIN_GRADIENT_COSINE)
 
         scorer = self.exact if _attempt(self.exact, "gradients", agrees, replace) is not self.exact else self._plain
-        if has_fast_bfloat16(self._example.device):
+        model, reduced = self._plain.model, has_fast_bfloat16(self._example.device)
+        if _has_tuned_copy(model):
+            arithmetic: Arithmetic = "bfloat16" if reduced else "Winograd"
+            return _attempt(scorer, arithmetic, agrees, lambda base: replace(base, model=_copy(model, arithmetic)))
+        if reduced:
             return _attempt(scorer, "bfloat16", agrees, lambda base: replace(base, reduced_precision=True))
-        if _has_tuned_copy(self._plain.model):
-            return _attempt(scorer, "Winograd", agrees, lambda base: replace(base, model=_copy(self._plain.model, False)))
         return scorer
 
     def _error(self, logits: Logits) -> float:
@@ -131,12 +133,12 @@ def _has_tuned_copy(model: nn.Module) -> bool:
     return any(hasattr(module, "tuned_copy") for module in getattr(model, "modules", tuple)())
 
 
-def _copy(model: nn.Module, exact: bool) -> nn.Module:
+def _copy(model: nn.Module, arithmetic: Arithmetic = "float32") -> nn.Module:
     """A copy without weight gradients, in which each module that offers a `tuned_copy` is replaced by it."""
 
     def swapped(module: Any) -> nn.Module:
         if hasattr(module, "tuned_copy"):
-            return module.tuned_copy(exact=exact)
+            return module.tuned_copy(arithmetic)
         for name, child in module.named_children():
             setattr(module, name, swapped(child))
         return module

@@ -8,6 +8,7 @@ import torchvision
 from torch import Tensor, nn
 
 from wherewhen_audit.method.heads import Logits
+from wherewhen_audit.method.tuning import Arithmetic
 from wherewhen_audit.models.tuned_tsm import TunedTsm
 
 STAGES = ("layer1", "layer2", "layer3", "layer4")
@@ -62,9 +63,9 @@ class Tsm(nn.Module):
     def split_heads(self, logits: Tensor) -> Logits:
         return dict(zip(self.class_counts, logits.split(list(self.class_counts.values()), dim=1), strict=True))
 
-    def tuned_copy(self, *, exact: bool) -> nn.Module:
+    def tuned_copy(self, arithmetic: Arithmetic) -> nn.Module:
         """The faster equivalent that `method.tuning` asks for."""
-        return TunedTsm(self, exact=exact)
+        return TunedTsm(self, arithmetic)
 
     def forward(self, video: Tensor) -> Logits:
         num_frames, net = video.shape[2], self.backbone

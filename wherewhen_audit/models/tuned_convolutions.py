@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wherewhen_audit.method.tuning import Arithmetic
+
 # Interpolation points, ordered to keep rounding errors small. With the point at infinity they serve tiles up to 7.
 _POINTS = (0, 1, -1, 2, -0.5, 0.5, -2, 4 / 3)
 # Below this width the transforms cost more than the multiplications that they save.
@@ -27,13 +29,13 @@ class LinearMap(torch.autograd.Function):
         return ctx.adjoint(gradients[0]), None, None
 
 
-def folded(convolution: Any, norm: Any, *, exact: bool) -> nn.Module:
-    """A convolution and its batch norm as one layer. Unless `exact`, it may differ in the fourth digit."""
+def folded(convolution: Any, norm: Any, arithmetic: Arithmetic) -> nn.Module:
+    """A convolution and its batch norm as one layer."""
     fused = nn.utils.fuse_conv_bn_eval(convolution, norm).requires_grad_(False).to(memory_format=torch.channels_last)
     suits_winograd = fused.kernel_size == (3, 3) and fused.stride == (1, 1)
-    if not exact and suits_winograd and fused.in_channels >= _WINOGRAD_MIN_CHANNELS:
+    if arithmetic == "Winograd" and suits_winograd and fused.in_channels >= _WINOGRAD_MIN_CHANNELS:
         return WinogradConvolution(fused)
-    return fused
+    return fused.bfloat16() if arithmetic == "bfloat16" else fused
 
 
 class StemConvolution(nn.Module):
@@ -71,7 +73,7 @@ class WinogradConvolution(nn.Module):
         self._filters: dict[tuple[int, bool], Tensor] = {}
 
     def forward(self, features: Tensor) -> Tensor:
-        if features.device.type != "cpu" or torch.is_autocast_enabled("cpu"):
+        if features.device.type != "cpu":
             return self.convolution(features)
         return LinearMap.apply(
             features, lambda x: self._convolve(x, adjoint=False), lambda x: self._convolve(x, adjoint=True)

@@ -7,16 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.method.heads import Logits
+from wherewhen_audit.method.tuning import Arithmetic
 from wherewhen_audit.models.tuned_convolutions import LinearMap, StemConvolution, folded
 
 
 class TunedTsm(nn.Module):
-    def __init__(self, tsm: Any, *, exact: bool) -> None:
+    def __init__(self, tsm: Any, arithmetic: Arithmetic) -> None:
         super().__init__()
-        self.stem = StemConvolution(folded(tsm.backbone.conv1, tsm.backbone.bn1, exact=exact))
+        self.stem = StemConvolution(folded(tsm.backbone.conv1, tsm.backbone.bn1, arithmetic))
         self.pool = tsm.backbone.maxpool
         self.blocks = nn.ModuleList(
-            _Block(block, tsm.shift_divisor if shifts else None, tsm.shift_place == "block", exact)
+            _Block(block, tsm.shift_divisor if shifts else None, tsm.shift_place == "block", arithmetic)
             for shifts, block in tsm.blocks()
         )
         self.fc, self.class_counts = tsm.fc, tsm.class_counts
@@ -24,7 +25,7 @@ class TunedTsm(nn.Module):
 
     def encode_frames(self, frames: Tensor) -> Tensor:
         """The layers before the first temporal one, on (N, 3, H, W). A copied frame needs them only once."""
-        frames = ((frames - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        frames = ((frames - self.mean) / self.std).to(self.stem.adjoint_weight.dtype, memory_format=torch.channels_last)
         # Pooling commutes with ReLU, which then has a quarter of the values to do.
         return self.pool(self.stem(frames)).relu_().permute(0, 2, 3, 1)
 
@@ -35,8 +36,7 @@ class TunedTsm(nn.Module):
         for block in self.blocks:
             features = block(features, num_frames)
         pooled = features.permute(0, 2, 3, 1).reshape(len(encoded), -1, features.shape[1]).mean(1, dtype=torch.float32)
-        with torch.autocast(pooled.device.type, enabled=False):
-            logits = self.fc(pooled)
+        logits = self.fc(pooled)
         return dict(zip(self.class_counts, logits.split(list(self.class_counts.values()), dim=1), strict=True))
 
     def forward(self, video: Tensor) -> Logits:
@@ -45,14 +45,14 @@ class TunedTsm(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, block: Any, shift_divisor: int | None, shifts_shortcut: bool, exact: bool) -> None:
+    def __init__(self, block: Any, shift_divisor: int | None, shifts_shortcut: bool, arithmetic: Arithmetic) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList(
-            folded(getattr(block, f"conv{index}"), getattr(block, f"bn{index}"), exact=exact)
+            folded(getattr(block, f"conv{index}"), getattr(block, f"bn{index}"), arithmetic)
             for index in (1, 2, 3)
             if hasattr(block, f"conv{index}")
         )
-        self.shortcut = folded(*block.downsample, exact=exact) if block.downsample else nn.Identity()
+        self.shortcut = folded(*block.downsample, arithmetic) if block.downsample else nn.Identity()
         self.shift_divisor, self.shifts_shortcut = shift_divisor, shifts_shortcut
 
     def forward(self, features: Tensor, num_frames: int) -> Tensor:
