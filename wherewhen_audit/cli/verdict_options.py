@@ -9,6 +9,7 @@ from wherewhen_audit.errors import AuditError
 if TYPE_CHECKING:
     from wherewhen_audit.queries.run import Run
 
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="The folder or S3 location that --out named.")]
 ThresholdOption = Annotated[
     list[str] | None,
     typer.Option(

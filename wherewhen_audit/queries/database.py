@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.library import read_sql, tables_read, views
 from wherewhen_audit.queries.ranks import RANK_TABLES, fill_rank_tables
 from wherewhen_audit.queries.snapshot import Snapshot
@@ -44,9 +45,19 @@ class Database:
         self.load("excused_classes", pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string()))))
 
     def execute(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyConnection:
+        self._prepare_for(query)
+        return self.connection.execute(query, parameters)
+
+    def arrow(self, query: str, parameters: Parameters = None) -> pa.Table:
+        self._prepare_for(query)
+        result = self.connection.sql(query, params=parameters)
+        return pa.table({}) if result is None else result.to_arrow_table()
+
+    def _prepare_for(self, query: str) -> None:
+        if not self.connection.extract_statements(query):
+            raise AuditError("The query is empty. Try: from class_verdicts")
         words = set(re.findall(r"\w+", query.lower()))
         self.prepare(self.names() if words & _CATALOGUE_WORDS else words)
-        return self.connection.execute(query, parameters)
 
     def names(self) -> list[str]:
         return [*self._sources, *RANK_TABLES, *views()]

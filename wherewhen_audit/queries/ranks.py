@@ -22,12 +22,13 @@ _SCORES_AT_ONCE = 2_000_000  # bounds the memory of each step, whatever the size
 
 def fill_rank_tables(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, *, cached: bool) -> None:
     key = _cache_key(connection, snapshot)
+    cached = cached and bool(snapshot.stages["screen"].files)
     if cached and (tables := _read_cache(snapshot, key)):
         for name, table in tables.items():
             connection.from_arrow(table).create(name)
         return
     _rank(connection, snapshot)
-    if cached and snapshot.stages["screen"].files:
+    if cached:
         _write_cache(connection, snapshot, key)
 
 

@@ -55,15 +55,20 @@ class Run:
 
     def refresh(self) -> None:
         try:
-            self.database = Database(Snapshot(self.folder), self.thresholds, self.excused)
+            self.database = Database(Snapshot.take(self.folder), self.thresholds, self.excused)
         except (OSError, pa.ArrowException) as error:
             raise self._unreadable(error) from None
 
     def sql(self, query: str, parameters: Parameters = None) -> pd.DataFrame:
         """`parameters` fills each `?` from a list, or each `$name` from a dict."""
-        if not query.strip("; \t\r\n"):
-            raise AuditError("The query is empty. Try: from class_verdicts")
         return self.ask(lambda database: database.execute(query, parameters).df())
+
+    def arrow(self, query: str, parameters: Parameters = None) -> pa.Table:
+        return self.ask(lambda database: database.arrow(query, parameters))
+
+    def rows(self, query: str, parameters: Parameters = None) -> list[dict[str, Any]]:
+        """Plain Python values, with None for NULL."""
+        return self.arrow(query, parameters).to_pylist(maps_as_pydicts="strict")
 
     def masks(self, clip_id: str) -> StoredMasks:
         row = self._row("explanation_details", clip_id)
@@ -92,12 +97,7 @@ class Run:
             raise (_query_error(error) if isinstance(error, duckdb.Error) else self._unreadable(error)) from None
 
     def _row(self, view: str, clip_id: str) -> dict[str, Any] | None:
-        def fetch(database: Database) -> list[dict[str, Any]]:
-            database.prepare([view])
-            result = database.connection.sql(f"from {view} where clip_id = ?", params=[str(clip_id)])
-            return result.to_arrow_table().to_pylist(maps_as_pydicts="strict")
-
-        return next(iter(self.ask(fetch)), None)
+        return next(iter(self.rows(f"from {view} where clip_id = ?", [str(clip_id)])), None)
 
     def _unreadable(self, error: Exception) -> AuditError:
         return AuditError(f"Cannot read {self.folder.location}: {error} Repeat the run's command to repair it.")

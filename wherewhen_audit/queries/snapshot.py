@@ -3,11 +3,13 @@
 import hashlib
 import json
 from collections.abc import Callable
-from typing import get_args
+from dataclasses import dataclass
+from typing import Self, get_args
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
 from wherewhen_audit.storage.run_folder import RunFolder
 
@@ -19,16 +21,28 @@ _SETTINGS = pa.schema(
 )
 
 
+@dataclass(frozen=True)
 class Snapshot:
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder = folder
+    folder: RunFolder
+    record: RunRecord
+    plan: pa.Table
+    stages: dict[Stage, ds.Dataset]
+
+    @classmethod
+    def take(cls, folder: RunFolder) -> Self:
         # Later stages first: every explained clip in the snapshot is then also screened and planned in it.
-        self.stages: dict[Stage, ds.Dataset] = {stage: folder.dataset(stage) for stage in reversed(get_args(Stage))}
-        self.record = folder.read_record()
+        stages = {stage: folder.dataset(stage) for stage in reversed(get_args(Stage))}
+        record = folder.read_record()
         try:
-            self.plan = folder.read_plan()
+            plan = folder.read_plan()
         except FileNotFoundError:  # a run that has only just begun
-            self.plan = PLAN.empty_table()
+            plan = PLAN.empty_table()
+        return cls(folder, record, plan, stages)
+
+    @classmethod
+    def without_rows(cls, folder: RunFolder) -> Self:
+        stages = {stage: ds.dataset([], schema, format="parquet") for stage, schema in STAGE_SCHEMAS.items()}
+        return cls(folder, folder.read_record(), PLAN.empty_table(), stages)
 
     def is_outdated(self) -> bool:
         """Whether a part has gone, as it does when a finished run is compacted."""

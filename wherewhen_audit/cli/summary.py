@@ -1,0 +1,132 @@
+"""What a run found, for the terminal: coverage, failures, verdicts, and the commands to try next."""
+
+import shlex
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from wherewhen_audit.cli.console import out
+from wherewhen_audit.cli.query_output import printable
+
+if TYPE_CHECKING:
+    from wherewhen_audit.queries.run import Run
+
+Row = dict[str, Any]
+
+_MOST_CLASSES = 40
+_VERDICTS = ("appearance", "mixed", "inconclusive", "motion", "not_learned", "too_few_clips")
+
+
+def print_summary(run: "Run") -> None:
+    [coverage] = run.rows("from coverage")
+    _print_coverage(run, coverage)
+    classes = _classes(run)
+    if not coverage["screened"]:
+        out.print("\nNo clip has been screened, so there are no verdicts.")
+    elif not classes:
+        out.print("\nThe clips have no labels, so there are no verdicts. Predictions and masks need none.")
+    for head in dict.fromkeys(row["head"] for row in classes) if coverage["screened"] else ():
+        _print_head(run, head, [row for row in classes if row["head"] == head])
+    _print_next_commands(run, [row for row in classes if row["suspected_shortcut"]])
+
+
+def counted(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def _print_coverage(run: "Run", coverage: Row) -> None:
+    stages = [f"{coverage[stage]:,} {stage}" for stage in ("screened", "explained", "failed")]
+    out.print(f"{counted(coverage['planned'], 'clip')} planned: {', '.join(stages)}.")
+    if coverage["pending"]:
+        pending = counted(coverage["pending"], "clip is", "clips are")
+        out.print(f"This run is partial: {pending} pending, so the verdicts may change.", style="yellow")
+    for failure in run.rows("from failures"):
+        what = f"{counted(failure['clips'], 'clip')} failed to {failure['stage']} ({failure['error_kind']})"
+        example = f"such as {failure['example_clip_id']}: {failure['example_error']}"
+        out.print(printable(f"{what}, {example}"), style="yellow", soft_wrap=True)
+    for note in run.record.notes:
+        out.print(printable(f"Note: {note}"), style="yellow")
+
+
+def _classes(run: "Run") -> list[Row]:
+    """Flagged classes first, and nouns last."""
+    from wherewhen_audit.queries.library import views
+
+    causes = "class_causes" if "class_causes" in views() else "(select '' as head, '' as class_name, '' as cause)"
+    return run.rows(
+        f"""select class_verdicts.*, cause, confirmation
+        from class_verdicts
+        left join {causes} using (head, class_name) left join class_confirmations using (head, class_name)
+        order by head = 'noun', head, suspected_shortcut desc, list_position(?, verdict), appearance_reliance desc,
+            class_name""",
+        [list(_VERDICTS)],
+    )
+
+
+def _print_head(run: "Run", head: str, classes: list[Row]) -> None:
+    flagged = sum(row["suspected_shortcut"] for row in classes)
+    size = counted(len(classes), "class", "classes")
+    found = "never flagged" if head == "noun" else counted(flagged, "suspected shortcut")
+    out.print(f"\n{printable(head)}: {size}, {found}", style="bold")
+    if head != "noun":
+        out.print(_verdict_table(classes[:_MOST_CLASSES]))
+        if len(classes) > _MOST_CLASSES:
+            out.print(f"... and {len(classes) - _MOST_CLASSES:,} more in the view class_verdicts.", style="dim")
+    verdicts = Counter(row["verdict"] for row in classes)
+    line = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in _VERDICTS if verdicts[verdict]) + "."
+    for row in run.rows("from head_accuracy where head = ?", [head]):
+        line += f" Top-1 accuracy: {row['accuracy']:.1%} of {counted(row['clips'], 'clip')}."
+    out.print(line)
+    if verdicts["too_few_clips"] == len(classes):
+        needed = f"{run.thresholds.min_clips} screened clips from {run.thresholds.min_groups} source groups"
+        out.print(f"A verdict needs {needed} in the class, and clips of other classes.", style="yellow")
+
+
+def _verdict_table(classes: list[Row]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("Class", overflow="fold")
+    table.add_column("Clips", justify="right", no_wrap=True)
+    table.add_column("Top-1", justify="right", no_wrap=True)
+    table.add_column("Reliance (95%)", no_wrap=True)
+    table.add_column("Verdict", no_wrap=True)
+    table.add_column("Shortcut", overflow="fold")
+    for row in classes:
+        judged = row["appearance_reliance"] is not None
+        table.add_row(
+            Text(printable(row["class_name"])),
+            f"{row['clips']:,}",
+            "" if row["accuracy"] is None else f"{row['accuracy']:.0%}",
+            "{appearance_reliance:.2f} ({reliance_low:.2f}-{reliance_high:.2f})".format(**row) if judged else "",
+            row["verdict"],
+            _shortcut(row),
+            style="bold dark_orange" if row["suspected_shortcut"] else None if judged else "dim",
+        )
+    return table
+
+
+def _shortcut(row: Row) -> str:
+    if not row["suspected_shortcut"]:
+        return "excused" if row["excused"] and row["verdict"] == "appearance" else ""
+    state = "suspected" if row["confirmation"] == "untested" else row["confirmation"]
+    return (state if row["cause"] in (None, "unclear") else f"{state}: {row['cause']}").replace("_", " ")
+
+
+def _print_next_commands(run: "Run", flagged: list[Row]) -> None:
+    location = run.folder.location
+    commands = [["sql", location, "classes_by_reliance"]] if run.rows("from classes_by_reliance limit 1") else []
+    if any(row["confirmation"] == "untested" for row in flagged) and run.rows("from explanations limit 1"):
+        commands.append(["confirm", location])
+    examples = run.rows(
+        """select clip_id from explanations
+        where not starts_with(clip_id, '-')
+        order by clip_id in (select clip_id from predictions where correct and list_contains(?, label)) desc, clip_id
+        limit 1""",
+        [[row["class_name"] for row in flagged]],
+    )
+    commands += [["show", location, row["clip_id"], "--out", "clip.png"] for row in examples]
+    out.print("\nNext:", style="bold")
+    for words in [*commands, ["sql", location]]:
+        out.print(printable(f"  wherewhen-audit {shlex.join(words)}"), soft_wrap=True)
