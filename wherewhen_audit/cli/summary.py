@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.table import Table
-from rich.text import Text
 
 from wherewhen_audit.cli.console import out
 from wherewhen_audit.cli.query_output import printable
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-_MOST_CLASSES = 40
+MOST_CLASSES = 40
 _VERDICTS = ("appearance", "mixed", "inconclusive", "motion", "not_learned", "too_few_clips")
 
 
@@ -35,6 +34,15 @@ def print_summary(run: "Run") -> None:
 
 def counted(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def class_table(*headings: str) -> Table:
+    """In a narrow terminal the class's name folds, and the figures stay whole."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("Class", overflow="fold")
+    for heading in headings:
+        table.add_column(heading, no_wrap=True)
+    return table
 
 
 def _print_coverage(run: "Run", coverage: Row) -> None:
@@ -72,9 +80,9 @@ def _print_head(run: "Run", head: str, classes: list[Row]) -> None:
     found = "never flagged" if head == "noun" else counted(flagged, "suspected shortcut")
     out.print(f"\n{printable(head)}: {size}, {found}", style="bold")
     if head != "noun":
-        out.print(_verdict_table(classes[:_MOST_CLASSES]))
-        if len(classes) > _MOST_CLASSES:
-            out.print(f"... and {len(classes) - _MOST_CLASSES:,} more in the view class_verdicts.", style="dim")
+        out.print(_verdict_table(classes[:MOST_CLASSES]))
+        if len(classes) > MOST_CLASSES:
+            out.print(f"... and {len(classes) - MOST_CLASSES:,} more in the view class_verdicts.", style="dim")
     verdicts = Counter(row["verdict"] for row in classes)
     line = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in _VERDICTS if verdicts[verdict]) + "."
     for row in run.rows("from head_accuracy where head = ?", [head]):
@@ -86,17 +94,13 @@ def _print_head(run: "Run", head: str, classes: list[Row]) -> None:
 
 
 def _verdict_table(classes: list[Row]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column("Class", overflow="fold")
-    table.add_column("Clips", justify="right", no_wrap=True)
-    table.add_column("Top-1", justify="right", no_wrap=True)
-    table.add_column("Reliance (95%)", no_wrap=True)
-    table.add_column("Verdict", no_wrap=True)
+    table = class_table("Clips", "Top-1", "Reliance (95%)", "Verdict")
+    table.columns[1].justify = table.columns[2].justify = "right"
     table.add_column("Shortcut", overflow="fold")
     for row in classes:
         judged = row["appearance_reliance"] is not None
         table.add_row(
-            Text(printable(row["class_name"])),
+            printable(row["class_name"]),
             f"{row['clips']:,}",
             "" if row["accuracy"] is None else f"{row['accuracy']:.0%}",
             "{appearance_reliance:.2f} ({reliance_low:.2f}-{reliance_high:.2f})".format(**row) if judged else "",

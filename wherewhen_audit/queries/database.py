@@ -1,8 +1,11 @@
-"""An in-memory DuckDB over one snapshot. A table is read, and a view created, when a query first names it."""
+"""A DuckDB over one snapshot. A table is read, and a view created, when a query first names it."""
 
+import os
 import re
 import tempfile
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -17,32 +20,42 @@ from wherewhen_audit.queries.thresholds import Thresholds
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _MEMORY_LIMIT = "2GB"  # beyond it DuckDB spills to disk
-_CATALOGUE_WORDS = {"show", "information_schema", "duckdb_views", "duckdb_tables", "duckdb_columns", "sqlite_master"}
+_MOST_THREADS = 8  # each needs its share of that memory, and a login node can have hundreds of cores
+_CATALOGUE = re.compile(r"^\s*show\b|information_schema|sqlite_master|duckdb_(views|tables|columns)", re.IGNORECASE)
+_EXCUSED = pa.schema([("head", pa.string()), ("class_name", pa.string())])
 
 
 class Database:
     def __init__(
-        self, snapshot: Snapshot, thresholds: Thresholds, excused: Sequence[tuple[str, str]], *, cached: bool = True
+        self,
+        snapshot: Snapshot,
+        thresholds: Thresholds,
+        excused: Sequence[tuple[str, str]],
+        *,
+        saves_cache: bool = True,
+        file: str = ":memory:",
     ) -> None:
         self.snapshot = snapshot
-        self._cached = cached
-        self._spill_folder = tempfile.TemporaryDirectory(prefix="wherewhen-audit-", ignore_cleanup_errors=True)
+        self._saves_cache = saves_cache
         self.connection = duckdb.connect(
+            file,
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
                 "memory_limit": _MEMORY_LIMIT,
-                "temp_directory": self._spill_folder.name,
-            }
+                "threads": min(_MOST_THREADS, os.cpu_count() or 1),
+                # DuckDB creates it when it first spills, and removes it when it closes.
+                "temp_directory": str(Path(tempfile.gettempdir(), f"wherewhen-audit-{uuid.uuid4().hex}")),
+            },
         )
         self.connection.execute("set enable_progress_bar = false")  # it would write to stdout
         self.connection.execute(read_sql("macros"))
         self._sources = snapshot.tables()
         self._ready: set[str] = set()
         self.load("thresholds", pa.Table.from_pylist([thresholds.model_dump()]))
-        columns = {"head": [head for head, _ in excused], "class_name": [name for _, name in excused]}
-        self.load("excused_classes", pa.table(columns, pa.schema(dict.fromkeys(columns, pa.string()))))
+        rows = [{"head": head, "class_name": name} for head, name in excused]
+        self.load("excused_classes", pa.Table.from_pylist(rows, _EXCUSED))
 
     def execute(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyConnection:
         self._prepare_for(query)
@@ -53,14 +66,12 @@ class Database:
         result = self.connection.sql(query, params=parameters)
         return pa.table({}) if result is None else result.to_arrow_table()
 
-    def _prepare_for(self, query: str) -> None:
-        if not self.connection.extract_statements(query):
-            raise AuditError("The query is empty. Try: from class_verdicts")
-        words = set(re.findall(r"\w+", query.lower()))
-        self.prepare(self.names() if words & _CATALOGUE_WORDS else words)
+    def load(self, name: str, rows: pa.Table | pa.RecordBatchReader) -> None:
+        self.connection.from_arrow(rows).create(name)
+        self._ready.add(name)
 
-    def names(self) -> list[str]:
-        return [*self._sources, *RANK_TABLES, *views()]
+    def prepare_all(self) -> None:
+        self.prepare([*self._sources, *RANK_TABLES, *views()])
 
     def prepare(self, names: Iterable[str]) -> None:
         """Create these tables and views, and whatever they read. Other names are ignored."""
@@ -71,7 +82,7 @@ class Database:
                 self.load(name, self._sources[name]())
             elif name in RANK_TABLES:
                 self.prepare(["labelled_clips"])
-                fill_rank_tables(self.connection, self.snapshot, cached=self._cached)
+                fill_rank_tables(self.connection, self.snapshot, saves_cache=self._saves_cache)
                 self._ready.update(RANK_TABLES)
             elif name in views():
                 select = views()[name].sql
@@ -79,6 +90,10 @@ class Database:
                 self.connection.execute(f'create view "{name}" as\n{select}')
                 self._ready.add(name)
 
-    def load(self, name: str, rows: pa.Table | pa.RecordBatchReader) -> None:
-        self.connection.from_arrow(rows).create(name)
-        self._ready.add(name)
+    def _prepare_for(self, query: str) -> None:
+        if not self.connection.extract_statements(query):
+            raise AuditError("The query is empty. Try: from class_verdicts")
+        if _CATALOGUE.search(query):
+            self.prepare_all()
+        else:
+            self.prepare(tables_read(self.connection, query))

@@ -38,7 +38,9 @@ def views() -> dict[str, View]:
     }
 
 
-def tables_read(connection: duckdb.DuckDBPyConnection, select: str) -> set[str]:
-    """Every name that stands where a table may, by DuckDB's own parser."""
-    [(tree,)] = connection.execute("select json_serialize_sql(?)::varchar", [select]).fetchall()
-    return set(re.findall(r'"table_name":"(\w+)"', tree))
+def tables_read(connection: duckdb.DuckDBPyConnection, query: str) -> set[str]:
+    """Every name that stands where a table may. DuckDB shows its parse only of a SELECT; in others, any word may."""
+    [(tree,)] = connection.execute("select json_serialize_sql(?)::varchar", [query]).fetchall()
+    if tree.startswith('{"error":true') or "query_table" in tree:
+        return set(re.findall(r"\w+", query.lower()))
+    return set(re.findall(r'"table_name":"(\w+)"', tree.lower()))

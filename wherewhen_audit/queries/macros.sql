@@ -22,6 +22,9 @@ create macro clamp(value, low, high) as case when value < low then low when valu
 -- The standard error from the sample variance of delete-a-block replicates.
 create macro jackknife_error(variance, blocks) as sqrt(variance / blocks) * (blocks - 1);
 
+-- Groups that happen to agree do not make a share exact: the next one could move it by 1 / groups.
+create macro floored_error(error, groups) as case when error is not null then greatest(error, 0.5 / groups) end;
+
 -- The expected average precision of a random ranking. On few clips it is well above their share.
 create macro chance_precision(positives, total) as (
     positives - 1 + (total - positives) / total * (ln(total) + 0.5772156649 + 1 / (2 * total))

@@ -4,6 +4,7 @@ Its two tables hold no threshold, so they are cached in the run. The cache can a
 """
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -17,18 +18,20 @@ from wherewhen_audit.queries.snapshot import ROW_KEY, Snapshot
 RANK_TABLES = ("clip_ranks", "class_replicates")
 
 _STEPS = ("begin", "add_scores", "choose_probe", "rank_classes", "end")
-_SCORES_AT_ONCE = 2_000_000  # bounds the memory of each step, whatever the size of the run
+_SCORES_AT_ONCE = 2_000_000  # keeps each step in memory
+_MOST_CHUNKS = 12  # each chunk of classes scans all the scores, so their number must not grow with the clips
 
 
-def fill_rank_tables(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, *, cached: bool) -> None:
+def fill_rank_tables(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, *, saves_cache: bool) -> None:
+    for name in RANK_TABLES:  # left by an interrupted attempt
+        connection.execute(f"drop table if exists {name}")
     key = _cache_key(connection, snapshot)
-    cached = cached and bool(snapshot.stages["screen"].files)
-    if cached and (tables := _read_cache(snapshot, key)):
+    if tables := _read_cache(snapshot, key):
         for name, table in tables.items():
             connection.from_arrow(table).create(name)
         return
     _rank(connection, snapshot)
-    if cached:
+    if saves_cache and snapshot.stages["screen"].files:
         _write_cache(connection, snapshot, key)
 
 
@@ -42,8 +45,9 @@ def _rank(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> None:
     for head, probe, clips in connection.execute(probes).fetchall():
         chosen = {"head": head, "probe": probe}
         connection.execute(read_sql("ranking/choose_probe"), chosen)
-        step = max(1, _SCORES_AT_ONCE // clips)
-        for first in range(0, len(snapshot.record.model.class_names[head]), step):
+        classes = len(snapshot.record.model.class_names[head])
+        step = max(_SCORES_AT_ONCE // clips, math.ceil(classes / _MOST_CHUNKS))
+        for first in range(0, classes, step):
             connection.execute("set variable chunk = ?", [{**chosen, "first": first, "stop": first + step}])
             connection.execute(read_sql("ranking/rank_classes"))
     connection.execute(read_sql("ranking/end"))
@@ -63,9 +67,11 @@ def _score_batches(snapshot: Snapshot) -> Iterator[pa.Table]:
 
 
 def _cache_key(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> bytes:
-    labels = 'select bit_xor(md5_number(to_json([clip_id, "group", labels::varchar])::varchar)) from stored_plan'
+    """Changes whenever a score, a label or a group may have."""
+    rows = "select count(*), bit_xor(md5_number(to_json(labelled_clips)::varchar)) from labelled_clips"
     code = [read_sql(name) for name in ("macros", "internal/labelled_clips", *(f"ranking/{s}" for s in _STEPS))]
-    content = [snapshot.screening_key(), connection.execute(labels).fetchall(), code]
+    parts = [path.rpartition("/")[2] for path in snapshot.stages["screen"].files]
+    content = [parts, snapshot.record.model.class_names, connection.execute(rows).fetchall(), code]
     return hashlib.sha256(repr(content).encode()).hexdigest().encode()
 
 

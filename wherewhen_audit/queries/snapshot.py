@@ -1,6 +1,5 @@
 """A run's files as they were at one moment, and the plain tables that are read from them."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,12 +46,6 @@ class Snapshot:
     def is_outdated(self) -> bool:
         """Whether a part has gone, as it does when a finished run is compacted."""
         return any(set(parts.files) - set(self.folder.parts(stage)) for stage, parts in self.stages.items())
-
-    def screening_key(self) -> str:
-        """Changes whenever a score, a label or a group may have."""
-        parts = [path.rpartition("/")[2] for path in self.stages["screen"].files]
-        content = [parts, self.record.current.get("screen"), self.record.model.class_names]
-        return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
     def tables(self) -> dict[str, Callable[[], pa.Table | pa.RecordBatchReader]]:
         """Logits and masks are large, so they stay out of the tables that most queries read."""

@@ -1,0 +1,70 @@
+"""`compare`: the paired change in reliance and accuracy between two runs."""
+
+from collections import Counter
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wherewhen_audit.cli.console import err, out
+from wherewhen_audit.cli.query_output import Format, FormatOption, print_result, printable
+from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, counted
+from wherewhen_audit.cli.verdict_options import ThresholdOption, open_with_options
+
+if TYPE_CHECKING:
+    from wherewhen_audit.queries.compare import Comparison
+
+
+def compare(
+    run_a: Annotated[str, typer.Argument(metavar="RUN_A", help="The run before the change.")],
+    run_b: Annotated[str, typer.Argument(metavar="RUN_B", help="The run after it, on the same clips.")],
+    output_format: FormatOption = Format.table,
+    threshold: ThresholdOption = None,
+) -> None:
+    """Did the fix work? The paired change in each class's reliance and accuracy, with intervals."""
+    from wherewhen_audit.queries.compare import compare_runs
+
+    comparison = compare_runs(*(open_with_options(run, threshold, None) for run in (run_a, run_b)))
+    if output_format is not Format.table:
+        err.print(_basis(comparison))
+        print_result(comparison.changes, output_format)
+        return
+    out.print(printable(f"A: {run_a}"), printable(f"B: {run_b}"), _basis(comparison), sep="\n", soft_wrap=True)
+    for head, classes in groupby(comparison.changes.to_pylist(), lambda row: row["head"]):
+        _print_head(head, list(classes))
+
+
+def _basis(comparison: "Comparison") -> str:
+    shared = f"Compared on {counted(comparison.shared_clips, 'clip')}"
+    in_a, in_b = comparison.labelled_clips
+    if in_a == in_b == comparison.shared_clips:
+        return f"{shared}."
+    return f"{shared} that both screened with the same label, of {in_a:,} in A and {in_b:,} in B."
+
+
+def _print_head(head: str, classes: list[dict[str, Any]]) -> None:
+    changes = Counter(row["change"] for row in classes)
+    out.print(
+        f"\n{printable(head)}: reliance fell in {counted(changes['fell'], 'class', 'classes')} and rose in "
+        f"{changes['rose']}; {changes['unclear']} unclear, {changes['not_judged']} not judged",
+        style="bold",
+    )
+    table = class_table("Verdict, A to B", "Reliance change (95%)", "Top-1 change (95%)")
+    for row in classes[:MOST_CLASSES]:
+        table.add_row(
+            printable(row["class_name"]),
+            "\nto ".join(dict.fromkeys([row["verdict_a"], row["verdict_b"]])),
+            _with_interval(row, "reliance_change"),
+            _with_interval(row, "accuracy_change"),
+            style={"fell": "bold blue", "rose": "bold dark_orange", "not_judged": "dim"}.get(row["change"]),
+        )
+    out.print(table)
+    if len(classes) > MOST_CLASSES:
+        out.print(f"... and {len(classes) - MOST_CLASSES:,} more with --format csv.", style="dim")
+
+
+def _with_interval(row: dict[str, Any], column: str) -> str:
+    change, low, high = row[column], row[f"{column}_low"], row[f"{column}_high"]
+    if change is None:
+        return ""
+    return f"{change:+.2f}" if low is None else f"{change:+.2f} ({low:+.2f}, {high:+.2f})"

@@ -1,0 +1,51 @@
+"""Did the fix work? Two runs' verdicts on the clips that they share, and the paired change in each class."""
+
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.database import Database
+from wherewhen_audit.queries.library import read_sql
+from wherewhen_audit.queries.run import Run
+
+_OUTCOMES = "select clip_id, head, label, correct, source_group from predictions where label is not null"
+_RANKED = {
+    "verdicts": "from class_verdicts",
+    "replicates": "from reliance_replicates join model_classes using (head, class_index)",
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    changes: pa.Table  # one row per head and class
+    shared_clips: int
+    labelled_clips: tuple[int, int]  # screened, in each run
+
+
+def compare_runs(first: Run, second: Run) -> Comparison:
+    """Classes meet by name, and the first run's source groups hold for both."""
+    runs = {"a": first, "b": second}
+    outcomes = {side: run.arrow(_OUTCOMES) for side, run in runs.items()}
+    both = Database(first.database.snapshot, first.thresholds, first.excused)
+    for side, table in outcomes.items():
+        both.load(f"outcomes_{side}", table)
+    plan = both.arrow(read_sql("comparison/shared_plan"))
+    if not len(plan):
+        raise AuditError(
+            f"{first.folder.location} and {second.folder.location} have screened no clip with the same id and label. "
+            "Audit both models on the same dataset and split."
+        )
+    for side, run in runs.items():
+        for name, table in _rank_on(run, plan).items():
+            both.load(f"{name}_{side}", table)
+    in_first, in_second = (len(table["clip_id"].unique()) for table in outcomes.values())
+    return Comparison(both.arrow(read_sql("comparison/changes")), len(plan), (in_first, in_second))
+
+
+def _rank_on(run: Run, plan: pa.Table) -> dict[str, pa.Table]:
+    def rank(opened: Database) -> dict[str, pa.Table]:
+        shared = Database(replace(opened.snapshot, plan=plan), run.thresholds, run.excused, saves_cache=False)
+        return {name: shared.arrow(query) for name, query in _RANKED.items()}
+
+    return run.ask(rank)
