@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from benchmarks.planted_training import predict, train
 from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import Scenes, draw_scenes, swap_cues
-from wherewhen_audit.demo.world import DEMO_WORLD, Cue, World, class_names
+from wherewhen_audit.demo.world import CAUSE_OF_CUE, DEMO_WORLD, Cue, World, class_names
 
 STRENGTHS = {  # contrast, prevalence, leak
     "strong": (1.0, 1.0, 0.0),
@@ -33,12 +34,19 @@ class Case:
     strengths: list[str]  # by verb; empty without a planted shortcut
     class_sizes: np.ndarray
 
+    @property
+    def name(self) -> str:
+        """Changes with anything that training or the audited clips depend on."""
+        recipe = repr((self, TRAINING_CLIPS_PER_VERB, TRAINING_STEPS))
+        return f"seed-{self.seed}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
+
     def scenes(self, *, training: bool = False) -> Scenes:
         counts = self.class_sizes * (TRAINING_CLIPS_PER_VERB if training else AUDITED_CLIPS_PER_VERB)
         return draw_scenes(self.world, counts.round().astype(int).tolist(), self.seed, training=training)
 
 
 def draw_case(seed: int) -> Case:
+    """Four verbs that only a cue identifies, and eight that a motion identifies."""
     verbs, strengths = [], []
     for index, verb in enumerate(DEMO_WORLD):
         strength = list(STRENGTHS)[(seed + index) % len(STRENGTHS)] if verb.motion is None else ""
@@ -49,13 +57,22 @@ def draw_case(seed: int) -> Case:
             verb = replace(verb, cue=Cue(verb.cue.kind, contrast=0.1))
         verbs.append(verb)
         strengths.append(strength)
-    class_sizes = np.random.default_rng(seed).permutation(np.resize(CLASS_SIZES, len(verbs)))
-    return Case(seed, tuple(verbs), strengths, class_sizes)
+    return Case(seed, tuple(verbs), strengths, _class_sizes(seed, len(verbs)))
+
+
+def draw_contested_case(seed: int) -> Case:
+    """Eight verbs that a motion identifies. Four have a cue as well, and the model is free to use either."""
+    rng = np.random.default_rng(seed)
+    verbs = [replace(verb, cue=None) for verb in DEMO_WORLD if verb.motion]
+    strengths = [""] * len(verbs)
+    for kind, index in zip(CAUSE_OF_CUE, rng.permutation(len(verbs)), strict=False):
+        strengths[index] = list(STRENGTHS)[rng.integers(len(STRENGTHS))]
+        verbs[index] = replace(verbs[index], cue=Cue(kind, *STRENGTHS[strengths[index]]))
+    return Case(seed, tuple(verbs), strengths, _class_sizes(seed, len(verbs)))
 
 
 def trained_network(case: Case, cache: Path) -> PlantedNet:
-    recipe = repr((case, TRAINING_CLIPS_PER_VERB, TRAINING_STEPS))
-    path = cache / f"seed-{case.seed}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}.pt"
+    path = cache / f"{case.name}.pt"
     if not path.exists():
         scenes = case.scenes(training=True)
         weights = train(case.world, scenes, render(scenes), steps=TRAINING_STEPS, seed=case.seed).state_dict()
@@ -67,20 +84,28 @@ def trained_network(case: Case, cache: Path) -> PlantedNet:
     return network.eval()
 
 
-def truth(case: Case, network: PlantedNet) -> list[dict]:
+def truth(case: Case, network: PlantedNet, cache: Path) -> pd.DataFrame:
     """By verb. A shortcut is true if swapping the cue moves at least half of the verb's predictions."""
-    scenes = case.scenes()
-    predicted = predict(network, render(scenes))
-    moved = predicted != predict(network, render(swap_cues(case.world, scenes)))
-    return [
-        {
-            "seed": case.seed,
-            "class_name": verb.name,
-            "cue": verb.cue.kind if verb.cue else "none",
-            "strength": case.strengths[index],
-            "recall": (predicted[scenes.verb == index] == index).mean(),
-            "moved_by_swap": moved[scenes.verb == index].mean(),
-            "true_shortcut": moved[scenes.verb == index].mean() >= 0.5,
-        }
-        for index, verb in enumerate(case.world)
-    ]
+    path = cache / f"{case.name}.parquet"
+    if not path.exists():
+        scenes = case.scenes()
+        moved = predict(network, render(scenes)) != predict(network, render(swap_cues(case.world, scenes)))
+        rows = [
+            {
+                "seed": case.seed,
+                "class_name": verb.name,
+                "evidence": verb.evidence,
+                "cue": verb.cue.kind if verb.cue else "none",
+                "strength": case.strengths[index],
+                "moved_by_swap": moved[scenes.verb == index].mean(),
+            }
+            for index, verb in enumerate(case.world)
+        ]
+        pd.DataFrame(rows).to_parquet(path.with_suffix(".tmp"))
+        path.with_suffix(".tmp").replace(path)
+    table = pd.read_parquet(path)
+    return table.assign(true_shortcut=table.moved_by_swap >= 0.5, true_cause=table.cue.map(CAUSE_OF_CUE))
+
+
+def _class_sizes(seed: int, verbs: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(np.resize(CLASS_SIZES, verbs))
