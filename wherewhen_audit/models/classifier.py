@@ -1,6 +1,7 @@
 """The interface that every loaded model has."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from torch import Tensor, nn
 
@@ -19,6 +20,9 @@ class Classifier(nn.Module):
         self.network = network
         self.card = card
         self.notes = tuple(notes)
+        # A user's model also has code, which its card's hash covers and this one does not.
+        self.code: dict[Path, bytes] = {}
+        self.tensors_sha256 = card.weights_sha256
 
     def forward(self, video: Tensor) -> Logits:
         return as_heads(self.network(video))

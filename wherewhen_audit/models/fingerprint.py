@@ -1,17 +1,14 @@
 """A hash of a network that exists only in memory."""
 
 import hashlib
-from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
 
-def network_sha256(network: nn.Module, sources: Iterable[str] = ()) -> str:
-    """Covers every tensor that the modules hold, registered or not, and the given source texts."""
+def network_sha256(network: nn.Module) -> str:
+    """Covers every tensor that the modules hold, registered or not."""
     digest = hashlib.sha256()
-    for source in sources:
-        digest.update(hashlib.sha256(source.encode()).digest())
     tensors = {**dict(network.named_parameters()), **dict(network.named_buffers())}
     for prefix, module in network.named_modules():
         tensors |= {f"{prefix}.{name}": value for name, value in vars(module).items() if isinstance(value, Tensor)}

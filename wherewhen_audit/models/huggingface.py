@@ -131,7 +131,9 @@ def _from_pretrained(folder: Path) -> Any:
     if any(key.startswith("classifier.") for key in report["missing_keys"]):
         raise AuditError(f"{folder} has no classifier weights (classifier.*). Give a fine-tuned model.")
     misshapen = [key for key, *_shapes in report["mismatched_keys"]]
-    refuse_misfits(str(folder), missing=report["missing_keys"], unexpected=report["unexpected_keys"], misshapen=misshapen)
+    refuse_misfits(
+        str(folder), missing=report["missing_keys"], unexpected=report["unexpected_keys"], misshapen=misshapen
+    )
     return network
 
 

@@ -27,7 +27,9 @@ class ModelSource:
 
     kind: Literal["checkpoint", "huggingface", "code"]
     path: Path  # absolute
+    remote_name: str = ""  # the SPEC that downloads it, if there is one
     factory_name: str = ""
+    import_folders: tuple[Path, ...] = ()  # where a user's code finds their other modules
 
 
 def load_model(
@@ -52,22 +54,28 @@ def load_model(
 def locate_model(spec: str) -> ModelSource:
     """Downloads the model if it is published and not yet in the cache."""
     if spec.startswith("hf:"):
-        return ModelSource("huggingface", locate_repository(spec.removeprefix("hf:")))
+        name = spec.removeprefix("hf:")
+        return ModelSource("huggingface", locate_repository(name), "" if Path(name).expanduser().is_dir() else spec)
     if published := PUBLISHED.get(spec):
         from wherewhen_audit.downloads import fetch
 
         path = fetch(published.url, name=published.file_name, sha256_prefix=published.sha256_prefix)
-        return ModelSource("checkpoint", path.absolute())
+        return ModelSource("checkpoint", path.absolute(), spec)
     file_name, _, factory_name = spec.rpartition(":")
     if spec.endswith((".py", ".py:")):
         raise AuditError(f"Name the function in {spec} that returns the model, as in {spec.rstrip(':')}:build_model.")
     is_code = file_name.endswith(".py")
     # Links are kept: a checkpoint's settings may be in the name that the user gave.
     path = Path(file_name if is_code else spec).expanduser().absolute()
+    if is_code and path.is_file():
+        path = path.resolve()
+        return ModelSource("code", path, "", factory_name, tuple(dict.fromkeys([path.parent, Path.cwd()])))
     if path.is_file():
-        return ModelSource("code", path.resolve(), factory_name) if is_code else ModelSource("checkpoint", path)
+        return ModelSource("checkpoint", path)
     if path.is_dir():
-        raise AuditError(f"The model {spec} is a folder. Give a checkpoint in it, or hf:{spec} for a Hugging Face model.")
+        raise AuditError(
+            f"The model {spec} is a folder. Give a checkpoint in it, or hf:{spec} for a Hugging Face model."
+        )
     if is_code or path.suffix:
         raise AuditError(f"The model file {path} does not exist.")
     near = difflib.get_close_matches(spec.lower(), PUBLISHED, n=1)
@@ -75,11 +83,16 @@ def locate_model(spec: str) -> ModelSource:
     raise AuditError(f"The model {spec!r} is not a file, FILE.py:FACTORY, hf:ID_OR_DIR or a published name. {advice}")
 
 
-def load_source(source: ModelSource, given: PartialSampling, class_names: ClassNames | None = None) -> Classifier:
+def load_source(
+    source: ModelSource,
+    given: PartialSampling,
+    class_names: ClassNames | None = None,
+    names_origin: str = "class_names",
+) -> Classifier:
     if not source.path.exists():
         raise AuditError(f"The model {source.path} does not exist here. Put it on a disk that every worker sees.")
     if source.kind == "code":
-        model = load_user_model(source.path, source.factory_name, given)
+        model = load_user_model(source.path, source.factory_name, source.import_folders, given)
     elif source.kind == "huggingface":
         model = load_huggingface(source.path, given)
     else:
@@ -88,7 +101,7 @@ def load_source(source: ModelSource, given: PartialSampling, class_names: ClassN
     counts = model.card.class_counts
     names = dict(model.card.class_names)
     if class_names is not None:
-        names |= _names_by_head(class_names, counts, "The class list")
+        names |= _names_by_head(class_names, counts, names_origin)
     if names.keys() != counts.keys() and (own := getattr(model.network, "class_names", None)) is not None:
         names = _names_by_head(own, counts, f"class_names in {source.path}") | names
     for head, head_names in names.items():
@@ -121,7 +134,9 @@ def _names_by_head(names: Any, counts: dict[str, int], origin: str) -> dict[str,
     by_head = {}
     for head, head_names in names.items():
         if isinstance(head_names, str | set | Mapping | os.PathLike) or not isinstance(head_names, Iterable):
-            raise AuditError(f"{origin} must be a list of names in the order of the outputs, or a dict of lists by head.")
+            raise AuditError(
+                f"{origin} must be a list of names in the order of the outputs, or a dict of lists by head."
+            )
         if head not in counts:
             raise AuditError(f"{origin} has names for the head {head!r}, but the model has only {heads}.")
         by_head[head] = [str(name) for name in head_names]

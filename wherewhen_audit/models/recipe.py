@@ -1,13 +1,18 @@
 """What a worker needs to build the audited model. Small enough to send with every actor."""
 
+import atexit
+import contextlib
+import os
+import shutil
+import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.audited_heads import AuditedHeads
 from wherewhen_audit.models.classifier import Classifier
-from wherewhen_audit.models.loading import ModelSource, load_source
+from wherewhen_audit.models.loading import ModelSource, load_source, locate_model
 from wherewhen_audit.models.sampling import PartialSampling
-from wherewhen_audit.models.summed_heads import SummedHeads
 from wherewhen_audit.schemas.model_card import ModelCard
 
 
@@ -15,20 +20,43 @@ from wherewhen_audit.schemas.model_card import ModelCard
 class ModelRecipe:
     source: ModelSource
     card: ModelCard  # of the model as audited: every class named, summed heads included
-    code_file: Path | None = None  # a user's FILE.py; a worker that has its own copy may replace it
-    part_indices: dict[str, list[int]] = field(default_factory=dict)  # as `SummedHeads` takes them
+    tensors_sha256: str  # of the network that the driver built
+    working_folder: Path  # the driver's: a factory may open files by relative paths
+    code: dict[Path, bytes] = field(default_factory=dict)  # a user's FILE.py and the modules of theirs that it imports
+    softmax_heads: tuple[str, ...] = ()
+    part_indices: dict[str, list[int]] = field(default_factory=dict)  # as `AuditedHeads` takes them
 
     def load(self) -> Classifier:
-        """Reads local files only."""
+        """Uses the driver's files where this machine sees them."""
         sampling = self.card.sampling
-        source = replace(self.source, path=self.code_file or self.source.path)
-        model = load_source(source, PartialSampling(sampling.num_frames, sampling.resize, sampling.input_size))
-        if model.card.weights_sha256 != self.card.weights_sha256:
+        source, folder = self._local_source()
+        with contextlib.chdir(folder if folder.is_dir() else os.curdir):
+            model = load_source(source, PartialSampling(sampling.num_frames, sampling.resize, sampling.input_size))
+        if model.tensors_sha256 != self.tensors_sha256:
             raise AuditError(
-                f"{source.path} no longer gives the model that this run started with: its weights or code differ. "
-                "Keep the model's files unchanged during a run, and have a factory build the same model every time."
+                f"{self.source.path} no longer gives the weights that this run started with. Keep the model's files "
+                "unchanged during a run, and have a factory build the same model every time."
             )
         network = model.network
-        if list(model.card.class_counts) != list(self.card.class_counts):
-            network = SummedHeads(network, next(iter(self.card.class_counts)), self.part_indices)
+        if self.softmax_heads or list(model.card.class_counts) != list(self.card.class_counts):
+            heads = [head for head in self.card.class_counts if head not in self.part_indices]
+            network = AuditedHeads(network, heads, self.softmax_heads, self.part_indices)
         return Classifier(network, self.card).eval()
+
+    def _local_source(self) -> tuple[ModelSource, Path]:
+        """The model's file on this machine, and the folder to load it from."""
+        if self.source.remote_name and not self.source.path.exists():
+            return locate_model(self.source.remote_name), self.working_folder
+        if all(path.is_file() and path.read_bytes() == text for path, text in self.code.items()):
+            return self.source, self.working_folder
+        root = Path(tempfile.mkdtemp(prefix="wherewhen-model-"))
+        atexit.register(shutil.rmtree, root, ignore_errors=True)
+
+        def copy_of(path: Path) -> Path:
+            return root.joinpath(*path.parts[1:])
+
+        for path, text in self.code.items():
+            copy_of(path).parent.mkdir(parents=True, exist_ok=True)
+            copy_of(path).write_bytes(text)
+        folders = tuple(map(copy_of, self.source.import_folders))
+        return replace(self.source, path=copy_of(self.source.path), import_folders=folders), self.working_folder

@@ -50,7 +50,9 @@ def settle_sampling(
     values: dict[str, Any] = usual | known.known()
     sampling = Sampling(**values | {name: int(values[name]) for name in _LIMITS if name in values})
     if assumed := [f"{flag} {usual[name]}" for name, flag in _FLAGS.items() if getattr(known, name) is None]:
-        notes.append(f"Assuming {' '.join(assumed)}, which the model does not state. Give the values it was tested with.")
+        notes.append(
+            f"Assuming {' '.join(assumed)}, which the model does not state. Give the values it was tested with."
+        )
     if sampling.input_size > sampling.resize:
         raise AuditError(
             f"{source}: a crop of {sampling.input_size} px does not fit frames resized to {sampling.resize} px. "

@@ -25,7 +25,9 @@ def is_timesformer(weights: dict[str, Tensor]) -> bool:
 def load_timesformer(checkpoint: Checkpoint, given: PartialSampling) -> Classifier:
     path = checkpoint.path
     weights = {key.removeprefix("model."): tensor for key, tensor in checkpoint.weights.items()}
-    refuse_misfits(str(path), missing={"time_embed", "pos_embed", "patch_embed.proj.weight", "head.bias"} - set(weights))
+    refuse_misfits(
+        str(path), missing={"time_embed", "pos_embed", "patch_embed.proj.weight", "head.bias"} - set(weights)
+    )
     _, num_frames, width = weights["time_embed"].shape
     patch_size = weights["patch_embed.proj.weight"].shape[-1]
     input_size = math.isqrt(weights["pos_embed"].shape[1] - 1) * patch_size

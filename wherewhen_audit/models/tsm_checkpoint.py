@@ -57,7 +57,9 @@ def load_tsm(checkpoint: Checkpoint, family: str, given: PartialSampling) -> Cla
         mean=mean,
         std=std,
         shift_divisor=_number(divisor, checkpoint, r"shift_div=(\d+)", r"_shift(\d+)") or 8,
-        shift_place="block" if any(re.search(r"layer\d\.\d+\.net\.", key) for key in checkpoint.weights) else "blockres",
+        shift_place="block"
+        if any(re.search(r"layer\d\.\d+\.net\.", key) for key in checkpoint.weights)
+        else "blockres",
     )
     load_strictly(tsm, weights, checkpoint.path)
 
@@ -136,7 +138,8 @@ def _stated_sampling(checkpoint: Checkpoint, family: str, *, is_published: bool)
     frames = checkpoint.setting("segment_count", "args.num_segments", "hyper_parameters.data.frame_count")
     stated = PartialSampling(
         num_frames=_number(frames, checkpoint, r"num_segments=(\d+)", r"(?:segments?=?|1x1x)(\d+)"),
-        resize=checkpoint.setting("hyper_parameters.data.test_augmentation.rescale_size") or (256 if is_published else None),
+        resize=checkpoint.setting("hyper_parameters.data.test_augmentation.rescale_size")
+        or (256 if is_published else None),
         input_size=checkpoint.setting(f"{_PREPROCESSING}.input_size") or (224 if is_published else None),
         antialias=family != "mmaction2-tsm",
     )

@@ -1,11 +1,12 @@
 """A user's own model: `FILE.py:FACTORY`."""
 
 import ast
+import hashlib
 import importlib
 import random
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -23,20 +24,29 @@ from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 
 _MODULE_NAME = "wherewhen_user_model"  # not the file's own name, which may be that of an installed module
-_neighbours: dict[str, Path] = {}  # the modules beside the last model file that it imported
+_neighbours: dict[str, Path] = {}  # the user's own modules that the last model file imported
+_folders: list[Path] = []  # where they were sought
 
 
-def load_user_model(file: Path, factory_name: str, given: PartialSampling) -> Classifier:
+def load_user_model(
+    file: Path, factory_name: str, import_folders: Sequence[Path], given: PartialSampling
+) -> Classifier:
     spec = f"{file}:{factory_name}"
-    with _seeded(), _importing_from(file.parent):
+    with _seeded(), _importing_from(import_folders):
         network = _build(file, factory_name)
-        stated = PartialSampling(**{field.name: getattr(network, field.name, None) for field in fields(PartialSampling)})
+        stated = PartialSampling(
+            **{field.name: getattr(network, field.name, None) for field in fields(PartialSampling)}
+        )
         sampling, notes = settle_sampling(spec, given, stated)
         class_counts = _count_classes(network, sampling, file)
+    code = {path: path.read_bytes() for path in (file, *(path for _, path in sorted(_neighbours.items())))}
+    tensors_sha256 = network_sha256(network)
     # Parsed and printed again, so that a new comment does not make it another model.
-    sources = [ast.unparse(ast.parse(path.read_bytes())) for path in (file, *sorted(_neighbours.values()))]
-    sha256 = network_sha256(network, [factory_name, *sources])
-    return Classifier(network, ModelCard(spec, "user", sha256, sampling, class_counts, {}), notes)
+    identity = [tensors_sha256, factory_name, *(ast.unparse(ast.parse(text)) for text in code.values())]
+    sha256 = hashlib.sha256("\0".join(identity).encode()).hexdigest()
+    model = Classifier(network, ModelCard(spec, "user", sha256, sampling, class_counts, {}), notes)
+    model.code, model.tensors_sha256 = code, tensors_sha256
+    return model
 
 
 def _build(file: Path, factory_name: str) -> nn.Module:
@@ -86,23 +96,26 @@ def _blaming(file: Path, what_failed: str, advice: str = "") -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:  # a training script may parse arguments when it is imported
         frames = traceback.extract_tb(error.__traceback__)
-        own = [f for f in frames if f.filename == str(file) or _is_neighbour(Path(f.filename), file.parent)]
+        own = [f for f in frames if f.filename == str(file) or _is_neighbour(Path(f.filename))]
         where = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
         raise AuditError(f"{what_failed}{where}: {type(error).__name__}: {error}. {advice}".strip()) from error
 
 
-def _is_neighbour(path: Path, folder: Path) -> bool:
+def _is_neighbour(path: Path) -> bool:
     installed = "site-packages" in path.parts or path.is_relative_to(Path(__file__).parents[1])
-    return path.suffix == ".py" and path.is_relative_to(folder) and not installed and path.is_file()
+    return path.suffix == ".py" and any(map(path.is_relative_to, _folders)) and not installed and path.is_file()
 
 
 @contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """The folder stays on the path afterwards, as a script's does: a model may import when it runs."""
+def _importing_from(folders: Sequence[Path]) -> Iterator[None]:
+    """The folders stay on the path afterwards, as a script's does: a model may import when it runs."""
     for name in _neighbours:  # another model may have a module of the same name, or this one may have been edited
         sys.modules.pop(name, None)
     _neighbours.clear()
-    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+    _folders[:] = folders
+    # The working folder comes last, so that a stray `queue.py` or `datasets/` there hides nothing installed.
+    first, *others = map(str, folders)
+    sys.path[:] = dict.fromkeys([first, *sys.path, *others])
     importlib.invalidate_caches()
     before = {*sys.modules, _MODULE_NAME}
     try:
@@ -110,8 +123,8 @@ def _importing_from(folder: Path) -> Iterator[None]:
     finally:
         for name in sys.modules.keys() - before:
             path = Path(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "")
-            # By its name too: Python itself may be installed somewhere under the folder.
-            if _is_neighbour(path, folder) and name.split(".")[0] not in sys.stdlib_module_names:
+            # By its name too: Python itself may be installed somewhere under a folder.
+            if _is_neighbour(path) and name.split(".")[0] not in sys.stdlib_module_names:
                 _neighbours[name] = path
 
 

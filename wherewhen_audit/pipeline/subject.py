@@ -1,0 +1,73 @@
+"""All that happens before Ray starts: the dataset is read, the model is loaded once, and the two are made to meet."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from wherewhen_audit.datasets.class_names import read_class_names
+from wherewhen_audit.datasets.reading import read_dataset
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.alignment import align
+from wherewhen_audit.models.diagnosis import NO_GRADIENT, diagnose, noise_clip
+from wherewhen_audit.models.loading import load_source, locate_model
+from wherewhen_audit.models.recipe import ModelRecipe
+from wherewhen_audit.models.sampling import PartialSampling
+from wherewhen_audit.schemas.clip import Clip, Dataset
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.model_card import ModelCard
+
+
+@dataclass(frozen=True)
+class Subject:
+    dataset: Dataset
+    clips: list[Clip]  # every annotated clip, labelled by the model's heads and in its spelling
+    recipe: ModelRecipe
+    card: ModelCard  # with a name for every class of every head
+    out: str
+    notes: list[str]  # the dataset's, the model's, and those on how they meet
+
+
+def prepare_subject(config: RunConfig) -> Subject:
+    if config.device == "cuda" and not config.address and not torch.cuda.is_available():
+        raise AuditError("--device cuda was given, but PyTorch sees no GPU here. Give --device cpu, or leave it out.")
+    class_names = read_class_names(config.classes) if config.classes else None
+    dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
+    spec = config.model or dataset.default_model
+    if spec is None:
+        raise AuditError(
+            f"The dataset {dataset.name} has no published model. Give --model with a checkpoint file, "
+            "FILE.py:FACTORY or hf:ID_OR_DIR."
+        )
+    source = locate_model(spec)
+    given = PartialSampling(config.frames, config.resize, config.size)
+    model = load_source(source, given, class_names, f"The class list {config.classes}")
+    alignment = align(dataset, replace(model.card, spec=spec))
+    counts = {head: len(names) for head, names in alignment.class_names.items()}
+    card = replace(model.card, spec=spec, class_names=alignment.class_names, class_counts=counts)
+    notes = [*dataset.notes, *model.notes, *alignment.notes, *_training_split_notes(dataset, card)]
+
+    softmax_heads: tuple[str, ...] = ()
+    if source.kind == "code":
+        diagnosis = diagnose(model, noise_clip(model))
+        if diagnosis.gradient is None and config.masks_per_class != 0:
+            raise AuditError(NO_GRADIENT)
+        audited_names = dict(zip(model.card.class_counts, counts, strict=False))
+        softmax_heads = tuple(audited_names[head] for head in diagnosis.softmax_heads)
+    if softmax_heads:
+        notes.append(f"The model's {' and '.join(softmax_heads)} output is already a softmax. Its logarithm is used.")
+
+    recipe = ModelRecipe(
+        source, card, model.tensors_sha256, Path.cwd(), model.code, softmax_heads, alignment.part_indices
+    )
+    return Subject(dataset, alignment.clips, recipe, card, config.out or f"runs/{config.dataset.lower()}", notes)
+
+
+def _training_split_notes(dataset: Dataset, card: ModelCard) -> list[str]:
+    if not (dataset.split or "").startswith("train"):
+        return []
+    certainty = "is" if card.trained_on == (dataset.name, "train") else "is probably"
+    return [
+        f"{dataset.name} {dataset.split} {certainty} the split that the model was trained on. Accuracy here is not "
+        "held out, and a clip that the model has memorised can look like a shortcut."
+    ]
