@@ -1,0 +1,93 @@
+"""Class lists: the names of a model's outputs, in order."""
+
+import csv
+import os
+import re
+from collections import Counter
+from typing import Any
+
+from wherewhen_audit.datasets import files
+from wherewhen_audit.datasets.text_files import read_json, read_table, read_text, whole_number
+from wherewhen_audit.errors import AuditError
+
+_NAME_COLUMNS = ("class_name", "class_key", "key", "name", "label", "class", "action")
+_ID_COLUMNS = ("id", "index", "idx", "class_id", "class_index", "label_id", "verb_id", "noun_id")
+_HEADS = ("verb", "noun", "action")
+_ID_FIRST = re.compile(r"(?P<id>\d{1,9})\s*[\s,;:]\s*(?P<name>.+)")
+_ID_LAST = re.compile(r"(?P<name>.+?)\s*[\s,;]\s*(?P<id>\d{1,9})")
+
+
+def read_class_names(path: str | os.PathLike[str]) -> list[str] | dict[str, list[str]]:
+    """Names in output order, or such a list for each head. `docs/datasets.md` lists the layouts."""
+    location = files.absolute(path)
+    try:
+        names = (
+            _from_json(read_json(location), location) if files.suffix_of(location) == ".json" else _from_text(location)
+        )
+    except OSError as error:
+        raise AuditError(f"{location} cannot be read: {error.strerror or error}.") from error
+    for head_names in names.values() if isinstance(names, dict) else [names]:
+        if not head_names:
+            raise AuditError(f"{location} lists no classes. Write one name on each line, in the model's output order.")
+        name, uses = Counter(head_names).most_common(1)[0]
+        if uses > 1:
+            raise AuditError(f"{location} lists the class {name!r} {uses} times. Give each class its own name.")
+    return names
+
+
+def _from_json(content: Any, location: str) -> list[str] | dict[str, list[str]]:
+    if isinstance(content, dict) and "id2label" in content:
+        content = content["id2label"]
+    values = list(content.values()) if isinstance(content, dict) else content
+    if isinstance(content, list) and _all_text(content):
+        return content
+    if isinstance(content, dict):
+        if values and all(isinstance(value, list) and _all_text(value) for value in values):
+            return content
+        if _all_text(values) and all(key.isdecimal() for key in content):
+            return _in_id_order([(int(key), name) for key, name in content.items()], location)
+        if all(str(value).isdecimal() for value in values):
+            return _in_id_order([(int(value), name) for name, value in content.items()], location)
+    raise AuditError(
+        f'{location} must hold a list of names, names with their ids, or {{"verb": [...], "noun": [...]}}.'
+    )
+
+
+def _all_text(values: list[Any]) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
+def _from_text(location: str) -> list[str] | dict[str, list[str]]:
+    lines = [stripped for line in read_text(location).split("\n") if (stripped := line.strip().rstrip(",;\t "))]
+    for line in lines[:5]:
+        cells = [re.sub(r"[\s-]+", "_", cell.strip(' "').lower()) for cell in re.split(r"[,;\t|]", line)]
+        if len(cells) > 1 and set(cells) <= set(_HEADS):
+            rows = read_table(location, cells).rows
+            return {head: [row[head] for _, row in rows if row[head]] for head in cells}
+        name_column = next((column for column in _NAME_COLUMNS if column in cells), None)
+        id_column = next((column for column in _ID_COLUMNS if column in cells), None)
+        if name_column and id_column:
+            rows = read_table(location, [name_column, id_column]).rows
+            return _in_id_order([(whole_number(row[id_column], at), row[name_column]) for at, row in rows], location)
+    for pattern in (_ID_FIRST, _ID_LAST):
+        matches = [match for line in lines if (match := pattern.fullmatch(line))]
+        numbered = [(int(match["id"]), _unquoted(match["name"])) for match in matches]
+        # In `level 1`, `level 2`, the numbers are part of the names.
+        if len(matches) == len(lines) == len({name for _, name in numbered}) and _are_ids([n for n, _ in numbered]):
+            return _in_id_order(numbered, location)
+    return [_unquoted(line) for line in lines]
+
+
+def _unquoted(name: str) -> str:
+    """Spreadsheets put quotes around a name that holds a comma."""
+    return next(csv.reader([name], delimiter="\n"))[0].strip() if name[0] == name[-1] == '"' else name
+
+
+def _are_ids(numbers: list[int]) -> bool:
+    return sorted(numbers) in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
+
+
+def _in_id_order(numbered: list[tuple[int, str]], location: str) -> list[str]:
+    if not _are_ids([number for number, _ in numbered]):
+        raise AuditError(f"{location}: the class ids must count up from 0 or 1, with no gap and no repeat.")
+    return [name for _, name in sorted(numbered)]

@@ -1,0 +1,84 @@
+"""Files on a disk or on S3. A location is an absolute path or a URI, and always uses `/`."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow.fs as pafs
+
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
+    | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".mxf", ".y4m"}
+)
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
+
+
+def is_remote(location: str) -> bool:
+    return "://" in location
+
+
+def absolute(location: str | os.PathLike[str]) -> str:
+    location = os.fspath(location)
+    return location.rstrip("/") if is_remote(location) else Path(location).expanduser().absolute().as_posix()
+
+
+def join(folder: str, path: str) -> str:
+    """`path` itself if it is absolute."""
+    if is_remote(path) or path.startswith("/"):
+        return path.rstrip("/")
+    return "/".join([folder.rstrip("/"), *(part for part in path.split("/") if part not in ("", "."))])
+
+
+def parent_of(location: str) -> str:
+    return location.rpartition("/")[0] or "/"
+
+
+def name_of(location: str) -> str:
+    return location.rpartition("/")[2]
+
+
+def suffix_of(name: str) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (several times faster on large listings)
+
+
+def stem_of(location: str) -> str:
+    return os.path.splitext(name_of(location))[0]  # noqa: PTH122
+
+
+def info(location: str) -> pafs.FileInfo:
+    filesystem, path = _filesystem(location)
+    return filesystem.get_file_info(path)
+
+
+def is_file(location: str) -> bool:
+    return info(location).is_file
+
+
+def is_folder(location: str) -> bool:
+    return info(location).type == pafs.FileType.Directory
+
+
+def open_file(location: str) -> BinaryIO:
+    if not is_remote(location):
+        return Path(location).open("rb")
+    filesystem, path = _filesystem(location)
+    return filesystem.open_input_file(path)
+
+
+def list_folder(folder: str) -> dict[str, bool]:
+    """Whether each entry is a folder, by name, in order. Hidden entries are left out. An absent folder is empty."""
+    if is_remote(folder):
+        filesystem, path = _filesystem(folder)
+        found = filesystem.get_file_info(pafs.FileSelector(path, allow_not_found=True))
+        entries = [(entry.base_name, not entry.is_file) for entry in found]
+    else:
+        try:
+            entries = [(entry.name, entry.is_dir()) for entry in os.scandir(folder)]
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+    return {name: kind for name, kind in sorted(entries) if name[:1] != "." and name not in _SYSTEM_FOLDERS}
+
+
+def _filesystem(location: str) -> tuple[pafs.FileSystem, str]:
+    return pafs.FileSystem.from_uri(location) if is_remote(location) else (pafs.LocalFileSystem(), location)

@@ -1,0 +1,35 @@
+"""Datasets by name."""
+
+import os
+from collections.abc import Callable
+from difflib import get_close_matches
+
+from wherewhen_audit.datasets import files
+from wherewhen_audit.datasets.folder import read_folder
+from wherewhen_audit.datasets.manifest import read_manifest
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.schemas.clip import Dataset
+
+READERS: dict[str, Callable[[str | None, str | None, str | None], Dataset]] = {
+    "folder": read_folder,
+    "manifest": read_manifest,
+}
+
+
+def read_dataset(
+    name: str,
+    root: str | os.PathLike[str] | None = None,
+    annotations: str | os.PathLike[str] | None = None,
+    split: str | None = None,
+) -> Dataset:
+    """Every annotated clip, present or not. Raises AuditError if none is present."""
+    reader = READERS.get(name.lower())
+    if reader is None:
+        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name.lower(), READERS, n=1))
+        raise AuditError(f"There is no dataset named {name!r}.{hint} The datasets are {', '.join(READERS)}.")
+    try:
+        return reader(
+            files.absolute(root) if root else None, files.absolute(annotations) if annotations else None, split
+        )
+    except OSError as error:
+        raise AuditError(f"The dataset cannot be read: {error}") from error

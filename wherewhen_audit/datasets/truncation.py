@@ -1,0 +1,41 @@
+"""Whether a video file is shorter than its own header says. FFmpeg plays most such files without complaint."""
+
+from typing import BinaryIO
+
+from av.video.stream import VideoStream
+
+_MATROSKA_SEGMENT_ID = bytes.fromhex("18538067")
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
+
+
+def is_cut_short(file: BinaryIO, size_bytes: int, stream: VideoStream) -> bool:
+    formats = stream.container.format.name.split(",")
+    if "mp4" in formats:
+        return any(entry.pos + entry.size > size_bytes for entry in stream.index_entries[-1:])
+    if "mpegts" in formats:
+        return all(size_bytes % packet_bytes for packet_bytes in _TRANSPORT_PACKET_BYTES)
+    if "avi" in formats:
+        return _avi_bytes(file) > size_bytes
+    if "matroska" in formats:
+        return _matroska_bytes(file) > size_bytes
+    return False
+
+
+def _avi_bytes(file: BinaryIO) -> int:
+    """A large AVI file is a chain of RIFF chunks."""
+    end = 0
+    while (header := file.read(8)).startswith(b"RIFF") and header[4:] != b"\xff" * 4:
+        end += 8 + int.from_bytes(header[4:], "little")
+        file.seek(min(end, file.seek(0, 2)))
+    return end - 8  # some writers count the chunk's own header
+
+
+def _matroska_bytes(file: BinaryIO) -> int:
+    """The end of the Segment element, or 0 for a live recording, which does not state it."""
+    before, found, after = file.read(256).partition(_MATROSKA_SEGMENT_ID)
+    if not after:
+        return 0
+    width = 9 - after[0].bit_length()
+    unknown = (1 << 7 * width) - 1
+    length = int.from_bytes(after[:width], "big") & unknown
+    return 0 if length == unknown else len(before) + len(found) + width + length

@@ -1,0 +1,92 @@
+"""Downloads, kept in a cache that holds only complete files."""
+
+import hashlib
+import os
+import sys
+import uuid
+from http.client import HTTPException
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
+
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn, TransferSpeedColumn
+
+from wherewhen_audit.errors import AuditError
+
+CACHE_VARIABLE = "WHEREWHEN_AUDIT_CACHE"
+OFFLINE_VARIABLE = "WHEREWHEN_AUDIT_OFFLINE"
+_TIMEOUT_SECONDS = 20
+_CHUNK_BYTES = 2**18
+
+
+class _BadTransferError(Exception):
+    """What arrived is not the file."""
+
+
+def cache_folder() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "wherewhen-audit"
+    return Path(os.environ.get(CACHE_VARIABLE) or usual).expanduser().absolute()
+
+
+def fetch(url: str, *, name: str | None = None, sha256_prefix: str | None = None) -> Path:
+    """The cached copy of `url`, downloaded first if need be. A file that the user put in the cache counts."""
+    target = cache_folder() / (name or urlsplit(url).path.rpartition("/")[2])
+    if target.is_file():
+        _check_cached(target, sha256_prefix)
+        return target
+    remedy = f"Run the command again with a network, or get {url} yourself and save it as {target}"
+    if os.environ.get(OFFLINE_VARIABLE, "0") not in ("", "0"):
+        raise AuditError(f"{target.name} is not in the cache, and {OFFLINE_VARIABLE} is set. {remedy}")
+    partial = target.with_name(f".{uuid.uuid4().hex}.part")  # its own name, so that jobs may download side by side
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = partial.open("wb")
+    except OSError as error:
+        raise AuditError(f"Cannot write to {target.parent}: {error.strerror}. Set {CACHE_VARIABLE}.") from error
+    try:
+        with file:
+            digest = _transfer(url, file, target.name)
+            file.flush()
+            os.fsync(file.fileno())
+        if not digest.startswith(sha256_prefix or ""):
+            raise _BadTransferError(f"its SHA-256 starts with {digest[:16]}, not {sha256_prefix}")
+        partial.replace(target)
+    except (OSError, HTTPException, _BadTransferError) as error:
+        raise AuditError(f"Could not download {target.name}: {error}. {remedy}") from error
+    finally:
+        partial.unlink(missing_ok=True)
+    return target
+
+
+def _check_cached(path: Path, sha256_prefix: str | None) -> None:
+    if sha256_prefix is None:
+        return
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if not digest.startswith(sha256_prefix):
+        raise AuditError(
+            f"The SHA-256 of {path} starts with {digest[:16]}, not {sha256_prefix}. "
+            "Delete it to download it again, or give its path to use it as it is."
+        )
+
+
+def _transfer(url: str, file: BinaryIO, label: str) -> str:
+    """Returns the SHA-256 of what it wrote."""
+    digest = hashlib.sha256()
+    with urlopen(Request(url, headers={"User-Agent": "wherewhen-audit"}), timeout=_TIMEOUT_SECONDS) as response:
+        if response.headers.get_content_type() == "text/html":
+            raise _BadTransferError("the server sent a web page instead")
+        total_bytes = response.length
+        columns = (BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
+        title = TextColumn("Downloading {task.description}", markup=False)
+        with Progress(title, *columns, console=Console(file=sys.stderr)) as progress:
+            task = progress.add_task(label, total=total_bytes)
+            while chunk := response.read(_CHUNK_BYTES):
+                file.write(chunk)
+                digest.update(chunk)
+                progress.advance(task, len(chunk))
+    if not file.tell() or file.tell() < (total_bytes or 0):
+        raise _BadTransferError(f"the transfer was cut after {file.tell():,} bytes")
+    return digest.hexdigest()
