@@ -12,7 +12,7 @@ from benchmarks.planted_training import predict, train
 from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import Scenes, draw_scenes, swap_cues
-from wherewhen_audit.demo.world import CAUSE_OF_CUE, DEMO_WORLD, Cue, World, class_names
+from wherewhen_audit.demo.world import CAUSE_OF_CUE, DEMO_WORLD, Cue, CueKind, World, class_names
 
 STRENGTHS = {  # contrast, prevalence, leak
     "strong": (1.0, 1.0, 0.0),
@@ -23,6 +23,10 @@ CLASS_SIZES = (0.4, 1.0, 1.0, 2.5)  # relative, in training and in the audit ali
 TRAINING_CLIPS_PER_VERB = 150
 AUDITED_CLIPS_PER_VERB = 35
 TRAINING_STEPS = 420
+
+# Blur erases the patch but not the sticker. In half of the worlds they trade roles, so that each is a shortcut in some.
+_OTHER_PATCH: dict[CueKind, CueKind] = {"patch": "sticker", "sticker": "patch"}
+_CONTESTED_CUES: tuple[CueKind, ...] = ("patch", "object", "cast", "source")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ def draw_case(seed: int) -> Case:
     """Four verbs that only a cue identifies, and eight that a motion identifies."""
     verbs, strengths = [], []
     for index, verb in enumerate(DEMO_WORLD):
+        if verb.cue and seed % 4 >= 2 and verb.cue.kind in _OTHER_PATCH:
+            verb = replace(verb, cue=replace(verb.cue, kind=_OTHER_PATCH[verb.cue.kind]))
         strength = list(STRENGTHS)[(seed + index) % len(STRENGTHS)] if verb.motion is None else ""
         if verb.cue and strength:
             verb = replace(verb, cue=Cue(verb.cue.kind, *STRENGTHS[strength]))
@@ -65,7 +71,7 @@ def draw_contested_case(seed: int) -> Case:
     rng = np.random.default_rng(seed)
     verbs = [replace(verb, cue=None) for verb in DEMO_WORLD if verb.motion]
     strengths = [""] * len(verbs)
-    for kind, index in zip(CAUSE_OF_CUE, rng.permutation(len(verbs)), strict=False):
+    for kind, index in zip(_CONTESTED_CUES, rng.permutation(len(verbs)), strict=False):
         strengths[index] = list(STRENGTHS)[rng.integers(len(STRENGTHS))]
         verbs[index] = replace(verbs[index], cue=Cue(kind, *STRENGTHS[strengths[index]]))
     return Case(seed, tuple(verbs), strengths, _class_sizes(seed, len(verbs)))
@@ -94,7 +100,6 @@ def truth(case: Case, network: PlantedNet, cache: Path) -> pd.DataFrame:
             {
                 "seed": case.seed,
                 "class_name": verb.name,
-                "evidence": verb.evidence,
                 "cue": verb.cue.kind if verb.cue else "none",
                 "strength": case.strengths[index],
                 "moved_by_swap": moved[scenes.verb == index].mean(),

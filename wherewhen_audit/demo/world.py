@@ -17,6 +17,7 @@ Motion = Literal["right", "left", "up", "down", "circle", "shake", "none", "flip
 CueKind = Literal["patch", "object", "cast", "source", "sticker"]
 CAUSE_OF_CUE: dict[CueKind, str] = {
     "patch": "fixed_region",
+    "sticker": "fixed_region",
     "object": "object",
     "cast": "coarse_context",
     "source": "source",
