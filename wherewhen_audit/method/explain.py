@@ -28,7 +28,8 @@ def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fas
     if not masks.motion.isfinite().all():
         failed = masks.motion.isfinite().all(1).logical_not().nonzero()[:, 0].tolist()
         raise AuditError(f"The model's output or gradient is not finite for clips {failed}. Leave those clips out.")
-    return MaskPair(*(part.to(video.device) for part in (masks.levels, masks.motion, masks.keep)), masks.size)
+    levels, motion, keep = (part.to(video.device) for part in (masks.levels, masks.motion, masks.keep))
+    return MaskPair(levels, motion, keep, masks.size, video.detach().float())
 
 
 def _check(video: Tensor) -> None:

@@ -1,7 +1,7 @@
 """The clips to explain, and the mask pair that every method returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -13,6 +13,7 @@ from wherewhen_audit.method.perturb import blend, blur, upsample
 from wherewhen_audit.method.tuning import TunedModel
 
 _GRID_CELLS = 28  # a side; 8 frames of bytes then fit in 8 KB even before compression
+_KEPT_SHARE_OF_MARGIN, _CLEAR_MARGIN = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class MaskPair:
     motion: Tensor  # (B, T) in [0, 1]
     keep: Tensor  # (B, T) bool
     size: tuple[int, ...]  # (H, W)
+    _video: Tensor | None = field(default=None, repr=False)  # for a notebook to draw
 
     @cached_property
     def appearance(self) -> Tensor:
@@ -28,9 +30,10 @@ class MaskPair:
         return dequantise(self.levels, self.size)
 
     def _repr_png_(self) -> bytes:
-        from wherewhen_audit.reports.notebook import mask_pair_png
+        from wherewhen_audit.reports.notebook import batch_png
 
-        return mask_pair_png(*(mask[0].cpu().numpy() for mask in (self.appearance, self.motion, self.keep)))
+        appearance, motion, keep = (mask.cpu().numpy() for mask in (self.appearance, self.motion, self.keep))
+        return batch_png(appearance, motion, keep, None if self._video is None else self._video.cpu().numpy())
 
 
 def quantise(grid: Tensor) -> Tensor:
@@ -91,6 +94,10 @@ class Problem:
         ]
         return torch.stack(leads).amin(0)
 
+    def clearly_kept(self, logits: Logits) -> Tensor:
+        """Whether the prediction stays, by enough that rounding cannot undo it."""
+        return self.margin(logits) > (_KEPT_SHARE_OF_MARGIN * self.margin(self.intact)).clamp(max=_CLEAR_MARGIN)
+
     def pair(self, appearance: Tensor, motion: Tensor, keep: Tensor) -> MaskPair:
         # A clip whose gradients were not finite keeps that mark in `Mm`, since bytes cannot hold it.
         finite = appearance.detach().flatten(1).isfinite().all(1, keepdim=True)
@@ -101,4 +108,6 @@ def motion_from_order(places: Tensor, kept_count: Tensor) -> tuple[Tensor, Tenso
     """`Mm` and its keep-set from each frame's place (B, T): falling with the place, and over 0.5 where kept."""
     keep = places < kept_count
     frozen_count = places.shape[1] - kept_count
-    return torch.where(keep, 1 - 0.4 * places / kept_count, 0.4 - 0.4 * (places - kept_count + 1) / frozen_count), keep
+    return torch.where(
+        keep, 1 - 0.4 * places / kept_count, 0.4 - 0.4 * (places - kept_count + 1) / frozen_count.clamp(min=1)
+    ), keep
