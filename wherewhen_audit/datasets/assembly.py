@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 
+from wherewhen_audit.datasets import files
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.clip import Clip, Dataset
 
@@ -44,6 +45,18 @@ def assemble(
     return Dataset(
         name, split, root, clips, class_names, _hash(clips), absent, default_model, action_parts or {}, tuple(all_notes)
     )
+
+
+def absent_from_list(clips: list[Clip], source: str) -> list[str]:
+    """The ids of the clips whose paths, as a user's list gives them, do not exist. Fails if that is all of them."""
+    absent_paths = files.absent_among(clip.path for clip in clips)
+    absent = [clip.clip_id for clip in clips if clip.path in absent_paths]
+    if clips and len(absent) == len(clips):
+        raise AuditError(
+            f"None of the {len(clips):,} clips in {source} is there, such as {clips[0].path}. "
+            "Give --root, the folder that its paths start from."
+        )
+    return absent
 
 
 def _hash(clips: list[Clip]) -> str:

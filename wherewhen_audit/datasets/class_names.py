@@ -35,6 +35,23 @@ def read_class_names(path: str | os.PathLike[str]) -> list[str] | dict[str, list
     return names
 
 
+def class_name(names: list[str], class_id: str, place: str, *, first_id: int = 0) -> str:
+    index = whole_number(class_id, place) - first_id
+    if not 0 <= index < len(names):
+        raise AuditError(
+            f"{place}: the class id {class_id} is not among the {len(names)} in the class file. "
+            "Use the class file that belongs to these annotations."
+        )
+    return names[index]
+
+
+def read_class_list(location: str) -> list[str]:
+    names = read_class_names(location)
+    if isinstance(names, dict):
+        raise AuditError(f"{location} must list the classes of one head, not of {' and '.join(names)}.")
+    return names
+
+
 def _from_json(content: Any, location: str) -> list[str] | dict[str, list[str]]:
     if isinstance(content, dict) and "id2label" in content:
         content = content["id2label"]

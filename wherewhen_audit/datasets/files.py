@@ -1,6 +1,8 @@
 """Files on a disk or on S3. A location is an absolute path or a URI, and always uses `/`."""
 
 import os
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -78,6 +80,22 @@ def list_folder(folder: str) -> dict[str, bool]:
         except (FileNotFoundError, NotADirectoryError):
             return {}
     return {name: kind for name, kind in sorted(entries) if name[:1] != "." and name not in _SYSTEM_FOLDERS}
+
+
+def has_entries(folder: str) -> bool:
+    """Quick however large the folder is. On S3 a folder exists through its entries."""
+    if is_remote(folder):
+        return True
+    with os.scandir(folder) as entries:
+        return any(entry.name[:1] != "." for entry in entries)
+
+
+def absent_among(locations: Iterable[str]) -> set[str]:
+    """Lists each folder once, which on S3 and network disks is far quicker than asking for each file."""
+    listing = cache(list_folder)
+    unlisted = {location for location in locations if name_of(location) not in listing(parent_of(location))}
+    # A disk may ignore letter case, and a listing leaves out hidden files.
+    return {location for location in unlisted if is_remote(location) or not Path(location).exists()}
 
 
 def _filesystem(location: str) -> tuple[pafs.FileSystem, str]:

@@ -1,9 +1,9 @@
 """`manifest`: a CSV with a row for each clip."""
 
-from functools import cache
+import re
 
 from wherewhen_audit.datasets import files
-from wherewhen_audit.datasets.assembly import assemble
+from wherewhen_audit.datasets.assembly import absent_from_list, assemble
 from wherewhen_audit.datasets.text_files import Table, read_table
 from wherewhen_audit.datasets.times import parse_seconds
 from wherewhen_audit.errors import AuditError
@@ -11,29 +11,46 @@ from wherewhen_audit.schemas.clip import Clip, Dataset
 
 _HEAD_BY_COLUMN = {"label": "action", "action": "action", "verb": "verb", "noun": "noun"}
 _CLIP_COLUMNS = {"path", "clip_id", "start", "stop", "group", "fps"}
+_TIMELIKE_COLUMN = re.compile(r"(start|stop|end)_.+|.+_(start|stop|end)|begin|end|duration")
 
 
 def read_manifest(root: str | None, annotations: str | None, split: str | None) -> Dataset:
     source, root = _locate(root, annotations)
     table = read_table(source, ["path"])
+    if {"start", "end"} <= set(table.columns) and "stop" not in table.columns:
+        raise AuditError(f"{source} has the columns `start` and `end`. Rename `end` to `stop`.")
     heads = {column: head for column, head in _HEAD_BY_COLUMN.items() if column in table.columns}
     if "label" in heads:
         heads.pop("action", None)
     clips = [_clip(row, place, root, heads, table.separator) for place, row in _rows_of_split(table, split, source)]
     names = {head: sorted({clip.labels[head] for clip in clips if head in clip.labels}) for head in heads.values()}
-    listing = cache(files.list_folder)
-    absent = [
-        clip.clip_id
-        for clip in clips
-        if files.name_of(clip.path) not in listing(files.parent_of(clip.path)) and not files.is_file(clip.path)
-    ]
-    if clips and len(absent) == len(clips):
-        raise AuditError(
-            f"None of the {len(clips):,} clips in {source} is there, such as {clips[0].path}. "
-            "Give --root, the folder that the manifest's paths start from."
-        )
-    class_names = {head: found for head, found in names.items() if found}
-    return assemble("manifest", root, clips, class_names, source=source, split=split, absent_clip_ids=absent)
+    return assemble(
+        "manifest",
+        root,
+        clips,
+        {head: found for head, found in names.items() if found},
+        source=source,
+        split=split,
+        absent_clip_ids=absent_from_list(clips, source),
+        action_parts=_action_parts(clips),
+        notes=_notes_on_columns(table.columns, bool(heads)),
+    )
+
+
+def _action_parts(clips: list[Clip]) -> dict[str, tuple[str, str]]:
+    """Empty unless each action always has the same verb and noun."""
+    complete = [clip.labels for clip in clips if len(clip.labels) == 3]
+    triples = {(labels["action"], labels["verb"], labels["noun"]) for labels in complete}
+    parts = {action: (verb, noun) for action, verb, noun in sorted(triples)}
+    return parts if len(parts) == len(triples) else {}
+
+
+def _notes_on_columns(columns: list[str], has_labels: bool) -> list[str]:
+    notes = [] if has_labels else [f"Name the labels' column `label`. The manifest has {', '.join(columns)}."]
+    timelike = [column for column in columns if _TIMELIKE_COLUMN.fullmatch(column)]
+    if timelike and not {"start", "stop"} <= set(columns):
+        notes.append(f"Only `start` and `stop` cut a segment. Kept for SQL and not used: {', '.join(timelike)}.")
+    return notes
 
 
 def _locate(root: str | None, annotations: str | None) -> tuple[str, str]:

@@ -3,16 +3,33 @@
 import os
 from collections.abc import Callable
 from difflib import get_close_matches
+from functools import partial
 
 from wherewhen_audit.datasets import files
+from wherewhen_audit.datasets.egtea import read_egtea
+from wherewhen_audit.datasets.epic import EPIC_55, EPIC_100, read_epic
+from wherewhen_audit.datasets.file_list import read_file_list
 from wherewhen_audit.datasets.folder import read_folder
+from wherewhen_audit.datasets.hmdb51 import read_hmdb51
+from wherewhen_audit.datasets.kinetics import read_kinetics
 from wherewhen_audit.datasets.manifest import read_manifest
+from wherewhen_audit.datasets.ssv2 import read_ssv2
+from wherewhen_audit.datasets.ucf101 import read_ucf101
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.clip import Dataset
 
 READERS: dict[str, Callable[[str | None, str | None, str | None], Dataset]] = {
     "folder": read_folder,
     "manifest": read_manifest,
+    "filelist": read_file_list,
+    "epic": read_epic,
+    "epic55": partial(read_epic, edition=EPIC_55),
+    "epic100": partial(read_epic, edition=EPIC_100),
+    "egtea": read_egtea,
+    "ssv2": read_ssv2,
+    "kinetics": read_kinetics,
+    "ucf101": read_ucf101,
+    "hmdb51": read_hmdb51,
 }
 
 

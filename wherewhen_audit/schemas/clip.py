@@ -11,7 +11,7 @@ class Clip:
     labels: dict[str, str] = field(default_factory=dict)  # class name by head; empty when unlabelled
     start_seconds: float | None = None
     stop_seconds: float | None = None
-    # Frame folders and tars only: the numbers in the first and last file names (both included), and their rate.
+    # Read only for folders and tars: the numbers in the first and last file names (both included), and their rate.
     first_frame: int | None = None
     last_frame: int | None = None
     frames_per_second: float | None = None
