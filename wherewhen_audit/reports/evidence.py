@@ -5,13 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageColor
+from scipy import ndimage
 
 from wherewhen_audit.reports import palette
+
+ToneCurve = Callable[[np.ndarray], np.ndarray]
+
+DEFAULT_BLUR_SIGMA_SHARE = 20 / 224  # the method's own, which cannot be imported without torch
 
 # A clip is very dark if 90% of its pixels are under this level.
 _DARK_LEVEL = 0.2
 _BRIGHTENED_MEDIAN = 0.35
-_MASK_EDGE = 0.5
+_FAINTEST_OUTLINED = 0.1
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ def draw_evidence(
     *,
     frame_times: Sequence[float] | None = None,
     height_pixels: int = 224,
+    blur_sigma_share: float = DEFAULT_BLUR_SIGMA_SHARE,
 ) -> Evidence:
     """`appearance` is (T, H, W) in [0, 1], and `frames` is the model's input as uint8 (T, H, W, 3)."""
     motion, keep = np.asarray(motion, np.float32), np.asarray(keep, bool)
@@ -49,11 +55,18 @@ def draw_evidence(
     video = frames.astype(np.float32) / 255
     brighten = _brightening(video)
     original, as_seen = (
-        _resize(((brighten(clip) if brighten else clip).clip(0, 1) * 255).round().astype(np.uint8), size)
-        for clip in (video, _perturbed(video, appearance, keep))
+        _displayed(clip, brighten, size) for clip in (video, perturbed(video, appearance, keep, blur_sigma_share))
     )
     overlay = _overlay(original, mask, keep)
     return Evidence(motion, keep, sources, overlay, original, as_seen, brighten is not None, frame_times)
+
+
+def draw_frames(frames: np.ndarray, height_pixels: int) -> tuple[np.ndarray, bool]:
+    """A clip that has no masks, and whether it was brightened."""
+    video = frames.astype(np.float32) / 255
+    brighten = _brightening(video)
+    size = (round(height_pixels * frames.shape[2] / frames.shape[1]), height_pixels)
+    return _displayed(video, brighten, size), brighten is not None
 
 
 def frame_sources(keep: np.ndarray) -> np.ndarray:
@@ -62,18 +75,20 @@ def frame_sources(keep: np.ndarray) -> np.ndarray:
     return kept[np.abs(np.arange(len(keep))[:, None] - kept).argmin(axis=1)]
 
 
-def _perturbed(video: np.ndarray, appearance: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    # The method's own operator, so the picture cannot drift from the model's input. Masks alone need no torch.
-    import torch
-
-    from wherewhen_audit.method.perturb import perturb
-
-    clip = torch.from_numpy(video).permute(3, 0, 1, 2)[None]
-    seen = perturb(clip, torch.tensor(appearance, dtype=torch.float32)[None], torch.tensor(keep)[None])
-    return seen[0].permute(1, 2, 3, 0).numpy()
+def perturbed(video: np.ndarray, appearance: np.ndarray, keep: np.ndarray, blur_sigma_share: float) -> np.ndarray:
+    """`method.perturb.perturb` for one clip (T, H, W, 3), without torch. A test holds the two equal."""
+    sigma = blur_sigma_share * min(video.shape[1:3])
+    blended = video.copy()
+    blurred = ndimage.gaussian_filter(video[keep], sigma, mode="nearest", radius=int(4 * sigma) + 1, axes=(1, 2))
+    blended[keep] = blurred + appearance[keep, ..., None] * (video[keep] - blurred)
+    return blended[frame_sources(keep)]
 
 
-def _brightening(video: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:
+def _displayed(video: np.ndarray, brighten: ToneCurve | None, size: tuple[int, int]) -> np.ndarray:
+    return _resize(((brighten(video) if brighten else video).clip(0, 1) * 255).round().astype(np.uint8), size)
+
+
+def _brightening(video: np.ndarray) -> ToneCurve | None:
     """One tone curve for all of a very dark clip's pictures, so that they can still be compared."""
     median, most, white = np.quantile(video[:, ::2, ::2].max(axis=-1), [0.5, 0.9, 0.998])
     if most >= _DARK_LEVEL or white == 0:
@@ -88,18 +103,15 @@ def _overlay(pictures: np.ndarray, mask: np.ndarray, keep: np.ndarray) -> np.nda
     grey = pictures.mean(axis=-1, keepdims=True)
     dimmed = 0.25 * pictures + 0.25 * grey
     overlay = dimmed + mask[..., None] * (pictures - dimmed)
-    inside = mask >= _MASK_EDGE
+    inside = mask >= max(mask[keep].max() / 2, _FAINTEST_OUTLINED)
     overlay[_edge(inside, width_pixels=max(1, round(mask.shape[1] / 90)))] = ImageColor.getrgb(palette.MASK_OUTLINE)
     overlay[~keep] = 0.4 * overlay[~keep] + 0.6 * 255
     return overlay.round().astype(np.uint8)
 
 
 def _edge(inside: np.ndarray, width_pixels: int) -> np.ndarray:
-    core = inside
-    for _ in range(width_pixels):
-        padded = np.pad(core, ((0, 0), (1, 1), (1, 1)))
-        core = core & padded[:, :-2, 1:-1] & padded[:, 2:, 1:-1] & padded[:, 1:-1, :-2] & padded[:, 1:-1, 2:]
-    return inside & ~core
+    within_a_frame = ndimage.generate_binary_structure(2, 1)[None]
+    return inside & ~ndimage.binary_erosion(inside, within_a_frame, iterations=width_pixels)
 
 
 def _resize(pictures: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -48,7 +48,7 @@ function makePlayers() {
   const visible = new Set();
   let playing = !matchMedia("(prefers-reduced-motion: reduce)").matches;
   const show = (example, frame) => {
-    const cells = all(".fates > *", example);
+    const cells = all(".times > *", example);
     example.dataset.frame = frame;
     cells.forEach((cell, index) => cell.classList.toggle("now", index === frame));
     for (const canvas of all("canvas", example)) {
@@ -73,13 +73,13 @@ function makePlayers() {
   for (const example of all(".example:has(canvas)")) {
     observer.observe(example);
     example.querySelector(".pause").addEventListener("click", () => setPlaying(!playing));
-    all(".fates > *", example).forEach((cell, frame) =>
+    all(".times > *", example).forEach((cell, frame) =>
       cell.addEventListener("click", () => (setPlaying(false), show(example, frame))));
   }
   setPlaying(playing);
   setInterval(() => {
     for (const example of visible) {
-      const frames = example.querySelector(".fates").children.length;
+      const frames = example.querySelector(".times").children.length;
       show(example, (Number(example.dataset.frame) + (playing ? 1 : 0)) % frames);
     }
   }, FRAME_MILLISECONDS);
@@ -92,12 +92,6 @@ function reveal(hash) {
   target?.scrollIntoView();
 }
 
-function openForPrinting() {
-  const closed = all("details.printed:not([open])");
-  closed.forEach((details) => (details.open = true));
-  addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
-}
-
 document.body.classList.add("scripted");
 all("#class-table").forEach((table) => (makeSortable(table), makeFilterable(table)));
 makePlayers();
@@ -106,5 +100,7 @@ addEventListener("click", (event) => {
   if (link) reveal(link.getAttribute("href"));
 });
 addEventListener("hashchange", () => reveal(location.hash));
-addEventListener("beforeprint", openForPrinting);
+for (const [id, open] of [["open-all", true], ["close-all", false]]) {
+  document.getElementById(id)?.addEventListener("click", () => all(".class").forEach((section) => (section.open = open)));
+}
 reveal(location.hash);

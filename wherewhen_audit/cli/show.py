@@ -1,0 +1,39 @@
+"""`show`: the paper's figure for one clip of a stored run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wherewhen_audit.cli import console
+from wherewhen_audit.cli.query_output import printable
+from wherewhen_audit.cli.report import MovedRootOption
+from wherewhen_audit.cli.verdict_options import RunArgument
+
+if TYPE_CHECKING:
+    from wherewhen_audit.reports.clip_figure import ClipFigure
+
+FigureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The figure: a .png, .pdf or .gif.")]
+
+
+def show(
+    run: RunArgument,
+    clip_id: Annotated[str, typer.Argument(metavar="CLIP_ID", help="A clip in the view explanations.")],
+    out: FigureOption,
+    root: MovedRootOption = None,
+) -> None:
+    """Draw one explained clip with its masks. Needs no model."""
+    from wherewhen_audit.queries.run import open_run
+    from wherewhen_audit.reports.figure import figure_format
+    from wherewhen_audit.reports.stored_clip import stored_figure
+
+    figure_format(out)
+    deliver_figure(stored_figure(open_run(run), clip_id, root), out)
+
+
+def deliver_figure(figure: "ClipFigure", out: Path) -> None:
+    figure.write(out)
+    for warning in figure.warnings:
+        console.err.print(printable(warning), soft_wrap=True)
+    for line in [*figure.answers, f"Figure: {out}"]:
+        console.out.print(printable(str(line)), soft_wrap=True)

@@ -1,0 +1,61 @@
+"""A mask pair for any video, found in this process: no dataset, no run and no Ray."""
+
+import math
+from pathlib import Path
+
+import torch
+
+from wherewhen_audit.datasets.decode import decode_clip
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.method.explain import explain
+from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, perturb
+from wherewhen_audit.models.classifier import Classifier
+from wherewhen_audit.reports.clip_figure import Answer, ClipFigure
+from wherewhen_audit.reports.evidence import draw_evidence
+from wherewhen_audit.schemas.clip import Clip
+
+
+def video_clip(video: str, start_seconds: float | None, duration_seconds: float | None) -> Clip:
+    if start_seconds is not None and not 0 <= start_seconds < math.inf:
+        raise AuditError(f"--start {start_seconds:g} is not a time in the video. Give seconds from its start.")
+    if duration_seconds is not None and not 0 < duration_seconds < math.inf:
+        raise AuditError(f"--duration {duration_seconds:g} is not a length of time. Give more than 0 seconds.")
+    path = video
+    if "://" not in video:
+        path = str(Path(video).expanduser().absolute())
+        if not Path(path).exists():
+            raise AuditError(f"The video {path} does not exist. Give a video file, or a folder of frames.")
+    if duration_seconds is None:
+        return Clip(Path(path).name, path, path, start_seconds=start_seconds)
+    start_seconds = start_seconds or 0.0
+    return Clip(Path(path).name, path, path, start_seconds=start_seconds, stop_seconds=start_seconds + duration_seconds)
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise AuditError("--device cuda: torch finds no GPU here. Give --device cpu.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def explain_clip(clip: Clip, model: Classifier, *, preset: str, seed: int, device: torch.device) -> ClipFigure:
+    decoded = decode_clip(clip, model.card.sampling)
+    video = torch.tensor(decoded.frames, device=device).movedim(-1, 0)[None].contiguous() / 255
+    masks = explain(model.to(device), video, preset, seed=seed)
+    with torch.no_grad():
+        intact, masked = model(video), model(perturb(video, masks.appearance, masks.keep))
+    answers = [_answer(head, model.card.class_names.get(head), intact[head][0], masked[head][0]) for head in intact]
+    appearance, motion, keep = (mask[0].cpu().numpy() for mask in (masks.appearance, masks.motion, masks.keep))
+    evidence = draw_evidence(
+        appearance, motion, keep, decoded.frames, frame_times=decoded.frame_times, blur_sigma_share=BLUR_SIGMA_SHARE
+    )
+    warnings = list(model.notes)
+    if model.card.class_names.keys() != intact.keys():
+        warnings.append("The model does not name its classes, so they are numbered. Give --classes for names.")
+    return ClipFigure(clip.clip_id, evidence, answers, warnings)
+
+
+def _answer(head: str, names: list[str] | None, intact: torch.Tensor, masked: torch.Tensor) -> Answer:
+    names = names or [f"class {index}" for index in range(len(intact))]
+    target = int(intact.argmax())
+    before, after = (float(logits.softmax(0)[target]) for logits in (intact, masked))
+    return Answer(head, names[target], before, names[int(masked.argmax())], after)

@@ -1,0 +1,2 @@
+-- Likely cause of each suspected shortcut.
+select head, class_name, cause, figure, sentence from class_causes order by head, class_name

@@ -1,0 +1,2 @@
+-- Clips planned, screened, explained and failed.
+from coverage

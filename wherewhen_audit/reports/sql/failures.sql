@@ -1,0 +1,2 @@
+-- Failures by stage and kind.
+from failures
