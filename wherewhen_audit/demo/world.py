@@ -62,3 +62,8 @@ DEMO_WORLD: World = (
 
 def class_names(world: World) -> dict[str, list[str]]:
     return {"verb": [verb.name for verb in world], "noun": list(NOUNS)}
+
+
+def planted_cause(verb: Verb) -> str | None:
+    """The cause that an audit should name, for a verb that nothing but its cue identifies."""
+    return CAUSE_OF_CUE[verb.cue.kind] if verb.cue and verb.motion is None else None

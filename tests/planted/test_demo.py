@@ -1,0 +1,86 @@
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from wherewhen_audit import open_run
+from wherewhen_audit.cli.demo import print_planted_against_found
+from wherewhen_audit.cli.main import app
+from wherewhen_audit.demo.dataset import INPUTS_FOLDER, prepare_demo
+
+CAUSES = {"wash": "fixed_region", "peel": "object", "cook": "coarse_context", "chop": "source"}
+
+
+def run_demo(folder):
+    command = [sys.executable, "-m", "wherewhen_audit", "demo"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a user's folder")
+    return folder / "runs" / "demo", run_demo(folder)
+
+
+def test_the_demo_flags_its_planted_shortcuts_and_no_motion_class(demo):
+    location, printed = demo
+    run = open_run(location)
+    assert set(run.sql("from class_verdicts where suspected_shortcut").class_name) == set(CAUSES)
+    assert {row["class_name"]: row["cause"] for row in run.rows("from class_causes")} == CAUSES
+    assert "Flagged 4 of 4 planted shortcuts and 0 of 8 motion classes." in printed
+    assert (location / "report.html").is_file()
+
+
+def test_the_demo_goes_through_every_stage(demo):
+    run = open_run(demo[0])
+    [coverage] = run.rows("from coverage")
+    assert (coverage["screened"], coverage["explained"], coverage["failed"]) == (240, 72, 0)
+    confirmed = set(run.sql("from class_confirmations where head = 'verb' and confirmation = 'confirmed'").class_name)
+    assert confirmed >= {"wash", "peel"}
+
+
+def test_the_same_command_again_redoes_nothing(demo):
+    location, printed = demo
+
+    def stored():
+        files = [*location.glob("*/*.parquet"), *location.rglob("*.mp4")]
+        return {path: path.stat().st_mtime_ns for path in files}
+
+    before = stored()
+    assert run_demo(location.parents[1]) == printed
+    assert stored() == before
+
+
+def test_a_miss_is_printed_as_a_miss(demo, capsys):
+    print_planted_against_found(open_run(demo[0], excuse=["wash"]))
+    printed = capsys.readouterr().out
+    assert "Flagged 3 of 4" in printed
+    assert [line.split()[0] for line in printed.splitlines() if line.rstrip().endswith("NO")] == ["wash"]
+
+
+def test_interrupted_generation_is_completed_with_the_same_bytes(tmp_path):
+    prepare_demo(str(tmp_path))
+    video = tmp_path / INPUTS_FOLDER / "clips" / "peel-025.mp4"
+    content = video.read_bytes()
+    video.rename(video.with_suffix(".tmp")).write_bytes(content[:100])
+    prepare_demo(str(tmp_path))
+    assert video.read_bytes() == content
+    assert not list(tmp_path.rglob("*.tmp"))
+
+
+@pytest.mark.parametrize("out", [".", "run.json"])
+def test_the_demo_leaves_other_files_alone(tmp_path, out):
+    (tmp_path / "run.json").write_text("mine")
+    result = CliRunner().invoke(app, ["demo", "--out", str(tmp_path / out)])
+    assert result.exit_code == 2
+    assert "new or empty folder" in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_demo_refuses_a_remote_folder():
+    result = CliRunner().invoke(app, ["demo", "--out", "s3://bucket/demo"])
+    assert result.exit_code == 2
+    assert "local folder" in result.stderr

@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.planted_audit import AuditOptions, audit
+from benchmarks.planted_verdicts import best_cutoff
+from benchmarks.planted_worlds import Case, draw_case, truth
+from wherewhen_audit import open_run
+from wherewhen_audit.demo.network import demo_model
+from wherewhen_audit.demo.render import object_pixels, render
+from wherewhen_audit.demo.scenes import draw_scenes, swap_cues
+from wherewhen_audit.demo.world import DEMO_WORLD, planted_cause
+
+PLANTED = {verb.name: planted_cause(verb) for verb in DEMO_WORLD if planted_cause(verb)}
+DEMO_CASE = Case(3, DEMO_WORLD, [""] * len(DEMO_WORLD), np.full(len(DEMO_WORLD), 0.4))
+
+
+def test_a_clip_does_not_depend_on_the_clips_rendered_with_it():
+    scenes = draw_scenes(DEMO_WORLD, 2, seed=0)
+    assert np.array_equal(render(scenes)[17:19], render(scenes[17:19]))
+
+
+def test_swapping_an_object_changes_nothing_else():
+    scenes = draw_scenes(DEMO_WORLD, 4, seed=0)
+    scenes = scenes[scenes.verb == list(PLANTED).index("peel")]
+    changed = (render(scenes) != render(swap_cues(DEMO_WORLD, scenes))).any(-1)
+    assert changed.any((2, 3)).all()
+    assert not (changed & ~object_pixels(scenes)).any()
+
+
+def test_the_benchmark_has_every_cue_at_every_strength():
+    cases = [draw_case(seed) for seed in range(100, 124)]
+    planted = {
+        (verb.cue.kind, strength)
+        for case in cases
+        for verb, strength in zip(case.world, case.strengths, strict=True)
+        if strength
+    }
+    assert len(planted) == 5 * 3
+
+
+def test_the_shipped_model_rests_on_the_planted_cues_and_no_others(tmp_path):
+    table = truth(DEMO_CASE, demo_model(), tmp_path)
+    assert set(table.class_name[table.true_shortcut]) == set(PLANTED)
+
+
+def test_all_four_causes_are_found_with_one_head(tmp_path):
+    location = audit(DEMO_CASE, demo_model(), AuditOptions(masks_per_class=4, one_head=True), tmp_path)
+    found = open_run(location).sql("from class_causes")
+    assert dict(zip(found.class_name, found.cause, strict=True)) == PLANTED
+
+
+@pytest.mark.parametrize(("scores", "expected"), [([0.9, 0.6, 0.5, 0.1], 0.6), ([0.9, 0.1, 0.5, 0.3], 0.9)])
+def test_a_baseline_gets_its_best_cutoff(scores, expected):
+    assert best_cutoff(pd.Series(scores), pd.Series([True, True, False, False])) == expected

@@ -1,0 +1,64 @@
+"""`demo`: a whole audit of generated videos, whose shortcuts are known."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Table
+
+from wherewhen_audit.cli import console
+from wherewhen_audit.demo.world import DEMO_WORLD, planted_cause
+
+if TYPE_CHECKING:
+    from wherewhen_audit.queries.run import Run
+
+_FINDINGS = """
+select class_name, verdict, suspected_shortcut, cause, sentence
+from class_verdicts left join class_causes using (head, class_name)
+where head = 'verb'
+"""
+
+
+def demo(out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder.")] = "runs/demo") -> None:
+    """Audit a small model on generated videos with planted shortcuts. Needs no network."""
+    from wherewhen_audit.cli.progress import terminal_progress
+    from wherewhen_audit.cli.report import finish
+    from wherewhen_audit.demo.dataset import prepare_demo
+    from wherewhen_audit.pipeline.audit import run_audit, run_confirm
+    from wherewhen_audit.queries.run import open_run
+
+    config = prepare_demo(out)
+    console.err.print(f"Auditing a small trained model on the generated videos of {config.annotations}", soft_wrap=True)
+    with terminal_progress() as progress:
+        folder = run_audit(config, progress)
+        run_confirm(folder.location, progress=progress)
+    print_planted_against_found(open_run(folder.location))
+    finish(folder.location)
+
+
+def print_planted_against_found(run: "Run") -> None:
+    found = {row["class_name"]: row for row in run.rows(_FINDINGS)}
+    table = Table("Verb", "Planted", "Found", "Agrees", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for verb in DEMO_WORLD:
+        row, cause = found[verb.name], planted_cause(verb)
+        planted = f"{'shortcut' if cause else 'motion'}: {verb.evidence}"
+        style = "bold dark_orange" if row["suspected_shortcut"] else None
+        table.add_row(verb.name, planted, _finding(row), "yes" if row["cause"] == cause else "NO", style=style)
+    console.out.print("Planted against found", style="bold")
+    console.out.print(table)
+
+    shortcuts = [found[verb.name] for verb in DEMO_WORLD if planted_cause(verb)]
+    others = [found[verb.name] for verb in DEMO_WORLD if not planted_cause(verb)]
+    console.out.print(f"Flagged {_flagged(shortcuts)} planted shortcuts and {_flagged(others)} motion classes.\n")
+    for row in shortcuts + others:
+        if row["sentence"]:
+            console.out.print(f"{row['class_name']}: {row['sentence']}")
+    console.out.print()
+
+
+def _finding(row: dict[str, Any]) -> str:
+    return (f"shortcut: {row['cause']}" if row["suspected_shortcut"] else row["verdict"]).replace("_", " ")
+
+
+def _flagged(rows: list[dict[str, Any]]) -> str:
+    return f"{sum(row['suspected_shortcut'] for row in rows)} of {len(rows)}"

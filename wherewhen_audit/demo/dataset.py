@@ -1,0 +1,67 @@
+"""The demo's inputs, as a user would have them: video files, a manifest and a model file."""
+
+import csv
+import io
+from pathlib import Path
+
+from wherewhen_audit.demo.annotations import annotate
+from wherewhen_audit.demo.render import render
+from wherewhen_audit.demo.scenes import draw_scenes
+from wherewhen_audit.demo.videos import write_video
+from wherewhen_audit.demo.world import DEMO_WORLD
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.schemas.config import RunConfig
+
+CLIPS_PER_VERB = 20
+MASKS_PER_CLASS = 6
+INPUTS_FOLDER = "demo_inputs"
+_SEED = 7
+
+_MODEL_FILE = '''\
+from wherewhen_audit.demo.network import demo_model
+
+
+def build():
+    """Maps clips (B, 3, T, H, W) in [0, 1] to verb and noun logits."""
+    return demo_model()
+'''
+
+
+def prepare_demo(out: str) -> RunConfig:
+    """Writes whichever inputs are missing into the run's folder, where later commands find the videos again."""
+    if "://" in out:
+        raise AuditError(f"The demo keeps its videos in the run, so it cannot use {out}. Give --out a local folder.")
+    run = Path(out).expanduser()
+    inputs = run / INPUTS_FOLDER
+    if not inputs.is_dir() and (run.is_file() or any(run.glob("*"))):
+        raise AuditError(f"{run} already holds something other than a demo. Give --out a new or empty folder.")
+    (inputs / "clips").mkdir(parents=True, exist_ok=True)
+
+    scenes = draw_scenes(DEMO_WORLD, CLIPS_PER_VERB, _SEED)
+    rows = [{"path": f"clips/{row['clip_id']}.mp4"} | row for row in annotate(DEMO_WORLD, scenes)]
+    for row, frames in zip(rows, render(scenes), strict=True):
+        if not (inputs / row["path"]).is_file():
+            video = io.BytesIO()
+            write_video(video, frames)
+            _write_whole(inputs / row["path"], video.getvalue())
+
+    manifest = io.StringIO()
+    writer = csv.DictWriter(manifest, list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+    _write_whole(inputs / "manifest.csv", manifest.getvalue().encode())
+    _write_whole(inputs / "model.py", _MODEL_FILE.encode())
+    return RunConfig(
+        dataset="manifest",
+        annotations=str(inputs / "manifest.csv"),
+        model=f"{inputs / 'model.py'}:build",
+        out=str(run),
+        masks_per_class=MASKS_PER_CLASS,
+    )
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """An interruption leaves no half-written file for the next start to trust."""
+    partial = path.with_suffix(".tmp")
+    partial.write_bytes(content)
+    partial.replace(path)
