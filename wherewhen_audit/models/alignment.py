@@ -4,14 +4,8 @@ import re
 from dataclasses import dataclass, field, replace
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.labels import (
-    CLASSES_ADVICE,
-    are_numbers,
-    first_number,
-    loosely,
-    match_names,
-    unknown_labels_error,
-)
+from wherewhen_audit.models.labels import are_numbers, first_number, loosely, match_names, unknown_labels_error
+from wherewhen_audit.models.messages import CLASSES_ADVICE, first_few
 from wherewhen_audit.schemas.clip import Clip, Dataset
 from wherewhen_audit.schemas.model_card import ModelCard
 
@@ -144,7 +138,7 @@ def _borrow_names(
     if dataset.name in ("folder", "manifest"):
         notes.append(
             f"The model does not name its {head} outputs. Assuming that they are in the order "
-            f"{', '.join(names[:3])}{', ...' if count > 3 else ''}; if not, give --classes FILE."
+            f"{first_few(names)}; if not, give --classes FILE."
         )
     return list(names)
 

@@ -21,8 +21,8 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.messages import OWN_MODEL_ADVICE, first_few, first_line
 
-OWN_MODEL_ADVICE = "For any other network, build it in a Python file and give --model FILE.py:FACTORY."
 _TENSOR_BUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_parameter")
 
 
@@ -66,6 +66,14 @@ class Checkpoint:
     contents: Mapping[str, Any]
     weights: dict[str, Tensor]  # without the prefixes that DataParallel and torch.compile add
 
+    @property
+    def title(self) -> str:
+        """The name that may carry settings. MIT's training script puts them in the name of the folder."""
+        folder = self.path.parent.name
+        return (
+            f"{folder}/{self.path.name}" if self.path.name.startswith("ckpt") and "TSM_" in folder else self.path.name
+        )
+
     def setting(self, *dotted_keys: str) -> Any:
         """The first of these entries that the file has, such as `hyper_parameters.data.frame_count`."""
         for dotted_key in dotted_keys:
@@ -90,9 +98,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
     except (AuditError, PermissionError):
         raise
     except Exception as error:  # a damaged pickle can raise anything
-        reason = str(error).partition("\n")[0][:120] or type(error).__name__
         raise AuditError(
-            f"{path} cannot be read as a PyTorch checkpoint ({reason}). If it was downloaded, download it again."
+            f"{path} cannot be read as a PyTorch checkpoint ({first_line(error)}). "
+            "If it was downloaded, download it again."
         ) from None
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
@@ -137,7 +145,7 @@ def load_strictly(network: nn.Module, weights: Mapping[str, Tensor], source: Pat
 
 def refuse_misfits(source: str, **keys_by_problem: Iterable[str]) -> None:
     problems = [
-        f"{len(keys)} {problem} ({', '.join(keys[:3])}{', ...' if len(keys) > 3 else ''})"
+        f"{len(keys)} {problem} ({first_few(keys)})"
         for problem, found in keys_by_problem.items()
         if (keys := sorted(found))
     ]

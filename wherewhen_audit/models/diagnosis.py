@@ -1,15 +1,13 @@
-"""Faults of a model that a forward and a backward pass reveal."""
-
-from dataclasses import dataclass
+"""Faults of a model that a few passes reveal. Clips go to the device where the model is."""
 
 import torch
 from torch import Tensor
 
 from wherewhen_audit.models.classifier import Classifier
+from wherewhen_audit.models.messages import first_line
 
-NO_GRADIENT = (
-    "No gradient reaches the model's input, so masks cannot be optimised. Remove torch.no_grad, detach and NumPy "
-    "steps from its forward pass, or screen only with --masks-per-class 0."
+GRADIENT_ADVICE = (
+    "Remove torch.no_grad, detach and NumPy steps from its forward pass, or screen only with --masks-per-class 0."
 )
 
 
@@ -19,28 +17,32 @@ def noise_clip(model: Classifier) -> Tensor:
     return torch.rand(shape, generator=torch.Generator().manual_seed(0))
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    softmax_heads: tuple[str, ...]  # those that give probabilities instead of logits
-    gradient: Tensor | None  # of the predictions' scores with respect to the clips; None if the graph is cut
+@torch.no_grad()
+def find_softmax_heads(model: Classifier, video: Tensor) -> list[str]:
+    """The heads that give probabilities instead of logits."""
+    outputs = {head: values.float() for head, values in model(_beside(model, video)).items()}
+    return [head for head, values in outputs.items() if (values >= 0).all() and (values.sum(1) - 1).abs().max() < 1e-4]
 
 
-def diagnose(model: Classifier, video: Tensor) -> Diagnosis:
-    with torch.no_grad():
-        logits = model(video)
-    softmax_heads = tuple(head for head, values in logits.items() if _are_probabilities(values.float()))
-    return Diagnosis(softmax_heads, _gradient(model, video))
-
-
-def _are_probabilities(values: Tensor) -> bool:
-    return bool((values >= 0).all() and ((values.sum(1) - 1).abs() < 1e-4).all())
-
-
-def _gradient(model: Classifier, video: Tensor) -> Tensor | None:
-    video = video.clone().requires_grad_()
+def input_gradient(model: Classifier, video: Tensor) -> Tensor | str:
+    """The gradient of the predictions' scores with respect to the clips, or the reason that there is none."""
+    video = _beside(model, video).clone().requires_grad_()
     try:
         with torch.enable_grad():
             score = torch.stack([values.amax(1) for values in model(video).values()]).sum()
-            return torch.autograd.grad(score, video, allow_unused=True)[0]
-    except RuntimeError:  # no graph at all, a NumPy step, or an operation without a derivative
-        return None
+            gradient = torch.autograd.grad(score, video, allow_unused=True)[0] if score.requires_grad else None
+    except Exception as error:  # a NumPy step or an operation without a derivative, in code that is not ours
+        return f"The model fails when a gradient is asked of it ({first_line(error)})"
+    return "No gradient reaches the model's input" if gradient is None else gradient
+
+
+@torch.no_grad()
+def batch_dependence(model: Classifier, video: Tensor) -> float:
+    """How far the first clip's logits move when other clips share its batch, as a share of their range."""
+    video = _beside(model, video)
+    alone, together = (torch.cat(list(model(clips).values()), 1)[0].float() for clips in (video[:1], video))
+    return float((alone - together).abs().max() / (alone.max() - alone.min()).clamp(min=1e-6))
+
+
+def _beside(model: Classifier, video: Tensor) -> Tensor:
+    return video.to(next((parameter.device for parameter in model.parameters()), video.device))

@@ -1,6 +1,5 @@
 """TimeSformer, VideoMAE and V-JEPA 2 classifiers in the Hugging Face layout."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,13 +7,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.checkpoint_file import OWN_MODEL_ADVICE, refuse_misfits
+from wherewhen_audit.models.checkpoint_file import refuse_misfits
 from wherewhen_audit.models.classifier import Classifier
 from wherewhen_audit.models.fingerprint import network_sha256
+from wherewhen_audit.models.huggingface_processor import Preprocessing, read_json, read_preprocessing
+from wherewhen_audit.models.messages import OWN_MODEL_ADVICE, first_line
 from wherewhen_audit.models.normalised import IMAGENET_MEAN, IMAGENET_STD, TIMESFORMER_MEAN, TIMESFORMER_STD, Normalised
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import ModelCard
@@ -65,14 +67,14 @@ def locate_repository(id_or_folder: str) -> Path:
             folder = Path(snapshot_download(id_or_folder, allow_patterns=["*.json", "pytorch_model*.bin"]))
     except Exception as error:  # the Hub client's errors have no common base
         raise AuditError(
-            f"hf:{id_or_folder} is not a folder here, and the Hugging Face Hub did not give it ({_first_line(error)}). "
+            f"hf:{id_or_folder} is not a folder here, and the Hugging Face Hub did not give it ({first_line(error)}). "
             "Check the id, or download it elsewhere and give hf:FOLDER."
         ) from None
     return folder
 
 
 def load_huggingface(folder: Path, given: PartialSampling) -> Classifier:
-    model_type = _read_json(folder / "config.json").get("model_type")
+    model_type = read_json(folder / "config.json").get("model_type")
     if model_type not in _ARCHITECTURES:
         found = f"holds a {model_type!r} model" if model_type else "has no config.json with a model_type"
         raise AuditError(f"{folder} {found}; hf: reads {', '.join(_ARCHITECTURES)}. {OWN_MODEL_ADVICE}")
@@ -82,23 +84,14 @@ def load_huggingface(folder: Path, given: PartialSampling) -> Classifier:
     names = [str(config.id2label[index]) for index in sorted(config.id2label)]
     dataset = _dataset_of(names)
 
-    processor = _read_json(folder / "video_preprocessor_config.json") or _read_json(folder / "preprocessor_config.json")
-    input_size = getattr(config, architecture.size_key)
-    size = processor.get("size") or round(input_size * architecture.resize_per_crop)
-    resize = size.get("shortest_edge") or size.get("height") if isinstance(size, dict) else size
-    stated = PartialSampling(getattr(config, architecture.frames_key), resize, input_size)
+    input_size = int(np.min(getattr(config, architecture.size_key)))
+    usual = Preprocessing(round(input_size * architecture.resize_per_crop), architecture.mean, architecture.std)
+    preprocessing, processor_notes = read_preprocessing(folder, input_size, usual)
+    stated = PartialSampling(getattr(config, architecture.frames_key), preprocessing.resize, input_size)
     stated = _with_published_frames(stated, model_type, dataset)
     sampling, notes = settle_sampling(f"hf:{folder}", given, stated, fixed=architecture.fixed)
 
-    mean, std = processor.get("image_mean", architecture.mean), processor.get("image_std", architecture.std)
-    if processor.get("do_normalize") is False:
-        mean, std = (0, 0, 0), (1, 1, 1)
-    elif "image_mean" not in processor:
-        notes.append(f"The model has no processor file with its normalisation. Assuming mean {mean} and std {std}.")
-    if isinstance(size, dict) and not size.get("shortest_edge"):
-        notes.append("The model's processor stretches frames to a fixed shape. The audit keeps their aspect and crops.")
-
-    network = Normalised(_FramesFirst(pretrained), mean, std)
+    network = Normalised(_FramesFirst(pretrained), preprocessing.mean, preprocessing.std)
     is_unnamed = all(name == f"LABEL_{index}" for index, name in enumerate(names))
     card = ModelCard(
         spec=f"hf:{folder}",
@@ -109,7 +102,7 @@ def load_huggingface(folder: Path, given: PartialSampling) -> Classifier:
         class_names={} if is_unnamed else {"action": names},
         trained_on=(dataset, "train") if dataset else None,
     )
-    return Classifier(network, card, notes)
+    return Classifier(network, card, [*notes, *processor_notes])
 
 
 def _from_pretrained(folder: Path) -> Any:
@@ -127,7 +120,7 @@ def _from_pretrained(folder: Path) -> Any:
                 output_loading_info=True,
             )
     except Exception as error:  # transformers, safetensors and pickle each raise their own
-        raise AuditError(f"transformers cannot load {folder}: {_first_line(error)}") from error
+        raise AuditError(f"transformers cannot load {folder}: {first_line(error)}") from error
     if any(key.startswith("classifier.") for key in report["missing_keys"]):
         raise AuditError(f"{folder} has no classifier weights (classifier.*). Give a fine-tuned model.")
     misshapen = [key for key, *_shapes in report["mismatched_keys"]]
@@ -151,17 +144,6 @@ def _with_published_frames(stated: PartialSampling, model_type: str, dataset: st
         stride = _TIMESFORMER_KINETICS_STRIDES[stated.num_frames]
         return replace(stated, frame_rule="dense_from_start", frame_stride=stride)
     return replace(stated, frame_rule="dense_centred", frame_stride=4) if dataset == "kinetics" else stated
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_bytes()) if path.is_file() else {}
-    except ValueError as error:
-        raise AuditError(f"{path} is not valid JSON: {error}.") from None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 @contextmanager

@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from wherewhen_audit.errors import AuditError
-
-CLASSES_ADVICE = "Give --classes FILE with the model's class names in the order of its outputs."
+from wherewhen_audit.models.messages import first_few
 
 
 def loosely(name: str) -> str:
@@ -54,12 +53,12 @@ def first_number(labels: Collection[str], class_count: int, head: str, *, from_z
 
 def unknown_labels_error(unknown: Collection[str], label_count: int, names: Sequence[str], head: str) -> AuditError:
     examples = []
-    for label in sorted(unknown)[:3]:
+    for label in sorted(unknown)[:4]:
         near = difflib.get_close_matches(label, names, n=1)
         examples.append(f"{label!r} (the model has {near[0]!r})" if near else repr(label))
     return AuditError(
         f"{len(unknown)} of the dataset's {label_count} {head} labels are not among the model's classes: "
-        f"{', '.join(examples)}{', ...' if len(unknown) > 3 else ''}. The model's begin "
-        f"{', '.join(map(repr, names[:3]))}. Respell or leave out those labels, or give --classes FILE with the "
+        f"{first_few(examples)}. The model's are "
+        f"{first_few(map(repr, names))}. Respell or leave out those labels, or give --classes FILE with the "
         "dataset's name for each output, in order."
     )

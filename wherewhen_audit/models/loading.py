@@ -4,18 +4,18 @@ import difflib
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.checkpoint_file import OWN_MODEL_ADVICE, read_checkpoint
+from wherewhen_audit.models.checkpoint_file import read_checkpoint
 from wherewhen_audit.models.classifier import Classifier
 from wherewhen_audit.models.huggingface import load_huggingface, locate_repository
+from wherewhen_audit.models.messages import OWN_MODEL_ADVICE, first_few
 from wherewhen_audit.models.published import PUBLISHED
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.models.timesformer_checkpoint import is_timesformer, load_timesformer
-from wherewhen_audit.models.tsm_checkpoint import load_tsm, tsm_family
 from wherewhen_audit.models.user_code import load_user_model
 
 ClassNames = Sequence[str] | Mapping[str, Sequence[str]]
@@ -43,11 +43,14 @@ def load_model(
 
     `spec` is a published model's name (`epic100-tsm`, ...), a checkpoint file, `hf:ID_OR_DIR` or `FILE.py:FACTORY`.
     The other arguments give what the model does not say about itself. `class_names` is a list in the order of the
-    outputs, or a dict of lists by head. The result's `card` holds the settings that apply.
+    outputs, or a dict of lists by head. The result's `num_frames`, `resize`, `input_size` and `class_names` (a
+    dict by head, or None) are the settings that apply.
     """
     spec = os.fspath(spec)
     model = load_source(locate_model(spec), PartialSampling(num_frames, resize, input_size), class_names)
     model.card = replace(model.card, spec=spec)
+    # As a user's model carries them, so that a factory can return this one.
+    vars(model).update(asdict(model.card.sampling), class_names=model.card.class_names or None)
     return model
 
 
@@ -112,14 +115,16 @@ def load_source(
 
 
 def _load_checkpoint(path: Path, given: PartialSampling) -> Classifier:
+    from wherewhen_audit.models.tsm_checkpoint import load_tsm, tsm_family  # torchvision takes seconds to import
+
     checkpoint = read_checkpoint(path)
     if family := tsm_family(checkpoint.weights):
         return load_tsm(checkpoint, family, given)
     if is_timesformer(checkpoint.weights):
         return load_timesformer(checkpoint, given)
     raise AuditError(
-        f"{path} is not a TSM or TimeSformer checkpoint in a published layout: its keys begin "
-        f"{', '.join(list(checkpoint.weights)[:3])}. {OWN_MODEL_ADVICE}"
+        f"{path} is not a TSM or TimeSformer checkpoint in a published layout: its keys are "
+        f"{first_few(checkpoint.weights)} {OWN_MODEL_ADVICE}"
     )
 
 

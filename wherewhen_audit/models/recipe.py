@@ -29,7 +29,7 @@ class ModelRecipe:
     def load(self) -> Classifier:
         """Uses the driver's files where this machine sees them."""
         sampling = self.card.sampling
-        source, folder = self._local_source()
+        source, folder = self._local_source(), self.working_folder
         with contextlib.chdir(folder if folder.is_dir() else os.curdir):
             model = load_source(source, PartialSampling(sampling.num_frames, sampling.resize, sampling.input_size))
         if model.tensors_sha256 != self.tensors_sha256:
@@ -43,12 +43,12 @@ class ModelRecipe:
             network = AuditedHeads(network, heads, self.softmax_heads, self.part_indices)
         return Classifier(network, self.card).eval()
 
-    def _local_source(self) -> tuple[ModelSource, Path]:
-        """The model's file on this machine, and the folder to load it from."""
+    def _local_source(self) -> ModelSource:
+        """The driver's file, or else a download or a copy on this machine."""
         if self.source.remote_name and not self.source.path.exists():
-            return locate_model(self.source.remote_name), self.working_folder
+            return locate_model(self.source.remote_name)
         if all(path.is_file() and path.read_bytes() == text for path, text in self.code.items()):
-            return self.source, self.working_folder
+            return self.source
         root = Path(tempfile.mkdtemp(prefix="wherewhen-model-"))
         atexit.register(shutil.rmtree, root, ignore_errors=True)
 
@@ -59,4 +59,4 @@ class ModelRecipe:
             copy_of(path).parent.mkdir(parents=True, exist_ok=True)
             copy_of(path).write_bytes(text)
         folders = tuple(map(copy_of, self.source.import_folders))
-        return replace(self.source, path=copy_of(self.source.path), import_folders=folders), self.working_folder
+        return replace(self.source, path=copy_of(self.source.path), import_folders=folders)

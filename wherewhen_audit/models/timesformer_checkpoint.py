@@ -9,8 +9,9 @@ import yaml
 from torch import Tensor
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.checkpoint_file import OWN_MODEL_ADVICE, Checkpoint, load_strictly, refuse_misfits
+from wherewhen_audit.models.checkpoint_file import Checkpoint, load_strictly, refuse_misfits
 from wherewhen_audit.models.classifier import Classifier
+from wherewhen_audit.models.messages import OWN_MODEL_ADVICE
 from wherewhen_audit.models.normalised import TIMESFORMER_MEAN, TIMESFORMER_STD, Normalised
 from wherewhen_audit.models.published import trained_on
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
@@ -57,6 +58,8 @@ def load_timesformer(checkpoint: Checkpoint, given: PartialSampling) -> Classifi
     sampling, notes = settle_sampling(str(path), given, stated, fixed=("num_frames", "input_size"))
     if stated.frame_rule is None:
         notes.append("The checkpoint does not say how its frames were sampled. Assuming the centres of equal segments.")
+    if loader == "ssv2":
+        notes.append("Frames go to this model as BGR, as the authors' loader for SSv2 gives them.")
 
     mean, std = data.get("MEAN", TIMESFORMER_MEAN), data.get("STD", TIMESFORMER_STD)
     card = ModelCard(str(path), "timesformer", checkpoint.sha256, sampling, class_counts, {}, dataset)

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.checkpoint_file import OWN_MODEL_ADVICE, Checkpoint, load_strictly, refuse_misfits
+from wherewhen_audit.models.checkpoint_file import Checkpoint, load_strictly, refuse_misfits
 from wherewhen_audit.models.classifier import Classifier
+from wherewhen_audit.models.messages import OWN_MODEL_ADVICE
 from wherewhen_audit.models.normalised import IMAGENET_MEAN, IMAGENET_STD, Normalised
 from wherewhen_audit.models.published import trained_on
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
@@ -63,7 +64,7 @@ def load_tsm(checkpoint: Checkpoint, family: str, given: PartialSampling) -> Cla
     )
     load_strictly(tsm, weights, checkpoint.path)
 
-    dataset = trained_on(checkpoint.path.name, class_counts)
+    dataset = trained_on(checkpoint.title, class_counts)
     stated = _stated_sampling(checkpoint, family, is_published=dataset is not None)
     sampling, notes = settle_sampling(str(checkpoint.path), given, stated, resize_per_crop=256 / 224)
     if not shifted:
@@ -104,7 +105,7 @@ def _refuse_variants(checkpoint: Checkpoint, weights: dict[str, Tensor]) -> None
         problem = "is a 3D network"
     elif stem.shape[1] != 3:
         problem = f"takes {stem.shape[1]} channels (optical flow?), not RGB"
-    elif pools is True or "_tpool" in checkpoint.path.name or any(".layer2.net." in key for key in checkpoint.weights):
+    elif pools is True or "_tpool" in checkpoint.title or any(".layer2.net." in key for key in checkpoint.weights):
         problem = "uses temporal pooling"
     else:
         return
@@ -143,7 +144,7 @@ def _stated_sampling(checkpoint: Checkpoint, family: str, *, is_published: bool)
         input_size=checkpoint.setting(f"{_PREPROCESSING}.input_size") or (224 if is_published else None),
         antialias=family != "mmaction2-tsm",
     )
-    if re.search(r"[_-]dense", checkpoint.path.name):
+    if re.search(r"[_-]dense", checkpoint.title):
         return replace(stated, frame_rule="dense_centred", frame_stride=max(1, 64 // (stated.num_frames or 8)))
     return stated
 
@@ -152,7 +153,7 @@ def _number(setting: Any, checkpoint: Checkpoint, config_pattern: str, name_patt
     """A setting from the file's own entry, else from mmaction2's config, else from the file's name."""
     if isinstance(setting, int):
         return setting
-    match = re.search(config_pattern, _mmaction_config(checkpoint)) or re.search(name_pattern, checkpoint.path.name)
+    match = re.search(config_pattern, _mmaction_config(checkpoint)) or re.search(name_pattern, checkpoint.title)
     return int(match[1]) if match else None
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from wherewhen_audit.models.fingerprint import network_sha256
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 
+_ATTRIBUTES = ("class_names", *(field.name for field in fields(PartialSampling)))
 _MODULE_NAME = "wherewhen_user_model"  # not the file's own name, which may be that of an installed module
 _neighbours: dict[str, Path] = {}  # the user's own modules that the last model file imported
 _folders: list[Path] = []  # where they were sought
@@ -34,9 +36,7 @@ def load_user_model(
     spec = f"{file}:{factory_name}"
     with _seeded(), _importing_from(import_folders):
         network = _build(file, factory_name)
-        stated = PartialSampling(
-            **{field.name: getattr(network, field.name, None) for field in fields(PartialSampling)}
-        )
+        stated = PartialSampling(**{field.name: _attribute(network, field.name) for field in fields(PartialSampling)})
         sampling, notes = settle_sampling(spec, given, stated)
         class_counts = _count_classes(network, sampling, file)
     code = {path: path.read_bytes() for path in (file, *(path for _, path in sorted(_neighbours.items())))}
@@ -66,9 +66,18 @@ def _build(file: Path, factory_name: str) -> nn.Module:
     if not isinstance(network, nn.Module):
         raise AuditError(f"{factory_name}() in {file} returned {type(network).__name__}, not a torch.nn.Module.")
     if isinstance(network, nn.DataParallel):  # each worker has one device
+        vars(network.module).update({name: value for name, value in vars(network).items() if name in _ATTRIBUTES})
         network = network.module
     network.eval()  # apart from the return: a user's train() may return None
     return network
+
+
+def _attribute(network: nn.Module, name: str) -> Any:
+    value = getattr(network, name, None)
+    if callable(value):  # a layer or a method that happens to be called `resize`
+        return None
+    is_square = isinstance(value, tuple | list) and len(value) == 2 and value[0] == value[1]
+    return value[0] if is_square else value  # type: ignore[index]
 
 
 def _count_classes(network: nn.Module, sampling: Sampling, file: Path) -> dict[str, int]:
@@ -85,7 +94,6 @@ def _count_classes(network: nn.Module, sampling: Sampling, file: Path) -> dict[s
                 f"For one clip, the model in {file} returned {head} logits of shape {tuple(scores.shape)}. "
                 "It must return one row a clip (average any per-frame rows), with two or more classes."
             )
-    network.cpu()
     return {head: scores.shape[1] for head, scores in logits.items()}
 
 

@@ -9,7 +9,7 @@ from wherewhen_audit.datasets.class_names import read_class_names
 from wherewhen_audit.datasets.reading import read_dataset
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.alignment import align
-from wherewhen_audit.models.diagnosis import NO_GRADIENT, diagnose, noise_clip
+from wherewhen_audit.models.diagnosis import GRADIENT_ADVICE, find_softmax_heads, input_gradient, noise_clip
 from wherewhen_audit.models.loading import load_source, locate_model
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.models.sampling import PartialSampling
@@ -28,11 +28,12 @@ class Subject:
     notes: list[str]  # the dataset's, the model's, and those on how they meet
 
 
-def prepare_subject(config: RunConfig) -> Subject:
+def prepare_subject(config: RunConfig, dataset: Dataset | None = None) -> Subject:
+    """`dataset` is the config's, if the caller has read it already."""
     if config.device == "cuda" and not config.address and not torch.cuda.is_available():
         raise AuditError("--device cuda was given, but PyTorch sees no GPU here. Give --device cpu, or leave it out.")
     class_names = read_class_names(config.classes) if config.classes else None
-    dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
+    dataset = dataset or read_dataset(config.dataset, config.root, config.annotations, config.split)
     spec = config.model or dataset.default_model
     if spec is None:
         raise AuditError(
@@ -49,11 +50,11 @@ def prepare_subject(config: RunConfig) -> Subject:
 
     softmax_heads: tuple[str, ...] = ()
     if source.kind == "code":
-        diagnosis = diagnose(model, noise_clip(model))
-        if diagnosis.gradient is None and config.masks_per_class != 0:
-            raise AuditError(NO_GRADIENT)
+        noise = noise_clip(model)
+        if config.masks_per_class != 0 and isinstance(fault := input_gradient(model, noise), str):
+            raise AuditError(f"{fault}, so masks cannot be optimised. {GRADIENT_ADVICE}")
         audited_names = dict(zip(model.card.class_counts, counts, strict=False))
-        softmax_heads = tuple(audited_names[head] for head in diagnosis.softmax_heads)
+        softmax_heads = tuple(audited_names[head] for head in find_softmax_heads(model, noise))
     if softmax_heads:
         notes.append(f"The model's {' and '.join(softmax_heads)} output is already a softmax. Its logarithm is used.")
 

@@ -21,11 +21,11 @@ class RunConfig(BaseModel):
     limit: int | None = Field(None, ge=1)
     masks_per_class: Annotated[int, Field(ge=0)] | Literal["all"] = 20
     preset: Literal["fast", "paper"] = "fast"
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**32)
     workers: int | None = Field(None, ge=1)
     gpus_per_worker: float = Field(1.0, gt=0, le=1)
     batch_size: int | None = Field(None, ge=1)
-    clip_timeout_seconds: float | None = Field(None, gt=0)
+    clip_timeout_seconds: float | None = Field(None, gt=0, allow_inf_nan=False)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     address: str | None = None
     retry_failed: bool = False

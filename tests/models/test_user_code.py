@@ -1,0 +1,112 @@
+import pickle
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import wherewhen_audit as wa
+from tests.models.published_files import MitTsm, random_clips, save_mit
+from tests.models.toy_project import colour_dataset, toy_model
+from wherewhen_audit.pipeline.subject import prepare_subject
+from wherewhen_audit.schemas.config import RunConfig
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return str(colour_dataset(tmp_path_factory.mktemp("clips"), clips_per_class=1))
+
+
+@pytest.mark.parametrize(
+    ("returns", "heads"),
+    [("scores", ["action"]), ("scores, scores[:, :2]", ["verb", "noun"]), ("{'tool': scores}", ["tool"])],
+)
+def test_every_form_of_output_becomes_logits_by_head(tmp_path, returns, heads):
+    model = wa.load_model(toy_model(tmp_path, returns=returns, names=None))
+    assert list(model(random_clips(4))) == heads
+    assert (model.num_frames, model.resize, model.input_size) == (4, 32, 32)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"top": "import not_installed"}, "model.py, line 2: ModuleNotFoundError"),
+        ({"top": "raise SystemExit(2)"}, "SystemExit"),
+        ({"top": "def broken(:"}, "SyntaxError"),
+        ({"returns": "video.view(7, 11)"}, r"\(B, 3, T, H, W\) = \(1, 3, 4, 32, 32\).*--frames"),
+        ({"returns": "scores.repeat(4, 1)"}, "one row a clip"),
+        ({"returns": "scores[0]"}, r"shape \(clips, classes\)"),
+        ({"names": ["a", "b"]}, "has 2 names, but the model has 3"),
+        ({"names": ["a", "b", "a"]}, "Two of the model's action classes are called 'a'"),
+    ],
+)
+def test_faults_in_the_users_code_are_named(tmp_path, options, message):
+    with pytest.raises(wa.AuditError, match=message):
+        wa.load_model(toy_model(tmp_path, **options))
+
+
+def test_a_wrong_factory_name_lists_the_right_ones(tmp_path):
+    with pytest.raises(wa.AuditError, match=r"no function 'builder'.*defines Colours, build"):
+        wa.load_model(toy_model(tmp_path) + "er")
+
+
+def test_a_models_identity_follows_its_code_and_its_neighbours_but_not_its_comments(tmp_path):
+    def identity(gain, comment=""):
+        (tmp_path / "layers.py").write_text(f"GAIN = {gain}")
+        spec = toy_model(tmp_path, top=f"from layers import GAIN {comment}", returns="scores * GAIN")
+        return wa.load_model(spec).card.weights_sha256
+
+    assert identity(2) == identity(2, "# tuned") != identity(30)
+
+
+def test_a_factory_may_return_a_loaded_checkpoint(tmp_path):
+    path = save_mit(tmp_path / "tsm.pth", MitTsm().state_dict())
+    call = f"wa.load_model({str(path)!r}, 4, 40, 32, list('abcde'))"
+    (tmp_path / "wrap.py").write_text(f"import wherewhen_audit as wa\ndef build(): return {call}")
+    model = wa.load_model(f"{tmp_path}/wrap.py:build")
+    assert (model.num_frames, model.resize, model.input_size) == (4, 40, 32)
+    assert model.class_names == {"action": list("abcde")}
+
+
+def test_a_worker_that_cannot_see_the_users_files_builds_the_same_model(tmp_path, root, monkeypatch):
+    project = tmp_path / "project"
+    for package, text in {"nets/layers.py": "GAIN = 2", "ops/shift.py": "OFFSET = 1"}.items():
+        (project / package).parent.mkdir(parents=True)
+        (project / package).write_text(text)
+    top = "from layers import GAIN; from ops.shift import OFFSET; NOISE = torch.rand(3)"
+    toy_model(project / "nets", top=top, returns="scores * GAIN + OFFSET + NOISE")
+    monkeypatch.chdir(project)
+    recipe = prepare_subject(RunConfig(dataset="folder", root=root, model="nets/model.py:build")).recipe
+    expected = recipe.load()(torch.ones(1, 3, 4, 32, 32))["action"].tolist()
+    monkeypatch.chdir(tmp_path)
+    shutil.rmtree(project)
+
+    worker = "import pickle, sys, torch; model = pickle.load(sys.stdin.buffer).load()\n"
+    worker += "print(model(torch.ones(1, 3, 4, 32, 32))['action'].tolist())"
+    done = subprocess.run([sys.executable, "-c", worker], input=pickle.dumps(recipe), capture_output=True)
+    assert done.stdout.decode().strip() == str(expected), done.stderr.decode()
+
+
+def test_weights_replaced_during_a_run_are_refused(tmp_path, root):
+    torch.save(torch.eye(3), tmp_path / "weights.pt")
+    spec = toy_model(tmp_path, weights=f"torch.load({str(tmp_path / 'weights.pt')!r})")
+    recipe = prepare_subject(RunConfig(dataset="folder", root=root, model=spec)).recipe
+    torch.save(2 * torch.eye(3), tmp_path / "weights.pt")
+    with pytest.raises(wa.AuditError, match="no longer gives the weights"):
+        recipe.load()
+
+
+def test_a_softmax_output_is_audited_as_the_probabilities_that_it_is(tmp_path, root):
+    spec, video = toy_model(tmp_path, returns="scores.softmax(1)"), random_clips(4)
+    subject = prepare_subject(RunConfig(dataset="folder", root=root, model=spec))
+    torch.testing.assert_close(subject.recipe.load()(video)["action"].softmax(1), wa.load_model(spec)(video)["action"])
+    assert any("already a softmax" in note for note in subject.notes)
+
+
+@pytest.mark.parametrize("returns", ["scores.detach()", "torch.from_numpy(scores.numpy())"])
+def test_a_model_without_gradients_can_only_be_screened(tmp_path, root, returns):
+    options = {"dataset": "folder", "root": root, "model": toy_model(tmp_path, returns=returns)}
+    with pytest.raises(wa.AuditError, match=r"gradient.*--masks-per-class 0"):
+        prepare_subject(RunConfig(**options))
+    assert prepare_subject(RunConfig(**options, masks_per_class=0)).out == "runs/folder"
