@@ -30,10 +30,12 @@ class Invocation(BaseModel):
     command: str
     started_at: datetime
     finished_at: datetime | None = None
+    stopped_by: str | None = None  # the error or signal that ended it early; a killed command has neither
     options: dict[str, Any]
+    working_folder: str = "."  # where relative paths among the options start
     versions: dict[str, str]
     hardware: str = ""
-    seconds: dict[str, float] = {}  # where time went: decoding, waiting, model, writing
+    seconds: dict[str, float] = {}  # where time went: decoding, waiting, model, writing; and elapsed
 
 
 class RunRecord(BaseModel):

@@ -1,70 +1,94 @@
 """The files of one run: `run.json`, `plan.parquet`, and a folder of Parquet parts for each stage."""
 
-import os
-import uuid
+import json
 from collections.abc import Iterable
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
-import pyarrow.fs as pafs
 import pyarrow.parquet as pq
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.clip import Clip
-from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.run_record import FORMAT_VERSION, RunRecord
 from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
+from wherewhen_audit.storage.files import Files
+from wherewhen_audit.storage.parts import Part, current_parts, parquet_bytes, parts_among
+
+_CHECKED_PARQUET = ds.ParquetFileFormat(
+    default_fragment_scan_options=ds.ParquetFragmentScanOptions(page_checksum_verification=True)
+)
 
 
-class RunFolder:
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.location = os.fspath(location)
-        uri = self.location if "://" in self.location else str(Path(self.location).absolute())
-        self.filesystem, self.path = pafs.FileSystem.from_uri(uri)
-
+class RunFolder(Files):
     def exists(self) -> bool:
-        return self.filesystem.get_file_info(f"{self.path}/run.json").is_file
+        return self.has("run.json")
 
     def read_record(self) -> RunRecord:
         if not self.exists():
             raise AuditError(f"{self.location} is not a run: it has no run.json. Give the folder that --out named.")
-        return RunRecord.model_validate_json(self.read_bytes("run.json"))
+        try:
+            fields = json.loads(self.read_bytes("run.json"))
+            if fields["format_version"] <= FORMAT_VERSION:
+                return RunRecord.model_validate(fields)
+        except (ValueError, KeyError, TypeError):
+            raise AuditError(
+                f"{self.location}/run.json is damaged, or belongs to another tool. Restore it from a copy, or use "
+                "another folder."
+            ) from None
+        raise AuditError(
+            f"{self.location} is stored in format {fields['format_version']}, and this release reads formats up to "
+            f"{FORMAT_VERSION}. Upgrade wherewhen-audit."
+        )
 
     def write_record(self, record: RunRecord) -> None:
         self.write_bytes("run.json", record.model_dump_json(indent=2).encode())
 
     def read_plan(self) -> pa.Table:
-        return pq.read_table(pa.BufferReader(self.read_bytes("plan.parquet")))
+        content = self.read_bytes("plan.parquet")
+        try:
+            return pq.read_table(pa.BufferReader(content), page_checksum_verification=True)
+        except (OSError, pa.ArrowException):
+            raise AuditError(
+                f"{self.location}/plan.parquet is damaged. Repeat the run's command to write it again."
+            ) from None
 
     def write_plan(self, clips: Iterable[Clip]) -> None:
-        self._write_table("plan.parquet", pa.Table.from_pylist([asdict(clip) for clip in clips], PLAN))
+        clips = list(clips)
+        columns = {name: [getattr(clip, name) for clip in clips] for name in PLAN.names}
+        self.write_bytes("plan.parquet", parquet_bytes(pa.table(columns, PLAN)))
 
     def commit(self, stage: Stage, rows: list[dict[str, Any]]) -> None:
-        self._write_table(f"{stage}/part-{uuid.uuid4().hex}.parquet", pa.Table.from_pylist(rows, STAGE_SCHEMAS[stage]))
+        number = self.next_commit_number(stage)
+        self.write_part(stage, pa.Table.from_pylist(rows, STAGE_SCHEMAS[stage]), number, number)
+
+    def next_commit_number(self, stage: Stage) -> int:
+        return max((part.last for part in self.stored_parts(stage)), default=0) + 1
+
+    def write_part(self, stage: Stage, table: pa.Table, first: int, last: int) -> None:
+        content = parquet_bytes(table)
+        self.write_bytes(f"{stage}/{Part.holding(content, first, last).name}", content)
+
+    def stored_parts(self, stage: Stage) -> list[Part]:
+        """Every part, merged into another or not."""
+        # A listing is not atomic: during a compaction it can miss both a merged part and its sources.
+        parts = parts_among(self.list_files(stage))
+        while not set(parts) <= set(again := parts_among(self.list_files(stage))):
+            parts = again
+        return again
 
     def parts(self, stage: Stage) -> list[str]:
         """The stage's current part files, as paths on `self.filesystem`. A part's content never changes."""
-        files = self.filesystem.get_file_info(pafs.FileSelector(f"{self.path}/{stage}", allow_not_found=True))
-        return sorted(file.path for file in files if file.extension == "parquet")
+        return [f"{self.path}/{stage}/{part.name}" for part in current_parts(self.stored_parts(stage))]
 
     def dataset(self, stage: Stage) -> ds.Dataset:
-        return ds.dataset(self.parts(stage), STAGE_SCHEMAS[stage], format="parquet", filesystem=self.filesystem)
+        return ds.dataset(self.parts(stage), STAGE_SCHEMAS[stage], _CHECKED_PARQUET, self.filesystem)
 
-    def read_bytes(self, name: str) -> bytes:
-        with self.filesystem.open_input_stream(f"{self.path}/{name}", compression=None) as stream:
-            return stream.read()
-
-    def write_bytes(self, name: str, content: bytes) -> None:
-        """Readers see all of the content or none of it."""
-        final = f"{self.path}/{name}"
-        self.filesystem.create_dir(final.rpartition("/")[0])
-        with self.filesystem.open_output_stream(f"{final}.tmp", compression=None) as stream:
-            stream.write(content)
-        self.filesystem.move(f"{final}.tmp", final)
-
-    def _write_table(self, name: str, table: pa.Table) -> None:
-        sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, compression="zstd")
-        self.write_bytes(name, sink.getvalue().to_pybytes())
+    def damaged_parts(self) -> list[str]:
+        """The current parts, by name within the run, that no longer match their checksums. Reads them all."""
+        return [
+            f"{stage}/{part.name}"
+            for stage in STAGE_SCHEMAS
+            for part in current_parts(self.stored_parts(stage))
+            if not part.matches(self.read_bytes(f"{stage}/{part.name}"))
+        ]

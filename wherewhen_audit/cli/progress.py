@@ -1,0 +1,66 @@
+"""A run's progress on stderr: a live bar in a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import rich.progress
+
+from wherewhen_audit.cli.console import err
+from wherewhen_audit.cli.query_output import printable
+from wherewhen_audit.pipeline.progress import Progress
+
+_LOG_SECONDS = 30
+
+
+class TerminalProgress(Progress):
+    def __init__(self, bars: rich.progress.Progress) -> None:
+        self._bars = bars
+
+    def note(self, text: str) -> None:
+        err.print(printable(text), style="yellow", soft_wrap=True)
+
+    def begin(self, title: str, total: int, done: int) -> None:
+        self._task = self._bars.add_task(title, total=total, completed=done, detail="")
+        self._title, self._total, self._done_before, self._done, self._failed = title, total, done, done, 0
+        self._started = self._logged = time.monotonic()
+        self._show("already done" if done == total else "starting", log=total > 0)
+
+    def advance(self, clips: int, failed: int) -> None:
+        self._done += clips
+        self._failed += failed
+        seconds = time.monotonic() - self._started
+        rate = (self._done - self._done_before) / seconds
+        finished = self._done == self._total
+        details = [
+            f"{rate:.1f} clips/s" if rate >= 1 else f"{1 / rate:.1f} s/clip",
+            f"took {clock(seconds)}" if finished else f"{clock((self._total - self._done) / rate)} left",
+            *([f"{self._failed:,} failed"] if self._failed else []),
+        ]
+        self._show(", ".join(details), log=finished or time.monotonic() > self._logged + _LOG_SECONDS)
+
+    def _show(self, detail: str, *, log: bool) -> None:
+        self._bars.update(self._task, completed=self._done, detail=detail)
+        if log and self._bars.disable:
+            self._logged = time.monotonic()
+            err.print(f"{self._title}: {self._done:,} of {self._total:,} clips, {detail}", soft_wrap=True)
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress]:
+    bars = rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(24),
+        rich.progress.MofNCompleteColumn(),
+        rich.progress.TextColumn("{task.fields[detail]}"),
+        console=err,
+        disable=not err.is_interactive,
+        refresh_per_second=2,
+    )
+    with bars:
+        yield TerminalProgress(bars)
+
+
+def clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

@@ -1,0 +1,76 @@
+"""`status`: how far a run is, whether it is alive, and where its time goes."""
+
+from typing import TYPE_CHECKING
+
+from wherewhen_audit.cli.console import out
+from wherewhen_audit.cli.query_output import printable
+from wherewhen_audit.cli.verdict_options import RunArgument
+
+if TYPE_CHECKING:
+    from wherewhen_audit.queries.run import Run
+    from wherewhen_audit.schemas.run_record import RunRecord
+
+_ACTIVITIES = {
+    "decoding": "CPU tasks, alongside the model",
+    "waiting": "workers with no batch to work on",
+    "model": "workers",
+    "writing": "the driver, alongside the model",
+}
+_STARVED_SHARE = 0.2
+
+
+def status(run: RunArgument) -> None:
+    """Show how far a run is, and where its time goes."""
+    from wherewhen_audit.queries.run import open_run
+
+    opened = open_run(run)
+    record = opened.record
+    sampling = record.model.sampling
+    _line("Run", run)
+    _line("State", _state(opened))
+    _line("Dataset", f"{' '.join(filter(None, [record.dataset.name, record.dataset.split]))}, {record.dataset.root}")
+    _line("Model", f"{record.model.spec}, {sampling.num_frames} frames of {sampling.input_size} px")
+    if hardware := next((one.hardware for one in reversed(record.invocations) if one.hardware), ""):
+        _line("Workers", hardware)
+    _print_counts(opened)
+    _print_times(record)
+
+
+def _state(run: "Run") -> str:
+    from wherewhen_audit.storage.claim import holders
+
+    if driver := next((holder for holder in holders(run.folder).values() if holder.seems_alive()), None):
+        return f"running, as {driver}"
+    last = run.record.invocations[-1]
+    if last.finished_at:
+        return f"`{last.command}` finished at {last.finished_at.astimezone():%Y-%m-%d %H:%M %Z}"
+    return f"`{last.command}` stopped early. {last.stopped_by or 'It was killed. The same command resumes.'}"
+
+
+def _print_counts(run: "Run") -> None:
+    (counts,) = run.rows("from coverage")
+    out.print()
+    _line("Screened", f"{counts['screened']:,} of {counts['planned']:,} clips, {counts['pending']:,} pending")
+    _line("Explained", f"{counts['explained']:,} of {max(counts['explained'], run.record.masks_planned):,} clips")
+    if counts["edited"]:
+        _line("Edited", f"{counts['edited']:,} clips, by confirm")
+    for row in run.rows("from failures"):
+        _line("Failed", f"{row['clips']:,} {row['error_kind']} in {row['stage']}, such as: {row['example_error']}")
+
+
+def _print_times(record: "RunRecord") -> None:
+    from wherewhen_audit.cli.progress import clock
+
+    seconds = {name: sum(one.seconds.get(name, 0) for one in record.invocations) for name in [*_ACTIVITIES, "elapsed"]}
+    commands = len(record.invocations)
+    out.print()
+    _line("Elapsed", f"{clock(seconds['elapsed'])} over {commands} command{'s' * (commands > 1)}")
+    out.print("Time summed over processes:")
+    for name, whose in _ACTIVITIES.items():
+        out.print(f"  {name:<9}{seconds[name]:>10,.1f} s  {whose}", soft_wrap=True)
+    if seconds["waiting"] > max(60, _STARVED_SHARE * (seconds["waiting"] + seconds["model"])):
+        out.print("The workers often wait for frames. More CPUs, or videos on a faster disk, would help.")
+
+
+def _line(name: str, text: str) -> None:
+    out.print(f"{name:<11}{printable(text)}", soft_wrap=True)

@@ -1,0 +1,48 @@
+"""How many workers a set of nodes can hold, and how many clips a batch should have."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.schemas.tables import Stage
+
+LARGEST_BATCH = 32  # more gains little, and an interruption loses the batches in flight
+
+_CPU_WORKER_BYTES = 4 * 2**30
+_CORES_PER_CPU_WORKER = 4
+_BATCH_PIXELS = 8 * 8 * 112 * 112  # a CPU gains nothing from more
+_BYTES_PER_PIXEL = 8000  # activations and gradients of a large video transformer
+
+
+@dataclass(frozen=True)
+class Node:
+    node_id: str
+    cores: int
+    gpus: int
+    memory_bytes: int
+
+
+def worker_slots(nodes: Sequence[Node], config: RunConfig, on_gpus: bool) -> list[Node]:
+    """A node for each worker that fits."""
+    if on_gpus:
+        per_gpu = math.floor(1 / config.gpus_per_worker + 1e-6)
+        return [node for node in nodes for _ in range(node.gpus * per_gpu)][: config.workers]
+    nodes = [node for node in nodes if node.cores]
+    if config.workers is None:
+        return [node for node in nodes for _ in range(_cpu_workers(node))]
+    by_load = sorted((n / node.cores, node.node_id, node) for node in nodes for n in range(config.workers))
+    return [node for *_, node in by_load[: config.workers]]
+
+
+def first_batch_size(sampling: Sampling, stage: Stage, memory_bytes_per_worker: float) -> int:
+    """Depends on no measurement, so that a CPU run forms the same batches every time."""
+    pixels = min(_BATCH_PIXELS, memory_bytes_per_worker / _BYTES_PER_PIXEL * (1 if stage == "explain" else 4))
+    return max(1, min(LARGEST_BATCH, int(pixels / (sampling.num_frames * sampling.input_size**2))))
+
+
+def _cpu_workers(node: Node) -> int:
+    """Few threads each: a worker's threads wait for one another whenever a decoder takes one's core."""
+    by_cores = max(min(node.cores, 2), node.cores // _CORES_PER_CPU_WORKER)
+    return max(1, min(by_cores, node.memory_bytes // _CPU_WORKER_BYTES))

@@ -1,0 +1,139 @@
+"""A connection to Ray: a private one started for this command, or a cluster at an address."""
+
+import io
+import os
+import secrets
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import Any
+from unittest import mock
+
+import ray
+from ray._private import node, ray_constants, services
+
+from wherewhen_audit.errors import AuditError, RunStoppedError
+from wherewhen_audit.pipeline.allocation import allocated_cores, allocated_memory_bytes
+from wherewhen_audit.pipeline.work import describe
+
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": "CRITICAL"}
+_LONGEST_TEMP_PATH = 20  # Ray adds about 85 bytes to make a socket's path, which may have 103
+_CONNECTION_SECONDS = 10
+
+
+@contextmanager
+def connected(address: str | None, gpus: int = 0) -> Iterator[None]:
+    """A connection that the caller has already made is used and left open."""
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(io.StringIO()))  # where Ray announces dead workers, whatever its log level
+        if not ray.is_initialized():
+            # Under `uv run`, Ray would upload the working folder, videos and all.
+            stack.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True))
+            stack.enter_context(_joined(address) if address else _embedded(gpus))
+        yield
+
+
+@contextmanager
+def private_settings() -> Iterator[None]:
+    """Ray nodes started within listen on loopback only, demand a random token, and contact nothing."""
+    environment = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # means "loopback only", on Linux too
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "no_grpc_proxy": "127.0.0.1,localhost",
+    }
+    if not (hasattr(ray_constants, "ENABLE_RAY_CLUSTER") and hasattr(node.Node, "start_api_server")):
+        raise _not_private("it lacks the switches that this relies on")
+    with (
+        _environment(environment),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        # Even with no dashboard and no usage statistics, that server asks three clouds' metadata addresses.
+        mock.patch.object(node.Node, "start_api_server", return_value=None),
+    ):
+        if (address := services.get_node_ip_address()) not in ("127.0.0.1", "::1"):
+            raise _not_private(f"it would listen on {address}")
+        yield
+
+
+@contextmanager
+def _embedded(gpus: int) -> Iterator[None]:
+    cores, memory_bytes = allocated_cores(), allocated_memory_bytes()
+    store_bytes = max(80 * 2**20, min(max(cores, 2 * gpus) * 128 * 2**20, memory_bytes // 8))
+    short_folder = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH - 12 else "/tmp"
+    with (
+        private_settings(),
+        tempfile.TemporaryDirectory(prefix="ww-", dir=short_folder, ignore_cleanup_errors=True) as temp_folder,
+    ):
+        try:
+            try:
+                ray.init(
+                    "local",
+                    num_cpus=cores,
+                    num_gpus=gpus,
+                    resources={"TPU": 0},  # counting them asks Google's metadata address
+                    object_store_memory=store_bytes,
+                    include_dashboard=False,
+                    _memory=memory_bytes - store_bytes,
+                    _temp_dir=None if "RAY_TMPDIR" in os.environ else temp_folder,
+                    **_QUIET,
+                )
+            except Exception as error:
+                raise RunStoppedError(f"Ray did not start: {describe(error)}") from error
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    if address != "auto":
+        _require_listener(address)
+    has_token = "RAY_AUTH_TOKEN" in os.environ or "RAY_AUTH_TOKEN_PATH" in os.environ
+    with _environment({"RAY_AUTH_MODE": "token"} if has_token and "RAY_AUTH_MODE" not in os.environ else {}):
+        try:
+            try:
+                ray.init(address, **_QUIET)
+            except Exception as error:
+                raise AuditError(
+                    f"Cannot join the Ray cluster at {address}. Run this on one of its nodes, with its versions of "
+                    f"Ray and Python, and its token in RAY_AUTH_TOKEN. Ray says: {describe(error)}"
+                ) from error
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself would retry in silence for many minutes."""
+    host, _, port = address.rpartition(":")
+    if "://" in address or not host or not port.isdigit() or int(port) > 65535:
+        raise AuditError(f"--address {address!r}: give the head node's HOST:PORT as `ray start` printed it, or auto.")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECTION_SECONDS).close()
+    except OSError as error:
+        raise AuditError(f"No Ray cluster answers at {address}: {error}. Start one, or leave out --address.") from None
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    """Ray reads its settings and its token once, so it is told to read them again."""
+
+    def reread() -> None:
+        ray._raylet.Config.initialize("")
+        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+    try:
+        with mock.patch.dict(os.environ, variables):
+            reread()
+            yield
+    finally:
+        reread()
+
+
+def _not_private(reason: str) -> AuditError:
+    return AuditError(
+        f"Ray {ray.__version__} cannot be kept private to this machine: {reason}. Install ray==2.61.0, or start a "
+        "cluster yourself and give --address."
+    )

@@ -1,0 +1,45 @@
+"""SIGTERM and Ctrl-C, put off until the driver can stop with nothing half done."""
+
+import signal
+import threading
+from typing import Any
+
+from wherewhen_audit.errors import AuditError, ExitCode
+
+_EXIT_CODES = {signal.SIGINT: ExitCode.INTERRUPTED, signal.SIGTERM: ExitCode.TERMINATED}
+
+
+class RunInterruptedError(AuditError):
+    def __init__(self, received: signal.Signals) -> None:
+        super().__init__(f"Stopped by {received.name}. What was finished is committed. The same command resumes.")
+        self.exit_code = _EXIT_CODES[received]
+
+
+class StopRequest:
+    def __init__(self) -> None:
+        self._received: signal.Signals | None = None
+        self._previous: dict[signal.Signals, Any] = {}
+
+    def __enter__(self) -> "StopRequest":
+        if threading.current_thread() is threading.main_thread():  # no other may handle signals
+            self._previous = {number: signal.getsignal(number) for number in _EXIT_CODES}
+        self.listen()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+    def listen(self) -> None:
+        """Call again after starting Ray, which installs a handler of its own."""
+        for number in self._previous:
+            signal.signal(number, self._remember)
+
+    def raise_if_received(self) -> None:
+        if self._received:
+            raise RunInterruptedError(self._received)
+
+    def _remember(self, number: int, _: object) -> None:
+        if self._received == number == signal.SIGINT:
+            raise KeyboardInterrupt  # a second Ctrl-C does not wait
+        self._received = signal.Signals(number)

@@ -1,0 +1,132 @@
+"""One driver per run.
+
+A driver writes a file in `claims/`, then looks for others. Locks are of no use here: S3 has none, and many network
+disks keep them per host. A claim from this machine is checked against its process. A claim from another machine is
+alive only if it is seen to be renewed, so no two clocks have to agree.
+"""
+
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from pydantic import BaseModel, ValidationError
+
+from wherewhen_audit.errors import AuditError, RunStoppedError
+from wherewhen_audit.storage.files import Files
+
+RENEWAL_SECONDS = 5.0
+SILENCE_SECONDS = 30.0  # a claim that is not renewed for this long is dead
+
+
+class Holder(BaseModel):
+    host: str
+    process_space: str  # tells apart machines and containers that share a host name
+    pid: int
+    process_started: float
+    renewed: float  # by the holder's clock
+
+    def __str__(self) -> str:
+        return f"process {self.pid} on {self.host}"
+
+    @property
+    def is_local(self) -> bool:
+        return (self.host, self.process_space) == (socket.gethostname(), _process_space())
+
+    def seems_alive(self) -> bool:
+        """Exact on the holder's machine. Elsewhere it trusts the clocks, which will do for display."""
+        if not self.is_local:
+            return time.time() - self.renewed < SILENCE_SECONDS
+        try:
+            process = psutil.Process(self.pid)
+            return abs(process.create_time() - self.process_started) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+
+def holders(files: Files) -> dict[str, Holder]:
+    found = {}
+    for file in files.list_files("claims"):
+        name = f"claims/{file.base_name}"
+        if file.extension == "json":
+            with suppress(FileNotFoundError, ValidationError):  # just released, or not a claim
+                found[name] = Holder.model_validate_json(files.read_bytes(name))
+    return found
+
+
+class Claim:
+    def __init__(self, files: Files, note: Callable[[str], None]) -> None:
+        self._files, self._note = files, note
+        self._name = f"claims/{uuid.uuid4().hex}.json"
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._renew, daemon=True)
+
+    def __enter__(self) -> "Claim":
+        self._write()
+        self._renewer.start()
+        try:
+            for name, holder in holders(self._files).items():
+                if name != self._name:
+                    self._displace(name, holder)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._released.set()
+        self._renewer.join()
+        with suppress(AuditError):  # a claim left behind dies with this process
+            self._files.delete(self._name)
+
+    def verify(self) -> None:
+        """Call before writing: a driver that was suspended may have been taken for dead."""
+        try:
+            held = self._files.has(self._name)
+        except OSError as error:
+            raise RunStoppedError(f"Cannot reach {self._files.location}: {error}. Repeat the command.") from None
+        if not held:
+            raise RunStoppedError(f"Another driver has taken over {self._files.location}, or the run was deleted.")
+
+    def _displace(self, name: str, holder: Holder) -> None:
+        if holder.seems_alive() if holder.is_local else self._is_renewed(name, holder):
+            raise AuditError(
+                f"{self._files.location} is being written by another driver, {holder}. Wait for it, stop it, or "
+                "give another --out."
+            )
+        self._files.delete(name)
+
+    def _is_renewed(self, name: str, holder: Holder) -> bool:
+        self._note(f"Waiting up to {SILENCE_SECONDS:.0f} s to see whether the last driver, {holder}, is still alive.")
+        deadline = time.monotonic() + SILENCE_SECONDS
+        while (latest := holders(self._files).get(name)) == holder and time.monotonic() < deadline:
+            time.sleep(RENEWAL_SECONDS / 5)
+        return latest not in (holder, None)
+
+    def _renew(self) -> None:
+        while not self._released.wait(RENEWAL_SECONDS):
+            with suppress(AuditError):  # the next commit reports it
+                self.verify()
+                self._write()
+
+    def _write(self) -> None:
+        holder = Holder(
+            host=socket.gethostname(),
+            process_space=_process_space(),
+            pid=os.getpid(),
+            process_started=psutil.Process().create_time(),
+            renewed=time.time(),
+        )
+        self._files.write_bytes(self._name, holder.model_dump_json().encode())
+
+
+def _process_space() -> str:
+    try:
+        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:  # not Linux
+        return ""

@@ -1,0 +1,64 @@
+"""The names of part files: `part-FIRST-LAST-CHECKSUM.parquet`.
+
+Commits are numbered, and a part holds the rows of commits FIRST to LAST. A part whose commits lie within a wider
+part's has been merged into it. So the one rename that publishes a merged part also retires its sources.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.fs as pafs
+import pyarrow.parquet as pq
+
+_NAME = re.compile(r"part-(\d+)-(\d+)-([0-9a-f]{16})\.parquet")
+_ROWS_PER_GROUP = 1024
+
+
+@dataclass(frozen=True)
+class Part:
+    first: int
+    last: int
+    checksum: str
+    size_bytes: int
+
+    @classmethod
+    def holding(cls, content: bytes, first: int, last: int) -> "Part":
+        return cls(first, last, hashlib.sha256(content).hexdigest()[:16], len(content))
+
+    @property
+    def name(self) -> str:
+        return f"part-{self.first:08}-{self.last:08}-{self.checksum}.parquet"
+
+    def matches(self, content: bytes) -> bool:
+        return Part.holding(content, self.first, self.last).checksum == self.checksum
+
+
+def parts_among(files: Iterable[pafs.FileInfo]) -> list[Part]:
+    found = ((_NAME.fullmatch(file.base_name), file.size) for file in files)
+    return [Part(int(name[1]), int(name[2]), name[3], size) for name, size in found if name]
+
+
+def current_parts(parts: Iterable[Part]) -> list[Part]:
+    """The parts that have not been merged into another, oldest first."""
+    current: list[Part] = []
+    for part in sorted(parts, key=lambda part: (part.first, -part.last, part.checksum)):
+        if not current or part.last > current[-1].last:
+            current.append(part)
+    return current
+
+
+def parquet_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        table,
+        sink,
+        row_group_size=_ROWS_PER_GROUP,
+        compression="zstd",
+        use_dictionary=False,  # most values are floats that never repeat
+        write_statistics=["clip_id", "settings_hash"],
+        write_page_checksum=True,
+    )
+    return sink.getvalue().to_pybytes()
