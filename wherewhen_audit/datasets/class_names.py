@@ -1,20 +1,20 @@
 """Class lists: the names of a model's outputs, in order."""
 
-import csv
 import os
 import re
 from collections import Counter
 from typing import Any
 
 from wherewhen_audit.datasets import files
-from wherewhen_audit.datasets.text_files import read_json, read_table, read_text, whole_number
+from wherewhen_audit.datasets.text_files import column_name, read_json, read_table, read_text, whole_number
 from wherewhen_audit.errors import AuditError
 
 _NAME_COLUMNS = ("class_name", "class_key", "key", "name", "label", "class", "action")
 _ID_COLUMNS = ("id", "index", "idx", "class_id", "class_index", "label_id", "verb_id", "noun_id")
 _HEADS = ("verb", "noun", "action")
-_ID_FIRST = re.compile(r"(?P<id>\d{1,9})\s*[\s,;:]\s*(?P<name>.+)")
-_ID_LAST = re.compile(r"(?P<name>.+?)\s*[\s,;]\s*(?P<id>\d{1,9})")
+_ID_FIRST = re.compile(r'"?(?P<id>\d{1,9})"?\s*[\s,;:|]\s*(?P<name>.+)')
+_ID_LAST = re.compile(r'(?P<name>.+?)\s*[\s,;|]\s*"?(?P<id>\d{1,9})"?')
+_MAX_TITLE_LINES = 5
 
 
 def read_class_names(path: str | os.PathLike[str]) -> list[str] | dict[str, list[str]]:
@@ -29,6 +29,8 @@ def read_class_names(path: str | os.PathLike[str]) -> list[str] | dict[str, list
     for head_names in names.values() if isinstance(names, dict) else [names]:
         if not head_names:
             raise AuditError(f"{location} lists no classes. Write one name on each line, in the model's output order.")
+        if "" in head_names:
+            raise AuditError(f"{location}: output {head_names.index('')} has no name. Fill it in.")
         name, uses = Counter(head_names).most_common(1)[0]
         if uses > 1:
             raise AuditError(f"{location} lists the class {name!r} {uses} times. Give each class its own name.")
@@ -54,13 +56,17 @@ def read_class_list(location: str) -> list[str]:
 
 def _from_json(content: Any, location: str) -> list[str] | dict[str, list[str]]:
     if isinstance(content, dict) and "id2label" in content:
-        content = content["id2label"]
+        return _one_head_from_json(content["id2label"], location)
+    if content and isinstance(content, dict) and all(isinstance(value, list | dict) for value in content.values()):
+        return {head: _one_head_from_json(names, location) for head, names in content.items()}
+    return _one_head_from_json(content, location)
+
+
+def _one_head_from_json(content: Any, location: str) -> list[str]:
     values = list(content.values()) if isinstance(content, dict) else content
     if isinstance(content, list) and _all_text(content):
         return content
     if isinstance(content, dict):
-        if values and all(isinstance(value, list) and _all_text(value) for value in values):
-            return content
         if _all_text(values) and all(key.isdecimal() for key in content):
             return _in_id_order([(int(key), name) for key, name in content.items()], location)
         if all(str(value).isdecimal() for value in values):
@@ -75,9 +81,10 @@ def _all_text(values: list[Any]) -> bool:
 
 
 def _from_text(location: str) -> list[str] | dict[str, list[str]]:
-    lines = [stripped for line in read_text(location).split("\n") if (stripped := line.strip().rstrip(",;\t "))]
-    for line in lines[:5]:
-        cells = [re.sub(r"[\s-]+", "_", cell.strip(' "').lower()) for cell in re.split(r"[,;\t|]", line)]
+    lines = [stripped for line in read_text(location).split("\n") if (stripped := line.strip().strip(",;\t "))]
+    is_spreadsheet = files.suffix_of(location) in (".csv", ".tsv")
+    for number, line in enumerate(lines[:_MAX_TITLE_LINES]):
+        cells = [column_name(cell.strip(' "')) for cell in re.split(r"[,;\t|]", line)]
         if len(cells) > 1 and set(cells) <= set(_HEADS):
             rows = read_table(location, cells).rows
             return {head: [row[head] for _, row in rows if row[head]] for head in cells}
@@ -86,6 +93,8 @@ def _from_text(location: str) -> list[str] | dict[str, list[str]]:
         if name_column and id_column:
             rows = read_table(location, [name_column, id_column]).rows
             return _in_id_order([(whole_number(row[id_column], at), row[name_column]) for at, row in rows], location)
+        if name_column and is_spreadsheet and number == 0:
+            return [row[name_column] for _, row in read_table(location, [name_column]).rows]
     for pattern in (_ID_FIRST, _ID_LAST):
         matches = [match for line in lines if (match := pattern.fullmatch(line))]
         numbered = [(int(match["id"]), _unquoted(match["name"])) for match in matches]
@@ -97,7 +106,7 @@ def _from_text(location: str) -> list[str] | dict[str, list[str]]:
 
 def _unquoted(name: str) -> str:
     """Spreadsheets put quotes around a name that holds a comma."""
-    return next(csv.reader([name], delimiter="\n"))[0].strip() if name[0] == name[-1] == '"' else name
+    return name[1:-1].replace('""', '"').strip() if name[0] == name[-1] == '"' else name
 
 
 def _are_ids(numbers: list[int]) -> bool:

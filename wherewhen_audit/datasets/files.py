@@ -1,18 +1,24 @@
 """Files on a disk or on S3. A location is an absolute path or a URI, and always uses `/`."""
 
 import os
+import posixpath
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
+import pyarrow as pa
 import pyarrow.fs as pafs
+
+from wherewhen_audit.errors import AuditError
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
     | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".mxf", ".y4m"}
 )
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+_URI = re.compile(r"(?P<bucket>\w+://[^/?]+)(?P<key>/.*?)?(?P<options>\?\w+=.*)?")
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 
 
@@ -21,14 +27,20 @@ def is_remote(location: str) -> bool:
 
 
 def absolute(location: str | os.PathLike[str]) -> str:
-    location = os.fspath(location)
-    return location.rstrip("/") if is_remote(location) else Path(location).expanduser().absolute().as_posix()
+    location = os.fspath(location).removeprefix("file://")
+    if not is_remote(location):
+        return Path(location).expanduser().absolute().as_posix()
+    uri = _URI.fullmatch(location)
+    if uri is None or ("@" in uri["bucket"] and uri["bucket"].startswith("s3:")):
+        raise AuditError("Write a place on S3 as s3://BUCKET/PREFIX, with its credentials in the AWS_* variables.")
+    # PyArrow's options, such as ?endpoint_override=, move next to the bucket so that names can be appended.
+    return uri["bucket"] + (uri["options"] or "").replace("/", "%2F") + (uri["key"] or "").rstrip("/")
 
 
 def join(folder: str, path: str) -> str:
     """`path` itself if it is absolute."""
     if is_remote(path) or path.startswith("/"):
-        return path.rstrip("/")
+        return absolute(path)
     return "/".join([folder.rstrip("/"), *(part for part in path.split("/") if part not in ("", "."))])
 
 
@@ -99,4 +111,18 @@ def absent_among(locations: Iterable[str]) -> set[str]:
 
 
 def _filesystem(location: str) -> tuple[pafs.FileSystem, str]:
-    return pafs.FileSystem.from_uri(location) if is_remote(location) else (pafs.LocalFileSystem(), location)
+    """The key never passes through a URI parser, which would misread spaces, `#` and `%` in it."""
+    if not is_remote(location):
+        return pafs.LocalFileSystem(), location
+    scheme, _, rest = location.partition("://")
+    bucket, _, key = rest.partition("/")
+    filesystem, top = _connect(f"{scheme}://{bucket}")
+    return filesystem, posixpath.normpath(posixpath.join(top, key))
+
+
+@cache
+def _connect(bucket_uri: str) -> tuple[pafs.FileSystem, str]:
+    try:
+        return pafs.FileSystem.from_uri(bucket_uri)
+    except pa.ArrowException as error:
+        raise OSError(f"{bucket_uri} is neither a path nor a place on S3 ({error})") from error

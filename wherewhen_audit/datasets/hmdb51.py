@@ -12,8 +12,8 @@ from wherewhen_audit.schemas.clip import Clip, Dataset
 
 _TITLE = "HMDB51"
 _HOW_TO_GET = (
-    "Get hmdb51_org.rar and test_train_splits.rar from the Serre Lab's HMDB page, and unpack them, with the archive "
-    "of each class, as ROOT/<class>/ and ROOT/testTrainMulti_7030_splits/."
+    "Get hmdb51_org.rar and test_train_splits.rar from https://serre-lab.clps.brown.edu, and unpack them, with the "
+    "archive of each class, as ROOT/<class>/ and ROOT/testTrainMulti_7030_splits/."
 )
 _FLAG_BY_PART = {"train": "1", "test": "2"}
 _TAGS = re.compile(

@@ -66,7 +66,7 @@ def read_table(location: str, required: Sequence[str]) -> Table:
     check_clip_count(text.rstrip().count("\n", header.start()), location)
     separator = max(_SEPARATORS, key=header[0].count)
     records = _records(location, text, header.start(), separator)
-    columns = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in next(records)[1]]
+    columns = [column_name(cell) for cell in next(records)[1]]
     if missing := [column for column in required if column not in columns]:
         raise AuditError(f"{location} lacks the column `{missing[0]}`. Its columns are {', '.join(columns)}.")
     if repeated := [column for column in columns if column and columns.count(column) > 1]:
@@ -81,6 +81,10 @@ def read_table(location: str, required: Sequence[str]) -> Table:
         cells += [""] * (len(columns) - len(cells))
         rows.append((place, {column: cell for column, cell in zip(columns, cells, strict=False) if column}))
     return Table([column for column in columns if column], separator, rows)
+
+
+def column_name(heading: str) -> str:
+    return re.sub(r"[\s-]+", "_", heading.lower())
 
 
 def whole_number(text: str, place: str) -> int:

@@ -11,7 +11,8 @@ _TRANSPORT_PACKET_BYTES = (188, 192, 204)
 def is_cut_short(file: BinaryIO, size_bytes: int, stream: VideoStream) -> bool:
     formats = stream.container.format.name.split(",")
     if "mp4" in formats:
-        return any(entry.pos + entry.size > size_bytes for entry in stream.index_entries[-1:])
+        lacks_last_frame = any(entry.pos + entry.size > size_bytes for entry in stream.index_entries[-1:])
+        return lacks_last_frame or _ends_inside_fragment_header(file, size_bytes)
     if "mpegts" in formats:
         return all(size_bytes % packet_bytes for packet_bytes in _TRANSPORT_PACKET_BYTES)
     if "avi" in formats:
@@ -19,6 +20,19 @@ def is_cut_short(file: BinaryIO, size_bytes: int, stream: VideoStream) -> bool:
     if "matroska" in formats:
         return _matroska_bytes(file) > size_bytes
     return False
+
+
+def _ends_inside_fragment_header(file: BinaryIO, size_bytes: int) -> bool:
+    """A fragmented MP4 lists each fragment's frames just before them, so a cut there leaves no trace in the index."""
+    end, kind = 0, b""
+    while end < size_bytes:
+        file.seek(end)
+        header = file.read(8)
+        length, kind = int.from_bytes(header[:4], "big"), header[4:8]
+        if length < 8:  # a box of over 4 GB, or one that runs to the end: not a fragment
+            return False
+        end += length
+    return kind == b"moof"
 
 
 def _avi_bytes(file: BinaryIO) -> int:

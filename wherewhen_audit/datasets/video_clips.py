@@ -51,4 +51,10 @@ class VideoClips:
     def _upright_picture(self, frame: av.VideoFrame) -> Image.Image:
         check_frame_size(frame.width, frame.height, self._reader.location)
         picture = Image.fromarray(self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray())
-        return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture
+        display_matrix = frame.side_data.get("DISPLAYMATRIX")
+        if display_matrix is None:
+            return picture
+        (a, b, _), (c, d, _), _ = np.frombuffer(bytes(display_matrix), np.int32).reshape(3, 3).tolist()
+        if a * d < b * c:  # a mirror, which the angle alone would show as a half turn
+            picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+        return picture.rotate(frame.rotation, expand=True)

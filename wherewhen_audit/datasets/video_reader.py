@@ -47,19 +47,21 @@ class VideoReader:
         self._indexed = bool(formats & _INDEXED_FORMATS)
         self._has_display_times = not formats & _FORMATS_WITHOUT_DISPLAY_TIMES
         self._is_raw = bool(self._container.format.flags & av.format.Flags.no_timestamps.value)
+        # After a seek in an MPEG program stream, frames can carry their neighbours' times.
+        self._can_seek = not self._is_raw and "mpeg" not in formats
         self._tick_seconds = float(self._stream.time_base or 1)
         self._start_tick = self._stream.start_time or 0
         self.frames_per_second = float(self._stream.average_rate or self._stream.guessed_rate or 25)
         # Containers round times to their tick, so a frame may be stamped a little after the moment it is due.
-        self._slack_seconds = self._tick_seconds / 2 if self._tick_seconds <= 0.001 else 0
-        self._slack_seconds += 1e-6
+        self._slack_seconds = 1e-6 + (self._tick_seconds / 2 if self._tick_seconds <= 0.001 else 0)
 
     def close(self) -> None:
         self._resources.close()
 
     def frame_times(self) -> list[float]:
         """When each frame appears. Frames are decoded only where the container does not say."""
-        self._open_unless_unread()
+        if not self._is_unread:
+            self._open()
         if self._has_display_times and not self._is_raw:
             times = self._read_to_end()
             if times:
@@ -75,7 +77,7 @@ class VideoReader:
 
     def end_seconds(self) -> float:
         """When the last frame ends, by the packets that are there and not by the header."""
-        if self._end_seconds is None and not self._is_raw and self._container.duration:
+        if self._end_seconds is None and self._can_seek and self._container.duration:
             for seconds in _backing_off(self._container.duration / av.time_base):
                 if self._seek(seconds) and self._read_to_end():
                     break
@@ -119,10 +121,6 @@ class VideoReader:
         self._is_unread = True
         self._shown: TimedFrame | None = None
 
-    def _open_unless_unread(self) -> None:
-        if not self._is_unread:
-            self._open()
-
     def _seek(self, seconds: float) -> bool:
         self._is_unread, self._shown = False, None
         try:
@@ -160,7 +158,7 @@ class VideoReader:
 
     def _seeking_is_shorter(self, position_seconds: float) -> bool:
         if not self._indexed:
-            return not self._is_raw and self._target_seconds - position_seconds > _UNINDEXED_SEEK_SECONDS
+            return self._can_seek and self._target_seconds - position_seconds > _UNINDEXED_SEEK_SECONDS
         # The index holds decoding times, which run a few frames ahead of display times.
         lead_seconds = 3 / self.frames_per_second
         entries = self._stream.index_entries
@@ -170,7 +168,7 @@ class VideoReader:
     def _start_decoding(self) -> TimedFrame:
         """The first frame of a fresh run of decoding that begins at or before the target. Seeks can overshoot."""
         first = None
-        for seconds in [] if self._is_raw else _backing_off(self._target_seconds):
+        for seconds in _backing_off(self._target_seconds) if self._can_seek else []:
             if self._seek(seconds):
                 packets = dropwhile(lambda packet: not packet.is_keyframe, self._container.demux(self._stream))
                 self._frames = self._decode(packets)
