@@ -93,12 +93,14 @@ class _SmoothMax:
         side = min(problem.size)
         sigma, spacing = sigma_share * side, min(_CELL_PIXELS, side / 16)
         reach = 1 + math.ceil(sigma / spacing)
-        self.cells = tuple(math.ceil(length / spacing) + 2 * reach for length in problem.size)
+        self.cells = tuple(math.ceil(length / spacing) for length in problem.size)
         indices, offsets = [], []
-        for length, points in zip(problem.size, problem.grid, strict=True):
-            position = (torch.arange(points) + 0.5) * length / points / spacing + reach
-            indices.append(position.long()[:, None] + torch.arange(-reach, reach + 1))
-            offsets.append((indices[-1] + 0.5 - position[:, None]) * spacing)
+        for length, points, cells in zip(problem.size, problem.grid, self.cells, strict=True):
+            position = (torch.arange(points) + 0.5) * length / points / spacing
+            near = position.long()[:, None] + torch.arange(-reach, reach + 1)
+            indices.append(near.clamp(0, cells - 1))
+            # There are no cells beyond the border.
+            offsets.append(torch.where(near == indices[-1], (near + 0.5 - position[:, None]) * spacing, torch.inf))
         distance = torch.hypot(offsets[0][:, None, :, None], offsets[1][None, :, None, :]).flatten(2)
         index = indices[0][:, None, :, None] * self.cells[1] + indices[1][None, :, None, :]
         self._kernel = (-2 * (distance / sigma - 0.5).relu() ** 2).exp().to(problem.video.device)

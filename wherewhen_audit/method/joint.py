@@ -17,6 +17,8 @@ from wherewhen_audit.method.freeze import freeze_frames, kept_frames
 from wherewhen_audit.method.masks import MaskPair, Problem
 from wherewhen_audit.method.perturb import blur, frame_change
 
+_STARTING_NOISE = 0.1
+
 
 @dataclass(frozen=True)
 class MotionSettings:
@@ -44,7 +46,7 @@ class MotionMask:
 
     def __init__(self, problem: Problem, settings: MotionSettings) -> None:
         self.settings = settings
-        self.logits = problem.full(0.5).requires_grad_()
+        self.logits = _starting_logits(problem, 0.5)
         self.optimiser = torch.optim.Adam([self.logits], settings.learning_rate)
         energy = frame_change(problem.video).mean((2, 3))
         stillness = 1 - energy / energy.amax(1, keepdim=True).clamp(min=1e-8)
@@ -61,7 +63,7 @@ class MotionMask:
 
 
 def optimise_jointly(problem: Problem, settings: JointSettings) -> MaskPair:
-    logits = problem.full(0.0, *problem.grid).requires_grad_()
+    logits = _starting_logits(problem, 0.0, *problem.grid)
     motion_mask = MotionMask(problem, settings.motion)
     optimisers = [torch.optim.Adam([logits], settings.learning_rate), motion_mask.optimiser]
 
@@ -95,6 +97,11 @@ def frame_means(appearance: Tensor) -> Tensor:
     """The motion mask that a single spatio-temporal mask implies: 1 for the frame where it is largest."""
     means = appearance.mean((2, 3))
     return means / means.amax(1, keepdim=True).clamp(min=1e-8)
+
+
+def _starting_logits(problem: Problem, mean: float, *shape: int) -> Tensor:
+    noise = torch.randn(problem.frames, *shape, generator=problem.generator()).to(problem.video.device)
+    return (problem.full(mean, *shape) + _STARTING_NOISE * noise).requires_grad_()
 
 
 def _total_variation(appearance: Tensor) -> Tensor:

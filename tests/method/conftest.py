@@ -1,0 +1,30 @@
+import pytest
+
+from benchmarks.planted_training import as_video
+from wherewhen_audit.demo.network import demo_model
+from wherewhen_audit.demo.render import render
+from wherewhen_audit.demo.scenes import draw_scenes
+from wherewhen_audit.demo.world import DEMO_WORLD
+from wherewhen_audit.method.masks import Problem
+from wherewhen_audit.method.methods import find_masks
+from wherewhen_audit.method.tuning import TunedModel
+
+
+@pytest.fixture(scope="package")
+def scenes():
+    return draw_scenes(DEMO_WORLD, 2, seed=7)
+
+
+@pytest.fixture(scope="package")
+def video(scenes):
+    return as_video(render(scenes)).contiguous()
+
+
+@pytest.fixture(scope="package")
+def problem(video):
+    return Problem(TunedModel(demo_model(), video), video, seed=0)
+
+
+@pytest.fixture(scope="package")
+def fast_masks(problem):
+    return find_masks(problem, "fast")

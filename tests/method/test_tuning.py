@@ -1,0 +1,62 @@
+import pytest
+import torch
+from torch import nn
+
+from wherewhen_audit.demo.network import demo_model
+from wherewhen_audit.method import tuning
+from wherewhen_audit.method.freeze import take_frames
+from wherewhen_audit.models.tsm import Tsm
+
+
+def tsm(depth, place):
+    torch.manual_seed(0)
+    blocks = [f"layer{stage}.{block}" for stage in (1, 2, 3, 4) for block in (0, 1)]
+    counts, scale = {"verb": 5, "noun": 7}, {"mean": [0.4, 0.5, 0.3], "std": [0.2, 0.3, 0.25]}
+    model = Tsm(depth=depth, class_counts=counts, shifted_blocks=blocks, shift_place=place, **scale)
+    model(torch.rand(2, 3, 4, 45, 38))  # moves the batch norms off their defaults
+    return model.eval()
+
+
+def logits_and_gradient(model, video):
+    logits = torch.cat(list(model(video).values()), 1)
+    return logits, torch.autograd.grad(logits[:, 0].sum(), video)[0].flatten()
+
+
+@pytest.mark.parametrize(
+    ("depth", "place", "arithmetic", "tolerance", "cosine"),
+    [
+        (18, "blockres", "float32", 1e-5, 0.9999),
+        (50, "block", "float32", 1e-5, 0.999),
+        (18, "block", "Winograd", 1e-3, 0.999),
+        (18, "blockres", "bfloat16", 0.05, 0.9),
+    ],
+)
+def test_the_tuned_tsm_has_the_logits_and_gradient_of_the_plain_one(depth, place, arithmetic, tolerance, cosine):
+    model, video = tsm(depth, place), torch.rand(2, 3, 4, 45, 38, requires_grad=True)
+    expected, expected_gradient = logits_and_gradient(model, video)
+    found, gradient = logits_and_gradient(model.tuned_copy(arithmetic), video)
+    assert (found - expected).abs().max() < tolerance * expected.abs().max()
+    assert torch.cosine_similarity(gradient, expected_gradient, dim=0) > cosine
+
+
+def test_encoding_each_used_frame_once_changes_nothing():
+    model, video = tsm(18, "blockres"), torch.rand(2, 3, 4, 32, 32)
+    source = torch.tensor([[1, 1, 3, 3], [0, 0, 0, 2]])
+    exact = tuning.TunedModel(model, video).exact
+    assert hasattr(exact.model, "encode_frames")
+    found = exact.reordering(video, used=torch.tensor([1, 3, 4, 6]))(source)
+    torch.testing.assert_close(found, model(take_frames(video, source)), atol=1e-4, rtol=1e-4)
+
+
+def test_a_users_model_gets_the_speed_ups_that_are_safe(video):
+    assert {"batch norm folded", "channels last"} <= set(tuning.TunedModel(demo_model(), video).exact.speed_ups)
+
+
+def test_a_speed_up_that_changes_the_output_is_left_out(video, monkeypatch):
+    class NeedsPrecision(nn.Module):
+        def forward(self, video):
+            return nn.functional.linear(video.mean((2, 3, 4)) + 1000, torch.eye(3)).float() - 1000
+
+    monkeypatch.setattr(tuning, "has_fast_bfloat16", lambda device: True)
+    assert "bfloat16" not in tuning.TunedModel(NeedsPrecision(), video).quick.speed_ups
+    assert "bfloat16" in tuning.TunedModel(demo_model(), video).quick.speed_ups
