@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
@@ -54,9 +53,9 @@ def store_scores(location: Path, first_clip: int, logits: Mapping[str, np.ndarra
         "predictions": _lists(pa.record_batch(predictions).to_struct_array(), 1),
         "scores": _lists(pa.record_batch(scores).to_struct_array(), entries),
     }
-    (location / "screen").mkdir(exist_ok=True)
-    part = location / "screen" / f"part-{first_clip:08}.parquet"
-    pq.write_table(pa.table(columns).cast(SCREEN), part, compression="zstd", use_dictionary=False)
+    folder = RunFolder(location)
+    number = folder.next_commit_number("screen")
+    folder.write_part("screen", pa.table(columns).cast(SCREEN), number, number)
 
 
 def _lists(values: pa.Array, length: int) -> pa.Array:

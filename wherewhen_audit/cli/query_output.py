@@ -1,4 +1,4 @@
-"""A query's result as an aligned table, CSV or JSON."""
+"""A query's result as an aligned table, CSV, JSON or LaTeX."""
 
 import json
 import math
@@ -24,10 +24,11 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+    latex = "latex"
 
 
 FormatOption = Annotated[
-    Format, typer.Option("--format", case_sensitive=False, help="With csv and json, stdout holds only the data.")
+    Format, typer.Option("--format", case_sensitive=False, help="With csv, json and latex, stdout holds only the data.")
 ]
 
 
@@ -41,22 +42,25 @@ def print_result(result: "pa.Table", output_format: Format) -> None:
         _print_table(result)
         return
     rows = list(zip(*_columns(result), strict=True))
-    if output_format is Format.csv:
-        import pandas as pd
-
-        from wherewhen_audit.reports.exports import to_csv
-
-        text = to_csv(pd.DataFrame(rows, columns=result.column_names, dtype=object))
-    else:
+    if output_format is Format.json:
         names = _distinct(result.column_names)
         records = (json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) for row in rows)
         text = "[" + ",\n ".join(records) + "]\n"
+    else:
+        import pandas as pd
+
+        from wherewhen_audit.reports.exports import to_csv, to_latex
+
+        frame = pd.DataFrame(rows, columns=result.column_names, dtype=object)  # whole numbers stay whole
+        text = to_csv(frame) if output_format is Format.csv else to_latex(frame.convert_dtypes())
     sys.stdout.buffer.write(text.encode())  # UTF-8, whatever the locale
     sys.stdout.buffer.flush()
 
 
 def _columns(result: "pa.Table") -> list[list[Any]]:
-    return [[_plain(value) for value in column.to_pylist(maps_as_pydicts="strict")] for column in result.columns]
+    # Through text, a float32 of 0.1 does not become 0.10000000149.
+    columns = (column.cast("string").cast("double") if column.type == "float" else column for column in result.columns)
+    return [[_plain(value) for value in column.to_pylist(maps_as_pydicts="strict")] for column in columns]
 
 
 def _plain(value: Any) -> Any:

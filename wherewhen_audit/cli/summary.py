@@ -61,13 +61,10 @@ def _print_coverage(run: "Run", coverage: Row) -> None:
 
 def _classes(run: "Run") -> list[Row]:
     """Flagged classes first, and nouns last."""
-    from wherewhen_audit.queries.library import views
-
-    causes = "class_causes" if "class_causes" in views() else "(select '' as head, '' as class_name, '' as cause)"
     return run.rows(
-        f"""select class_verdicts.*, cause, confirmation
+        """select class_verdicts.*, cause, confirmation
         from class_verdicts
-        left join {causes} using (head, class_name) left join class_confirmations using (head, class_name)
+        left join class_causes using (head, class_name) left join class_confirmations using (head, class_name)
         order by head = 'noun', head, suspected_shortcut desc, list_position(?, verdict), appearance_reliance desc,
             class_name""",
         [list(_VERDICTS)],

@@ -4,9 +4,9 @@ create macro t_series(angle, degrees) as sin(angle) * coalesce(list_sum(list_tra
     lambda power: exp(lgamma((power + 1) / 2) - lgamma(power / 2 + 1)) * pow(cos(angle), power)
 )), 0) / sqrt(pi());
 
-create macro t_tail(t, degrees) as case when degrees >= 1 then least(1, greatest(0,
+create macro t_tail(t, degrees) as case when t is not null and degrees >= 1 then least(1, greatest(0,
     0.5 - t_series(atan(t / sqrt(degrees)), degrees::integer) / 2 - (degrees % 2) * atan(t / sqrt(degrees)) / pi()
-)) + 0 * t end;
+)) end;
 
 -- The multiplier of a 95% t interval. Past the table, the Cornish-Fisher expansion is right to five decimals.
 create macro t_95(degrees) as case
@@ -15,6 +15,11 @@ create macro t_95(degrees) as case
     when degrees > 9 then 1.959964
         + 2.372271 / degrees + 2.822499 / pow(degrees, 2) + 2.555850 / pow(degrees, 3) + 1.589534 / pow(degrees, 4)
 end::double;
+
+-- Benjamini and Hochberg's adjusted p-value, among `p_values`. A NULL is a test that was not made.
+create macro adjusted_p(p_value, p_values) as list_min(list_transform(
+    list_sort(p_values), lambda other, rank: if(other >= p_value, other / rank, null)
+)) * list_count(p_values);
 
 -- Unlike `least` and `greatest`, it leaves NULL as NULL.
 create macro clamp(value, low, high) as case when value < low then low when value > high then high else value end;

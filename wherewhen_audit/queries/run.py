@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import find_excused, read_thresholds
 from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.mask_codec import decode_appearance
+from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.storage.run_folder import RunFolder
 
@@ -30,11 +32,14 @@ class StoredMasks:
     appearance: np.ndarray  # (T, H, W) in [0, 1]
     motion: np.ndarray  # (T,) in [0, 1]
     keep: np.ndarray  # (T,) bool: the frames that were not frozen
+    _clip: Clip = field(repr=False)
+    _sampling: Sampling = field(repr=False)
+    _frame_times: list[float] | None = field(repr=False)
 
     def _repr_png_(self) -> bytes:
-        from wherewhen_audit.reports.notebook import mask_pair_png  # only a notebook asks, and matplotlib is slow
+        from wherewhen_audit.reports.notebook import stored_masks_png  # only a notebook asks; matplotlib is slow
 
-        return mask_pair_png(self.appearance, self.motion, self.keep)
+        return stored_masks_png(self.appearance, self.motion, self.keep, self._clip, self._sampling, self._frame_times)
 
 
 class Run:
@@ -71,14 +76,16 @@ class Run:
         return self.arrow(query, parameters).to_pylist(maps_as_pydicts="strict")
 
     def masks(self, clip_id: str) -> StoredMasks:
+        clip = self.clip(clip_id)
+        state = self._row("clips", clip_id) or {}
         row = self._row("explanation_details", clip_id)
         if row is None:
-            self.clip(clip_id)
-            state = self._row("clips", clip_id) or {}
             reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
             raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
-        appearance = decode_appearance(row, self.record.model.sampling.input_size)
-        return StoredMasks(appearance, np.array(row["motion_mask"], np.float32), np.array(row["keep"], bool))
+        sampling = self.record.model.sampling
+        motion, keep = np.array(row["motion_mask"], np.float32), np.array(row["keep"], bool)
+        appearance = decode_appearance(row, sampling.input_size)
+        return StoredMasks(appearance, motion, keep, clip, sampling, state["frame_times"])
 
     def clip(self, clip_id: str) -> Clip:
         row = self._row("stored_plan", clip_id)
@@ -94,13 +101,17 @@ class Run:
             if self.database.snapshot.is_outdated():
                 self.refresh()
                 return self.ask(question)
-            raise (_query_error(error) if isinstance(error, duckdb.Error) else self._unreadable(error)) from None
+            in_query = isinstance(error, duckdb.Error) and "arrow_scan" not in str(error)
+            raise (_query_error(error) if in_query else self._unreadable(error)) from None
 
     def _row(self, view: str, clip_id: str) -> dict[str, Any] | None:
         return next(iter(self.rows(f"from {view} where clip_id = ?", [str(clip_id)])), None)
 
     def _unreadable(self, error: Exception) -> AuditError:
-        return AuditError(f"Cannot read {self.folder.location}: {error} Repeat the run's command to repair it.")
+        with suppress(OSError):
+            for name in self.folder.damaged_parts():
+                return AuditError(f"{self.folder.location}/{name} is damaged. Repeat the run's command to repair it.")
+        return AuditError(f"Cannot read {self.folder.location}: {error}")
 
 
 def open_run(
@@ -114,7 +125,7 @@ def open_run(
     return Run(RunFolder(location), thresholds or {}, [excuse] if isinstance(excuse, str) else excuse)
 
 
-def _query_error(error: duckdb.Error) -> AuditError:
+def _query_error(error: Exception) -> AuditError:
     missing = re.match(r'Catalog Error: Table with name "?(.+?)"? does not exist', str(error))
     if not missing:
         return AuditError(f"The query failed. {str(error).strip()}")

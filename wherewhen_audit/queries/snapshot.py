@@ -30,7 +30,7 @@ class Snapshot:
     @classmethod
     def take(cls, folder: RunFolder) -> Self:
         # Later stages first: every explained clip in the snapshot is then also screened and planned in it.
-        stages = {stage: folder.dataset(stage) for stage in reversed(get_args(Stage))}
+        stages = {stage: _dataset(folder, stage) for stage in reversed(get_args(Stage))}
         record = folder.read_record()
         try:
             plan = folder.read_plan()
@@ -89,3 +89,13 @@ class Snapshot:
             for key in record.settings | stage_by_hash
         ]
         return pa.Table.from_pylist(rows, _SETTINGS)
+
+
+def _dataset(folder: RunFolder, stage: Stage) -> ds.Dataset:
+    while True:
+        parts = folder.parts(stage)
+        try:
+            return folder.dataset(stage)
+        except FileNotFoundError:
+            if folder.parts(stage) == parts:  # otherwise they were compacted just now
+                raise

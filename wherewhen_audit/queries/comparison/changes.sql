@@ -34,14 +34,8 @@ paired as (
     left join reliance_errors using (head, class_name)
     left join accuracy_errors using (head, class_name)
 ),
-scaled as (
-    select *, p_value * count(p_value) over (partition by head)
-        / row_number() over (partition by head order by p_value) as scaled
-    from paired
-),
 adjusted as (
-    select *, if(p_value is null, null, min(scaled) over (partition by head order by p_value desc)) as q_value
-    from scaled
+    select *, adjusted_p(p_value, list(p_value) over (partition by head)) as q_value from paired
 )
 select head, class_name, clips, source_groups, verdict_a, verdict_b,
     case

@@ -21,15 +21,11 @@ tested as (
     end as p_value
     from per_class cross join thresholds
 ),
-ranked as (
-    select *, p_value * count(p_value) over (partition by head)
-        / row_number() over (partition by head order by p_value) as scaled
-    from tested
+adjusted as (
+    select *, adjusted_p(p_value, list(p_value) over (partition by head)) as q_value from tested
 )
 select head, class_name, edit, effect,
     clamp(effect - t_95(source_groups - 1) * standard_error, -1, 1) as low,
     clamp(effect + t_95(source_groups - 1) * standard_error, -1, 1) as high,
-    case when p_value is not null then
-        min(scaled) over (partition by head order by p_value desc) <= false_discovery_rate and effect >= min_edit_effect
-    end as passed
-from ranked
+    case when q_value is not null then q_value <= false_discovery_rate and effect >= min_edit_effect end as passed
+from adjusted
