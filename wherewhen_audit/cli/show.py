@@ -35,5 +35,5 @@ def deliver_figure(figure: "ClipFigure", out: Path) -> None:
     figure.write(out)
     for warning in figure.warnings:
         console.err.print(printable(warning), soft_wrap=True)
-    for line in [*figure.answers, f"Figure: {out}"]:
-        console.out.print(printable(str(line)), soft_wrap=True)
+    for line in [*figure.sentences, f"Figure: {out}"]:
+        console.out.print(printable(line), soft_wrap=True)

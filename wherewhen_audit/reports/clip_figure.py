@@ -35,8 +35,14 @@ class ClipFigure:
     answers: list[Answer]
     warnings: list[str]
 
+    @property
+    def sentences(self) -> list[str]:
+        times = self.evidence.frame_times
+        span = [f"{len(times)} frames, from {times[0]:.2f} s to {times[-1]:.2f} s."] if times else []
+        return [*map(str, self.answers), *span]
+
     def write(self, path: Path) -> None:
-        sentences = [str(answer) for answer in self.answers]
+        sentences = self.sentences
         if self.evidence.original is None:
             sentences.append("The video could not be read, so only the masks are drawn.")
         save(path, render_figure(self.evidence, figure_format(path), title=self.title, caption=" ".join(sentences)))
