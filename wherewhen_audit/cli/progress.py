@@ -23,22 +23,27 @@ class TerminalProgress(Progress):
 
     def begin(self, title: str, total: int, done: int) -> None:
         self._task = self._bars.add_task(title, total=total, completed=done, detail="")
-        self._title, self._total, self._done_before, self._done, self._failed = title, total, done, done, 0
-        self._started = self._logged = time.monotonic()
+        self._title, self._total, self._done, self._failed = title, total, done, 0
+        self._began = self._logged = time.monotonic()
+        self._start_of_work: tuple[float, int] | None = None  # when, and with how many clips done
         self._show("already done" if done == total else "starting", log=total > 0)
+
+    def working(self) -> None:
+        if self._start_of_work is None:
+            self._start_of_work = time.monotonic(), self._done
+            self._show("first batch running", log=False)
 
     def advance(self, clips: int, failed: int) -> None:
         self._done += clips
         self._failed += failed
-        seconds = time.monotonic() - self._started
-        rate = (self._done - self._done_before) / seconds
-        finished = self._done == self._total
-        details = [
-            f"{rate:.1f} clips/s" if rate >= 1 else f"{1 / rate:.1f} s/clip",
-            f"took {clock(seconds)}" if finished else f"{clock((self._total - self._done) / rate)} left",
-            *([f"{self._failed:,} failed"] if self._failed else []),
-        ]
-        self._show(", ".join(details), log=finished or time.monotonic() > self._logged + _LOG_SECONDS)
+        now, finished = time.monotonic(), self._done == self._total
+        details = [f"took {clock(now - self._began)}"] if finished else ["starting"]
+        if self._start_of_work:
+            rate = (self._done - self._start_of_work[1]) / (now - self._start_of_work[0])
+            speed = f"{rate:.1f} clips/s" if rate >= 1 else f"{1 / rate:.1f} s/clip"
+            details = [speed, details[0] if finished else f"{clock((self._total - self._done) / rate)} left"]
+        details += [f"{self._failed:,} failed"] if self._failed else []
+        self._show(", ".join(details), log=finished or now > self._logged + _LOG_SECONDS)
 
     def _show(self, detail: str, *, log: bool) -> None:
         self._bars.update(self._task, completed=self._done, detail=detail)

@@ -1,13 +1,12 @@
 """The audit: plan, screen every clip, then explain a balanced sample. The same call resumes."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from wherewhen_audit.errors import FailureKind
 from wherewhen_audit.pipeline.confirmation import confirm_step, run_confirm
 from wherewhen_audit.pipeline.failure_watch import nearly_all_failed
-from wherewhen_audit.pipeline.ordering import clips_to_explain, leading_head, plan_clips
+from wherewhen_audit.pipeline.ordering import clips_to_explain, leading_head, masks_expected, plan_clips
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.session import Session
 from wherewhen_audit.pipeline.stages import SCREEN_SETTINGS, explain_settings
@@ -65,8 +64,7 @@ def _plan(session: Session, screen: Step) -> list[Clip]:
     begun = {clip_id for clip_id, outcome in outcomes.items() if outcome.error_kind != "absent"}
     plan = plan_clips(subject.clips, head, config.seed, config.limit, absent, begun)
     if config.masks_per_class:  # an estimate until the screening is done
-        sizes = Counter(clip.labels.get(head) for clip in plan if clip.clip_id not in absent)
-        session.record.masks_planned = sum(min(size, _per_class(config) or size) for size in sizes.values())
+        session.record.masks_planned = masks_expected(plan, head, absent, config.masks_per_class)
     session.save_record()
     session.folder.write_plan(plan)
     return plan
@@ -87,11 +85,7 @@ def _choose(session: Session, screen: Step, explain_steps: list[Step], plan: lis
     begun = {clip_id for step in explain_steps for clip_id in session.outcomes(step)}
     absent = session.subject.dataset.absent_clip_ids - begun
     present = [clip for clip in plan if clip.clip_id not in absent]
-    chosen = clips_to_explain(present, head, predicted, config.seed, _per_class(config), begun)
+    chosen = clips_to_explain(present, head, predicted, config.seed, config.masks_per_class, begun)
     record.masks_planned = len(begun.union(clip.clip_id for clip in chosen))
     session.save_record()
     return chosen
-
-
-def _per_class(config: RunConfig) -> int | None:
-    return None if config.masks_per_class == "all" else config.masks_per_class

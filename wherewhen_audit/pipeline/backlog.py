@@ -10,9 +10,10 @@ from wherewhen_audit.pipeline.work import Item, Job
 
 
 class Backlog:
-    def __init__(self, job: Job, batch_size: int, *, may_grow: bool) -> None:
+    def __init__(self, job: Job, batch_size: int, *, fitted: bool) -> None:
         self.batch_size = batch_size
-        self._ceiling = LARGEST_BATCH if may_grow else batch_size
+        self._fitted = fitted
+        self._ceiling = LARGEST_BATCH
         self._total = self._fresh_count = job.count
         self._fresh = iter(job.items)
         self._returned: deque[list[Item]] = deque()
@@ -39,8 +40,10 @@ class Backlog:
         """Try each alone, next."""
         self._returned.extendleft([item] for item in reversed(list(items)))
 
-    def fit(self, size: int) -> None:
-        self.batch_size = min(size, self._ceiling)
+    def fit(self, measured_size: int, fitting_size: int | None) -> None:
+        """A worker says what would fit. Only a full batch is a fair measure of that."""
+        if self._fitted and fitting_size and measured_size >= self.batch_size:
+            self.batch_size = min(fitting_size, self._ceiling)
 
     def halve(self, failed_size: int) -> None:
         self._ceiling = self.batch_size = max(1, min(self.batch_size, failed_size // 2))

@@ -15,23 +15,24 @@ from ray._private import node, ray_constants, services
 
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.pipeline.allocation import allocated_cores, allocated_memory_bytes
+from wherewhen_audit.pipeline.reaper import reaping
 from wherewhen_audit.pipeline.work import describe
 
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": "CRITICAL"}
-_LONGEST_TEMP_PATH = 20  # Ray adds about 85 bytes to make a socket's path, which may have 103
+_LONGEST_TEMP_ROOT = 16  # a socket's path may have 103 bytes, and Ray takes about 75 of them
 _CONNECTION_SECONDS = 10
 
 
 @contextmanager
-def connected(address: str | None, gpus: int = 0) -> Iterator[None]:
-    """A connection that the caller has already made is used and left open."""
+def connected(address: str | None, gpus: int = 0) -> Iterator[bool]:
+    """A connection that the caller has already made is used and left open. Gives whether that is so."""
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(io.StringIO()))  # where Ray announces dead workers, whatever its log level
-        if not ray.is_initialized():
+        if not (is_borrowed := ray.is_initialized()):
             # Under `uv run`, Ray would upload the working folder, videos and all.
             stack.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False, create=True))
             stack.enter_context(_joined(address) if address else _embedded(gpus))
-        yield
+        yield is_borrowed
 
 
 @contextmanager
@@ -57,15 +58,16 @@ def private_settings() -> Iterator[None]:
         yield
 
 
+def short_temp_folder() -> str:
+    return tempfile.mkdtemp(prefix="ww-", dir=None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_ROOT else "/tmp")
+
+
 @contextmanager
 def _embedded(gpus: int) -> Iterator[None]:
     cores, memory_bytes = allocated_cores(), allocated_memory_bytes()
     store_bytes = max(80 * 2**20, min(max(cores, 2 * gpus) * 128 * 2**20, memory_bytes // 8))
-    short_folder = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH - 12 else "/tmp"
-    with (
-        private_settings(),
-        tempfile.TemporaryDirectory(prefix="ww-", dir=short_folder, ignore_cleanup_errors=True) as temp_folder,
-    ):
+    temp_folder = short_temp_folder()
+    with reaping(temp_folder) as adopt_agents, private_settings():
         try:
             try:
                 ray.init(
@@ -81,6 +83,7 @@ def _embedded(gpus: int) -> Iterator[None]:
                 )
             except Exception as error:
                 raise RunStoppedError(f"Ray did not start: {describe(error)}") from error
+            adopt_agents()
             yield
         finally:
             ray.shutdown()

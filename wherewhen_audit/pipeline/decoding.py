@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.fs as pafs
 
+from wherewhen_audit.datasets import files
 from wherewhen_audit.datasets.decode import DecodedClip, decode_clips
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.pipeline.deadline import deadline
@@ -64,12 +64,9 @@ def decode_batch(
 
 
 def can_see(path: str) -> bool:
-    if "://" not in path:
-        return os.access(path, os.R_OK)
     try:
-        filesystem, inner_path = pafs.FileSystem.from_uri(path)
-        return filesystem.get_file_info(inner_path).type != pafs.FileType.NotFound
-    except (OSError, pa.ArrowException):
+        return files.info(path).type != pafs.FileType.NotFound if files.is_remote(path) else os.access(path, os.R_OK)
+    except OSError:
         return False
 
 

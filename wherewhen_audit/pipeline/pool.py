@@ -116,7 +116,8 @@ class Pool:
             ray.kill(member.actor)
 
     def close(self) -> None:
-        self.members.clear()  # Ray ends an actor when its last handle goes
+        for member in list(self.members):
+            self.dismiss(member)
 
     def _survey(self) -> None:
         self.nodes = live_nodes()

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 
-import pyarrow as pa
-
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.pipeline.cluster import connected
 from wherewhen_audit.pipeline.committer import Committer
@@ -19,10 +17,9 @@ from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.scheduler import Scheduler
 from wherewhen_audit.pipeline.signals import StopRequest
 from wherewhen_audit.pipeline.subject import Subject
-from wherewhen_audit.pipeline.work import Failure, Item, Job, Step, failure_row
+from wherewhen_audit.pipeline.work import Failure, Item, Job, Step, failure_rows
 from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.tables import STAGE_SCHEMAS
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.ledger import Outcome, latest_outcomes, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -44,8 +41,10 @@ class Session:
     @contextmanager
     def opened(self) -> Iterator["Session"]:
         with self._claim, self._stop, self._ray:
-            for name in repair(self.folder) if self.folder.exists() else []:
-                self.progress.note(f"{name} is damaged. It was renamed to end in .damaged, and its clips are redone.")
+            if self.folder.exists():
+                self.folder.read_record()  # refuses a newer format before anything in it is touched
+                for name in repair(self.folder):
+                    self.progress.note(f"{name} is damaged. It now ends in .damaged, and its clips are to be redone.")
             self.record = resumed_record(self.folder, self.subject)
             self.record.invocations.append(self._invocation)
             try:
@@ -79,9 +78,8 @@ class Session:
         self.progress.begin(title, len(clips), len(clips) - len(items) - len(absent))
         with Committer(self.folder, step.stage, self._claim.verify, self.progress) as committer:
             if absent:
-                failures = [Failure("absent", f"{item.clip.path} does not exist.") for item in absent]
-                rows = [failure_row(step, item, failure) for item, failure in zip(absent, failures, strict=True)]
-                committer.add(pa.RecordBatch.from_pylist(rows, STAGE_SCHEMAS[step.stage]))
+                failures = [(item, Failure("absent", f"{item.clip.path} is absent.")) for item in absent]
+                committer.add(failure_rows(step, failures))
             if items:
                 self._run(Job(step, furnish(items), len(items), len(succeeded(outcomes))), committer)
         started = time.perf_counter()
@@ -130,9 +128,10 @@ class Session:
     def _started_pool(self) -> Pool:
         if self._pool is None:
             config, recipe = self.config, self.subject.recipe
-            self._stop.raise_if_received()
-            self._ray.enter_context(connected(config.address, 0 if config.device == "cpu" else visible_gpus()))
-            self._stop.listen()
+            gpus = 0 if config.device == "cpu" else visible_gpus()
+            with self._stop.while_ray_starts():
+                is_borrowed = self._ray.enter_context(connected(config.address, gpus))
             self._pool = Pool(config, lambda on_gpu: functools.partial(HostedModel, recipe, config, on_gpu))
-            self._ray.callback(self._pool.close)
+            if is_borrowed:  # otherwise the workers end with the connection, even if the cluster no longer answers
+                self._ray.callback(self._pool.close)
         return self._pool

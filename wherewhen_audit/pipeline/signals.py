@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from wherewhen_audit.errors import AuditError, ExitCode
@@ -23,21 +25,32 @@ class StopRequest:
     def __enter__(self) -> "StopRequest":
         if threading.current_thread() is threading.main_thread():  # no other may handle signals
             self._previous = {number: signal.getsignal(number) for number in _EXIT_CODES}
-        self.listen()
+        self._listen()
         return self
 
     def __exit__(self, *_: object) -> None:
         for number, handler in self._previous.items():
             signal.signal(number, handler or signal.SIG_DFL)
 
-    def listen(self) -> None:
-        """Call again after starting Ray, which installs a handler of its own."""
-        for number in self._previous:
-            signal.signal(number, self._remember)
+    @contextmanager
+    def while_ray_starts(self) -> Iterator[None]:
+        """Ray installs a handler of its own for SIGTERM, which exits."""
+        self.raise_if_received()
+        try:
+            yield
+        except SystemExit:
+            self._received = signal.SIGTERM
+        finally:
+            self._listen()
+        self.raise_if_received()
 
     def raise_if_received(self) -> None:
         if self._received:
             raise RunInterruptedError(self._received)
+
+    def _listen(self) -> None:
+        for number in self._previous:
+            signal.signal(number, self._remember)
 
     def _remember(self, number: int, _: object) -> None:
         if self._received == number == signal.SIGINT:

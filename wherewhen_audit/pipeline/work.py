@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from wherewhen_audit.errors import FailureKind
 from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.run_record import settings_hash
-from wherewhen_audit.schemas.tables import Stage
+from wherewhen_audit.schemas.tables import STAGE_SCHEMAS, Stage
 
 Row = dict[str, Any]
 
@@ -19,7 +22,7 @@ class Step:
     stage: Stage
     settings: dict[str, Any]
 
-    @property
+    @cached_property
     def settings_hash(self) -> str:
         return settings_hash(self.settings)
 
@@ -33,6 +36,7 @@ class Item:
     donors: tuple[Clip, ...] = ()  # confirm only
     explain_row: Row | None = None  # confirm only
     strikes: int = 0  # how often a process died or hung while it held this clip
+    losses: int = 0  # how often its node, or its decoded frames, were lost
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,13 @@ def key_columns(step: Step, item: Item) -> Row:
     return {"clip_id": item.clip.clip_id, "settings_hash": step.settings_hash, "attempt": item.attempt}
 
 
-def failure_row(step: Step, item: Item, failure: Failure) -> Row:
-    # A file name or a library's message may hold bytes that are not text.
-    message = failure.message.encode(errors="backslashreplace").decode()
-    return key_columns(step, item) | {"error_kind": failure.kind, "error": message}
+def failure_rows(step: Step, failures: Iterable[tuple[Item, Failure]]) -> pa.RecordBatch:
+    rows = [
+        # A file name or a library's message may hold bytes that are not text.
+        key_columns(step, item) | {"error_kind": kind, "error": message.encode(errors="backslashreplace").decode()}
+        for item, (kind, message) in failures
+    ]
+    return pa.RecordBatch.from_pylist(rows, STAGE_SCHEMAS[step.stage])
 
 
 def describe(error: BaseException) -> str:

@@ -1,0 +1,177 @@
+"""Whole runs on one shared, embedded Ray."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from tests.pipeline.helpers import Recorder, audit, stored, using
+from tests.videos import write_video
+from wherewhen_audit import AuditError, open_run
+from wherewhen_audit.cli.main import app
+from wherewhen_audit.errors import RunStoppedError
+from wherewhen_audit.pipeline import scheduler
+from wherewhen_audit.pipeline.cluster import connected
+from wherewhen_audit.pipeline.stages import explain_settings
+from wherewhen_audit.storage.run_folder import RunFolder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_ray():
+    with connected(None):
+        yield
+
+
+def add_clip(inputs, name, path):
+    with Path(inputs["annotations"]).open("a") as manifest:
+        manifest.write(f"{name},{path},red,{name}\n")
+
+
+def add_grey_clip(inputs, name, grey):
+    write_video(Path(inputs["annotations"]).with_name(f"{name}.mp4"), [np.full((16, 16, 3), grey, np.uint8)] * 4)
+    add_clip(inputs, name, f"{name}.mp4")
+
+
+def failures(run):
+    return {row["clip_id"]: row["error_kind"] for row in run.rows("from clips where status = 'failed'")}
+
+
+def test_a_run_grows_without_redoing_anything_and_refuses_another_subject(inputs):
+    first = audit(inputs, limit=9, masks_per_class=1)
+    assert first.rows("select count(*) as n from predictions where label = predicted group by label") == [{"n": 3}] * 3
+    before = {stage: stored(first.folder, stage) for stage in ("screen", "explain")}
+
+    run = audit(inputs, masks_per_class=2, workers=2)
+    for stage, count in (("screen", 36), ("explain", 6)):
+        rows = stored(run.folder, stage)
+        assert len(rows) == len({row[0] for row in rows}) == count
+        assert set(before[stage]) <= set(rows)
+        assert len(run.folder.list_files(stage)) == 1
+    assert run.record.masks_planned == 6
+    assert run.record.invocations[-1].seconds.keys() >= {"decoding", "model", "writing", "elapsed"}
+
+    progress = Recorder()
+    audit(inputs, progress, masks_per_class=2)
+    assert progress.clips == 0
+    assert len(audit(inputs, preset="paper", limit=3).sql("from explanations")) == 6  # asked for none, so hid none
+
+    with pytest.raises(AuditError, match=r"the model was .*:plain .* is now .*:other"):
+        audit(using(inputs, "other"))
+    with pytest.raises(AuditError, match="--frames was 4 and is now 2"):
+        audit(inputs, frames=2)
+    add_clip(inputs, "new", "red/0.mp4")
+    with pytest.raises(AuditError, match="clips in the dataset was 36 and is now 37"):
+        audit(inputs)
+
+
+def test_evaluated_settings_share_their_clips_even_without_labels(inputs):
+    manifest = Path(inputs["annotations"])
+    manifest.write_text("path\n" + "".join(f"{colour}/{n}.mp4\n" for colour in ("red", "blue") for n in range(3)))
+    run = audit(inputs, evaluated=[explain_settings("fast", 0, name) for name in ("random", "fast")], masks_per_class=2)
+    rows = run.rows("select method, list(clip_id order by clip_id) as clips from all_explanations group by all")
+    assert {row["method"] for row in rows} == {"random", "fast"}
+    assert rows[0]["clips"] == rows[1]["clips"]
+    assert [clip.split("/")[0] for clip in rows[0]["clips"]] == ["blue", "blue", "red", "red"]
+    assert [run.record.settings[key]["method"] for key in run.record.evaluated] == ["random", "fast"]
+    assert run.record.settings[run.record.current["explain"]]["method"] == "fast"
+
+
+def test_absent_failed_and_damaged_work_is_done_again(inputs):
+    videos = Path(inputs["annotations"]).parent
+    (videos / "broken.mp4").write_text("not a video")
+    add_clip(inputs, "broken", "broken.mp4")
+    add_clip(inputs, "late", "late.mp4")
+    assert failures(audit(inputs)) == {"broken": "unreadable", "late": "absent"}
+    assert len(stored(audit(inputs).folder, "screen")) == 38
+
+    for name in ("broken.mp4", "late.mp4"):
+        shutil.copy(videos / "red/0.mp4", videos / name)
+    run = audit(inputs)
+    assert failures(run) == {"broken": "unreadable"}
+    run = audit(inputs, retry_failed=True)
+    assert failures(run) == {}
+
+    (part,) = map(Path, run.folder.parts("screen"))
+    part.write_bytes(part.read_bytes()[:-100])
+    progress = Recorder()
+    run = audit(inputs, progress)
+    assert any(part.name in note for note in progress.notes)
+    assert len(run.sql("from predictions")) == len(stored(run.folder, "screen")) == 38
+
+
+def test_a_clip_that_breaks_the_model_fails_alone(inputs):
+    for name, grey in {"crash": 10, "raise": 220, "nan": 245}.items():
+        add_grey_clip(inputs, name, grey)
+    progress = Recorder()
+    run = audit(using(inputs, "faulty"), progress, batch_size=8)
+    assert failures(run) == {"crash": "crashed", "raise": "model_error", "nan": "non_finite"}
+    assert "this grey is not allowed" in run.rows("from clips where clip_id = 'raise'")[0]["error"]
+    assert len(run.sql("from predictions where label = predicted")) == 36
+    assert "Out of memory with batches of 4. Going on with 2." in progress.notes
+
+
+def test_a_silent_model_has_hung_and_a_slow_one_has_not(inputs, monkeypatch, tmp_path):
+    monkeypatch.setattr(scheduler, "PATIENCE_SECONDS", 2.5)
+    monkeypatch.setattr(scheduler, "PATIENCE_PASSES", 0)
+    run = audit(using(inputs, "slow"), limit=1, out=str(tmp_path / "slow"))
+    assert stored(run.folder, "screen")[0][2] > 2.5
+    assert failures(run) == {}
+
+    monkeypatch.setattr("wherewhen_audit.pipeline.triage.STRIKES", 2)
+    Path(inputs["annotations"]).write_text("clip_id,path,label,group\nmate,red/0.mp4,red,1\n")
+    add_grey_clip(inputs, "hang", 30)
+    assert failures(audit(using(inputs, "faulty"))) == {"hang": "timed_out"}
+
+
+def test_a_run_of_bad_clips_stops_early_and_says_why(inputs):
+    videos = Path(inputs["annotations"]).parent
+    (videos / "broken.mp4").write_text("not a video")
+    Path(inputs["annotations"]).write_text("clip_id,path,label,group\n")
+    for number in range(200):
+        add_clip(inputs, f"clip{number}", "broken.mp4")
+    with pytest.raises(RunStoppedError, match=r"Stopped early.*unreadable.*not a video.*--retry-failed"):
+        audit(inputs, batch_size=8)
+    run = open_run(inputs["out"])
+    assert 30 <= len(failures(run)) < 200
+    assert "Stopped early" in CliRunner().invoke(app, ["status", inputs["out"]]).output
+
+
+def test_a_worker_that_cannot_load_the_model_blames_no_clip(inputs):
+    with pytest.raises(RunStoppedError, match=r"cannot load the model.*module_that_only_the_driver_has"):
+        audit(using(inputs, "driver_only"))
+    assert stored(RunFolder(inputs["out"]), "screen") == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_worker_that_cannot_see_the_videos_blames_no_clip(inputs, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "videos/private.mp4").symlink_to("/proc/self/cwd/videos/red/0.mp4")  # another place in each process
+    add_clip(inputs, "private", "private.mp4")
+    with pytest.raises(RunStoppedError, match=r"cannot see .*private.mp4, which the driver can"):
+        audit(inputs)
+    assert failures(open_run(inputs["out"])) == {}
+
+
+def test_confirm_finds_a_moved_run_and_resumes(inputs, tmp_path):
+    audit(inputs, masks_per_class=4)
+    (tmp_path / "videos").rename(tmp_path / "moved")
+    lost = CliRunner().invoke(app, ["confirm", inputs["out"]])
+    assert lost.exit_code == 2
+    assert "If they have moved" in lost.output
+
+    command = ["confirm", inputs["out"], "--excuse", "blue", "--workers", "1"]
+    result = CliRunner().invoke(app, [*command, "--annotations", str(tmp_path / "moved/clips-36.csv")])
+    assert result.exit_code == 0, result.output
+    run = open_run(inputs["out"])
+    verdicts = {row["class_name"]: row["confirmation"] for row in run.rows("from class_confirmations")}
+    assert verdicts == {"red": "confirmed", "green": "confirmed", "blue": "untested"}
+    for row in run.rows("from clip_edits"):
+        assert len(row["donor_clip_ids"]) == 2
+        assert not any(donor.startswith(row["label"]) for donor in row["donor_clip_ids"])
+
+    before = stored(run.folder, "confirm")
+    assert CliRunner().invoke(app, command).exit_code == 0
+    assert stored(run.folder, "confirm") == before

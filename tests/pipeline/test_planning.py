@@ -1,0 +1,132 @@
+"""Which clips go first, on how many workers, in what batches."""
+
+from collections import Counter
+
+import pytest
+
+from tests.stored_runs import make_clips
+from wherewhen_audit.errors import RunStoppedError
+from wherewhen_audit.pipeline import allocation
+from wherewhen_audit.pipeline.backlog import Backlog
+from wherewhen_audit.pipeline.capacity import Node, first_batch_size, worker_slots
+from wherewhen_audit.pipeline.failure_watch import FailureWatch
+from wherewhen_audit.pipeline.ordering import clips_to_explain, plan_clips
+from wherewhen_audit.pipeline.work import Failure, Item, Job, Step
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.model_card import Sampling
+
+CLIPS = make_clips({"common": 80, "middling": 20, "rare": 2}, groups=5)
+GIGABYTE = 2**30
+
+
+def plan(limit, seed=0, clips=CLIPS, absent=(), begun=()):
+    return plan_clips(clips, "action", seed, limit, absent, begun)
+
+
+def labels(clips):
+    return Counter(clip.labels["action"] for clip in clips)
+
+
+def test_a_limit_is_balanced_over_classes_and_groups():
+    assert labels(plan(12)) == {"common": 5, "middling": 5, "rare": 2}
+    assert len({clip.group for clip in plan(12)}) == 12
+
+
+def test_the_order_depends_on_the_seed_alone():
+    assert plan(12) == plan(30)[:12] == plan(None, clips=CLIPS[::-1])[:12] != plan(12, seed=1)
+
+
+def test_a_limit_keeps_what_is_begun_and_passes_over_absent_clips():
+    begun = {clip.clip_id for clip in plan(12)}
+    assert {clip.clip_id for clip in plan(5, seed=1, begun=begun)} == begun
+    assert len(plan(20, seed=1, begun=begun)) == 20
+    assert not begun & {clip.clip_id for clip in plan(90, absent=begun)}
+    assert len(plan(500, absent=begun)) == len(CLIPS)
+
+
+def test_correct_clips_are_explained_first():
+    correct = {clip.clip_id for clip in CLIPS[::10]}
+    predicted = {clip.clip_id: clip.labels["action"] if clip.clip_id in correct else "other" for clip in CLIPS}
+    chosen = clips_to_explain(CLIPS, "action", predicted, 0, 3, ())
+    assert labels(chosen) == {"common": 3, "middling": 3, "rare": 2}
+    assert labels(chosen[:3]) == {"common": 1, "middling": 1, "rare": 1}
+    assert labels(clip for clip in chosen if clip.clip_id in correct) == {"common": 3, "middling": 2, "rare": 1}
+    assert CLIPS[1] in clips_to_explain(CLIPS, "action", predicted, 0, 3, {CLIPS[1].clip_id})
+    assert len(clips_to_explain(CLIPS, "action", predicted, 0, "all", ())) == len(CLIPS)
+
+
+@pytest.mark.parametrize(
+    ("options", "on_gpus", "expected"),
+    [
+        ({}, True, {"large": 4}),
+        ({"gpus_per_worker": 0.33}, True, {"large": 12}),
+        ({"workers": 2}, True, {"large": 2}),
+        ({}, False, {"large": 8, "small": 1}),
+        ({"workers": 9}, False, {"large": 8, "small": 1}),
+    ],
+)
+def test_workers_fit_the_nodes(options, on_gpus, expected):
+    nodes = [Node("head", 0, 0, GIGABYTE), Node("large", 32, 4, 256 * GIGABYTE), Node("small", 4, 0, 6 * GIGABYTE)]
+    slots = worker_slots(nodes, RunConfig(dataset="folder", **options), on_gpus)
+    assert Counter(node.node_id for node in slots) == expected
+
+
+def test_the_first_batch_fits_the_memory():
+    sizes = [first_batch_size(Sampling(8, 128, 112), "explain", gigabytes * GIGABYTE) for gigabytes in (0, 2, 64)]
+    assert sizes == [1, 2, 8]
+
+
+def test_batches_grow_to_fit_but_never_back_past_a_failure():
+    backlog = Backlog(Job(Step("screen", {}), map(Item, CLIPS), len(CLIPS)), 2, fitted=True)
+    taken = backlog.take(workers=1)
+    backlog.fit(2, 20)
+    failed = backlog.take(workers=1)
+    assert len(failed) == 20
+    backlog.halve(20)
+    backlog.put_back(failed)
+    backlog.fit(10, 30)
+    while backlog:
+        batch = backlog.take(workers=1)
+        assert 1 <= len(batch) <= 10
+        taken += batch
+    assert [item.clip for item in taken] == CLIPS
+
+
+def test_only_a_run_of_failures_stops_a_run():
+    failure = Failure("unreadable", "The file is empty.")
+    watch = FailureWatch(earlier_successes=0)
+    for _ in range(100):
+        watch.record([None, failure, failure, failure])
+    FailureWatch(earlier_successes=1000).record([failure] * 80)
+    with pytest.raises(RunStoppedError, match="100 of the last 100"):
+        watch.record([failure] * 100)
+
+
+@pytest.mark.parametrize(
+    ("cgroups", "files", "variables", "cores", "gigabytes"),
+    [
+        ("0::/job/step", {"job/cpu.max": "300000 100000", "job/step/cpu.max": "max 100000"}, {}, 3, 512),
+        ("0::/job/step", {"job/memory.max": 2 * GIGABYTE, "job/step/memory.max": "max"}, {}, 64, 2),
+        (
+            "3:cpu,cpuacct:/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": 50000, "cpu,cpuacct/cpu.cfs_period_us": 10**5},
+            {},
+            1,
+            512,
+        ),
+        ("4:memory:/job", {"memory/job/memory.limit_in_bytes": 3 * GIGABYTE}, {}, 64, 3),
+        ("0::/", {}, {"SLURM_CPUS_PER_TASK": "6", "SLURM_MEM_PER_NODE": "8192"}, 6, 8),
+        ("0::/", {}, {"SLURM_CPUS_ON_NODE": "4", "SLURM_MEM_PER_CPU": "1024", "SLURM_MEM_PER_NODE": "0"}, 4, 4),
+    ],
+)
+def test_an_allocation_limits_embedded_ray(tmp_path, monkeypatch, cgroups, files, variables, cores, gigabytes):
+    for name, content in {"own": cgroups, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    machine = allocation.psutil.virtual_memory()._replace(total=512 * GIGABYTE)
+    monkeypatch.setattr(allocation, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(allocation, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("os.environ", variables)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: machine)
+    assert (allocation.allocated_cores(), allocation.allocated_memory_bytes()) == (cores, gigabytes * GIGABYTE)
