@@ -12,6 +12,7 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.config import RunConfig
 
 _PATH_OPTIONS = ("root", "annotations", "model", "out", "classes")
+_WORD_OPTIONS = ("dataset", "masks_per_class", "preset", "device")
 _BACKSLASH_ADVICE = "Put a path with backslashes in single quotes."
 
 
@@ -20,6 +21,9 @@ def build_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
     for name in _PATH_OPTIONS:
         if isinstance(values.get(name), str):
             values[name] = os.path.expanduser(values[name])  # noqa: PTH111  (Path would turn s3:// into s3:/)
+    for name in _WORD_OPTIONS:
+        if isinstance(values.get(name), str):
+            values[name] = values[name].strip().lower()
     try:
         return RunConfig(**values)
     except ValidationError as error:
@@ -33,13 +37,11 @@ def build_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
 
 
 def _read_options(file: Path) -> dict[str, Any]:
+    from wherewhen_audit.datasets.text_files import read_text  # `--help` does not wait for Arrow
+
+    text = read_text(str(file.expanduser().absolute()))
     try:
-        text = file.read_text(encoding="utf-8-sig")
         table = tomllib.loads(text)
-    except OSError as error:
-        raise AuditError(f"Cannot read the config file {file}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise AuditError(f"{file} is not UTF-8 text, which TOML requires. Save it with the UTF-8 encoding.") from None
     except tomllib.TOMLDecodeError as error:
         advice = _BACKSLASH_ADVICE if "\\" in text else 'Lines look like `dataset = "epic"`, with straight quotes.'
         raise AuditError(f"{file} is not valid TOML: {error}. {advice}") from None

@@ -1,7 +1,6 @@
 """The command line. Command modules import torch and Ray only when they are called."""
 
-from importlib import import_module, metadata
-from importlib.util import find_spec
+from importlib import metadata
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -9,7 +8,19 @@ from pydantic import ValidationError
 from rich.text import Text
 from typer.core import TyperGroup
 
+from wherewhen_audit.cli.check import check
+from wherewhen_audit.cli.compare import compare
+from wherewhen_audit.cli.confirm import confirm
 from wherewhen_audit.cli.console import err, out
+from wherewhen_audit.cli.demo import demo
+from wherewhen_audit.cli.evaluate import evaluate
+from wherewhen_audit.cli.explain import explain
+from wherewhen_audit.cli.export import export
+from wherewhen_audit.cli.report import report
+from wherewhen_audit.cli.run import run
+from wherewhen_audit.cli.show import show
+from wherewhen_audit.cli.sql import sql
+from wherewhen_audit.cli.status import status
 from wherewhen_audit.errors import AuditError, ExitCode
 
 
@@ -56,12 +67,8 @@ def _root(
     """Find the classes that a video action classifier recognises by appearance instead of motion."""
 
 
-for _name in "demo run check status sql report confirm show explain compare evaluate export".split():  # noqa: SIM905
-    if find_spec(f"wherewhen_audit.cli.{_name}"):
-        try:
-            app.command()(getattr(import_module(f"wherewhen_audit.cli.{_name}"), _name))
-        except ImportError as _error:
-            err.print(f"{_name} is unavailable: {_error}")
+for _command in (demo, run, check, status, sql, export, report, confirm, show, explain, compare, evaluate):
+    app.command()(_command)
 
 
 def main() -> None:

@@ -37,6 +37,10 @@ class ModelRecipe:
                 f"{self.source.path} no longer gives the weights that this run started with. Keep the model's files "
                 "unchanged during a run, and have a factory build the same model every time."
             )
+        return self.adapt(model)
+
+    def adapt(self, model: Classifier) -> Classifier:
+        """The loaded model with the heads of `card`."""
         network = model.network
         if self.softmax_heads or list(model.card.class_counts) != list(self.card.class_counts):
             heads = [head for head in self.card.class_counts if head not in self.part_indices]

@@ -9,6 +9,7 @@ from wherewhen_audit.datasets.class_names import read_class_names
 from wherewhen_audit.datasets.reading import read_dataset
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.alignment import align
+from wherewhen_audit.models.classifier import Classifier
 from wherewhen_audit.models.diagnosis import GRADIENT_ADVICE, find_softmax_heads, input_gradient, noise_clip
 from wherewhen_audit.models.loading import load_source, locate_model
 from wherewhen_audit.models.recipe import ModelRecipe
@@ -28,12 +29,17 @@ class Subject:
     notes: list[str]  # the dataset's, the model's, and those on how they meet
 
 
-def prepare_subject(config: RunConfig, dataset: Dataset | None = None) -> Subject:
-    """`dataset` is the config's, if the caller has read it already."""
+def prepare_subject(config: RunConfig) -> Subject:
+    subject = load_subject(config, read_dataset(config.dataset, config.root, config.annotations, config.split))[0]
+    torch.cuda.empty_cache()  # a factory may have built its model on a GPU that a worker needs
+    return subject
+
+
+def load_subject(config: RunConfig, dataset: Dataset) -> tuple[Subject, Classifier]:
+    """The subject, and its model as a worker will have it."""
     if config.device == "cuda" and not config.address and not torch.cuda.is_available():
         raise AuditError("--device cuda was given, but PyTorch sees no GPU here. Give --device cpu, or leave it out.")
     class_names = read_class_names(config.classes) if config.classes else None
-    dataset = dataset or read_dataset(config.dataset, config.root, config.annotations, config.split)
     spec = config.model or dataset.default_model
     if spec is None:
         raise AuditError(
@@ -61,7 +67,8 @@ def prepare_subject(config: RunConfig, dataset: Dataset | None = None) -> Subjec
     recipe = ModelRecipe(
         source, card, model.tensors_sha256, Path.cwd(), model.code, softmax_heads, alignment.part_indices
     )
-    return Subject(dataset, alignment.clips, recipe, card, config.out or f"runs/{config.dataset.lower()}", notes)
+    out = config.out or f"runs/{config.dataset.lower()}"
+    return Subject(dataset, alignment.clips, recipe, card, out, notes), recipe.adapt(model)
 
 
 def _training_split_notes(dataset: Dataset, card: ModelCard) -> list[str]:
