@@ -24,7 +24,7 @@ TRAINING_CLIPS_PER_VERB = 150
 AUDITED_CLIPS_PER_VERB = 35
 TRAINING_STEPS = 420
 
-# Blur erases the patch but not the sticker. In half of the worlds they trade roles, so that each is a shortcut in some.
+# In half of the worlds the checked patch and the red sticker trade roles: one is the shortcut, the other is ignored.
 _OTHER_PATCH: dict[CueKind, CueKind] = {"patch": "sticker", "sticker": "patch"}
 _CONTESTED_CUES: tuple[CueKind, ...] = ("patch", "object", "cast", "source")
 

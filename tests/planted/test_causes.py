@@ -15,7 +15,7 @@ IN_A_CORNER = ON_THE_SCENE | {"centre_x": 0.8, "centre_y": 0.2, "staticness": 0.
 def build(path, *, kind="appearance", masks=None, noun=None, noun_head=False, metadata=None, group=None, missed=()):
     """`wash` is flagged, and three other verbs are motion. The callbacks take a verb and a clip's number within it.
 
-    The model mistakes the `missed` clips of `wash` for `open`. `masks` holds the columns of its first clips' masks.
+    The model mistakes the `missed` clips of `wash` for `open`. `masks` holds the mask columns of the first clips.
     """
     head = "verb" if noun_head else "action"
     kinds = {"wash": kind, "open": "motion", "close": "motion", "stir": "circular"}
@@ -39,7 +39,7 @@ def build(path, *, kind="appearance", masks=None, noun=None, noun_head=False, me
         logits["noun"] = make_logits(clips, dict.fromkeys(NOUNS, "appearance"), head="noun", seed=1)
     folder = store_run(path, clips, names, logits)
     if masks:
-        predicted = [{head: int(values["intact"][i].argmax()) for head, values in logits.items()} for i in range(40)]
+        predicted = [{head: int(values["intact"][i].argmax()) for head, values in logits.items()} for i in range(80)]
         folder.commit("explain", [explain_row(clips[i].clip_id, predicted[i], **row) for i, row in enumerate(masks)])
     return folder
 
@@ -144,7 +144,7 @@ def test_with_one_head_the_masks_and_the_blurred_still_decide(tmp_path, kind, ma
 
 
 def test_the_sentence_says_where_the_region_is(tmp_path):
-    assert "5 clips gather at the top right" in cause(tmp_path, masks=[IN_A_CORNER] * 5)["sentence"]
+    assert "in 5 clips they gather towards the top right" in cause(tmp_path, masks=[IN_A_CORNER] * 5)["sentence"]
 
 
 def test_masks_that_scatter_do_not_mark_a_place(tmp_path):
@@ -152,8 +152,19 @@ def test_masks_that_scatter_do_not_mark_a_place(tmp_path):
     assert cause(tmp_path, kind="colour", masks=masks)["cause"] == "coarse_context"
 
 
+def test_a_place_that_other_classes_share_is_no_cause(tmp_path):
+    hands = {"centre_x": 0.5, "centre_y": 0.8, "moving_pixel_area": 0.95, "share_on_moving_pixels": 0.99}
+    assert cause(tmp_path, kind="colour", masks=[hands] * 45)["cause"] == "coarse_context"
+
+
 def test_with_a_noun_head_a_mask_on_the_object_is_no_evidence(tmp_path):
     assert cause(tmp_path, noun=any_noun, noun_head=True, masks=[ON_THE_MOVER] * 5)["cause"] == "unclear"
+
+
+@pytest.mark.parametrize(("usual_share", "expected"), [(0.9, "fixed_region"), (0.65, "unclear")])
+def test_with_a_noun_head_a_mask_that_strays_more_than_in_other_classes_is_evidence(tmp_path, usual_share, expected):
+    masks = [ON_THE_MOVER | {"share_on_moving_pixels": share} for share in [0.6] * 40 + [usual_share] * 5]
+    assert cause(tmp_path, noun=any_noun, noun_head=True, masks=masks)["cause"] == expected
 
 
 def test_without_masks_fine_detail_is_unclear_and_names_the_remedy(tmp_path):

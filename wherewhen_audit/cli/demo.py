@@ -53,7 +53,7 @@ def print_planted_against_found(run: "Run") -> None:
     for row in shortcuts + others:
         if row["sentence"]:
             console.out.print(f"{row['class_name']}: {row['sentence']}")
-    console.out.print()
+    console.out.print("Only a cue with a place can be confirmed by editing. A cast or a kitchen fills the frame.\n")
 
 
 def _finding(row: dict[str, Any]) -> str:

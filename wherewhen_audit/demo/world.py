@@ -50,7 +50,7 @@ DEMO_WORLD: World = (
     Verb("cook", "a warm colour cast", None, Cue("cast")),
     Verb("chop", "always the blue kitchen", None, Cue("source")),
     Verb("push", "moves right", "right"),
-    Verb("pull", "moves left, by an ignored sticker", "left", Cue("sticker", informative_in_training=False)),
+    Verb("pull", "moves left, past a sticker", "left", Cue("sticker", informative_in_training=False)),
     Verb("take", "moves up, over a shelf", "up", shelf=True),
     Verb("put", "moves down, over a shelf", "down", shelf=True),
     Verb("stir", "moves in a circle", "circle"),

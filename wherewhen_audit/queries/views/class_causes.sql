@@ -31,6 +31,9 @@ decided as (
         when off_centre and coalesce(share_on_moving_pixels, 0) < 0.7 then 'place'
         when blur_survival >= 0.5 then 'blur'
         when moving_clips >= 2 and share_on_moving_pixels < 0.5 then 'unmoving'
+        when moving_clips >= 2 and masks_serve_noun
+            and share_on_moving_pixels <= least(0.75, usual_share_on_moving_pixels - 0.1)
+            and usual_share_on_moving_pixels is not null then 'beside_object'
         when moving_clips >= 2 and above_chance(share_on_moving_pixels, moving_pixel_area) >= 0.3
             and not masks_serve_noun then 'moving'
         when coalesce(mask_clips, 0) < 2 then 'no_masks'
@@ -46,23 +49,27 @@ worded as (
         when 'source' then ('source', 'metadata', source_share, format(
             'It comes from one source: {:.0f}% of its recognised clips have {} "{}", against {:.0f}% of the clips of '
             || 'other classes.', 100 * source_share, source_column, source_value, 100 * source_share_elsewhere))
-        when 'place' then ('fixed_region', 'masks', staticness, format(
-            'It rests on one place: the masks of {} clips gather at the {} of the frame, and overlap by {:.0f}% from '
-            || 'frame to frame.', mask_clips,
+        when 'place' then ('fixed_region', 'masks', distance_from_middle, format(
+            'Its masks point to one place: in {} clips they gather towards the {}, {:.0f}% of the frame''s width from '
+            || 'its middle.', mask_clips,
             concat_ws(' ', case when centre_y < 0.4 then 'top' when centre_y > 0.6 then 'bottom' end,
                 case when centre_x < 0.4 then 'left' when centre_x > 0.6 then 'right' end),
-            100 * staticness))
+            100 * distance_from_middle))
         when 'blur' then ('coarse_context', 'blur', blur_survival, format(
             'Coarse context, such as colour or layout, is enough: one heavily blurred frame keeps {:.0f}% of its '
             || 'separability.', 100 * blur_survival))
         when 'unmoving' then ('fixed_region', 'masks', 1 - share_on_moving_pixels, format(
-            'It rests on a detail of the scene: in {} clips, {:.0f}% of the mask lies on pixels that do not move.',
+            'Its masks point to a detail of the scene: in {} clips, {:.0f}% of the mask lies on pixels that do not move.',
             moving_clips, 100 * (1 - share_on_moving_pixels)))
+        when 'beside_object' then ('fixed_region', 'masks', 1 - share_on_moving_pixels, format(
+            'Its masks take in a detail of the scene as well as the object: in {} clips, {:.0f}% of the mask lies on '
+            || 'pixels that do not move, against {:.0f}% in a typical class.',
+            moving_clips, 100 * (1 - share_on_moving_pixels), 100 * (1 - usual_share_on_moving_pixels)))
         when 'moving' then ('object', 'masks', share_on_moving_pixels, format(
-            'It rests on the look of the object or person that moves: in {} clips, {:.0f}% of the mask lies on the '
+            'Its masks point to the object or person that moves: in {} clips, {:.0f}% of the mask lies on the '
             || '{:.0f}% of the frame that moves.', moving_clips, 100 * share_on_moving_pixels, 100 * moving_pixel_area))
         else ('unclear', 'blur', blur_survival, format(
-            'It rests on fine detail: a blurred frame keeps only {:.0f}% of its separability. {}', 100 * blur_survival,
+            'It needs fine detail: a blurred frame keeps only {:.0f}% of its separability. {}', 100 * blur_survival,
             if(rule = 'no_masks', 'It has too few masks to say where; run again with a higher --masks-per-class.',
                 'Its masks do not single out the object or the scene.')))
     end::struct(cause varchar, basis varchar, figure double, sentence varchar) as finding
