@@ -1,7 +1,7 @@
 """Decoding segments of a long 1080p video, against OpenCV seeking to each frame, and planning SSv2.
 
-Both decoders use one thread, and give the same frames at the model's size. Reading covers the annotations and
-the search for videos.
+Both decoders use one thread, and give the same frames at the model's size. Planning covers the annotations, the
+search for videos and the class-balanced order.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import numpy as np
 
 from wherewhen_audit.datasets.decode import DecodedClip, decode_clips
 from wherewhen_audit.datasets.reading import read_dataset
+from wherewhen_audit.pipeline.ordering import plan_clips
 from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.model_card import Sampling
 
@@ -111,9 +112,9 @@ def plan_ssv2(folder: Path, video_count: int) -> None:
     (folder / "validation.json").write_text(json.dumps(entries))
     started = time.perf_counter()
     dataset = read_dataset("ssv2", folder)
-    print(
-        f"SSv2: {len(dataset.clips):,} clips among {video_count:,} files read in {time.perf_counter() - started:.1f} s"
-    )
+    plan_clips(dataset.clips, "action", seed=0, limit=None, absent=dataset.absent_clip_ids, begun=())
+    seconds = time.perf_counter() - started
+    print(f"SSv2: {len(dataset.clips):,} clips among {video_count:,} files planned in {seconds:.1f} s")
 
 
 if __name__ == "__main__":

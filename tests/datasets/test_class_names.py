@@ -14,6 +14,7 @@ NAMES = ["Öffnen", "put, then take", "cut 2"]
         ("a.txt", "Öffnen\r\nput, then take\r\ncut 2\r\n", "utf-16"),
         ("a.csv", 'Öffnen,\n"put, then take",\ncut 2,\n,\n', "utf-8"),
         ("a.csv", 'Name\nÖffnen\n"put, then take"\ncut 2\n', "utf-8"),
+        ("a.txt", "O\u0308ffnen\nput,\u00a0then take\ncut  2", "utf-8"),
         ("a.txt", "1 Öffnen\n3 cut 2\n2 put, then take\n", "utf-8"),
         ("a.txt", "Öffnen 1\nput, then take 2\ncut 2 3\n", "utf-8"),
         ("a.csv", '"0","Öffnen"\n"1","put, then take"\n"2","cut 2"\n', "utf-8"),

@@ -105,3 +105,13 @@ def test_a_folder_with_no_frames_or_with_two_sets(tmp_path):
     assert "several pictures numbered 1" in str(
         failure(write_numbered_frames(tmp_path / "two", [1], name="right_{}.jpg"))
     )
+
+
+@pytest.mark.parametrize("name", ["index_first.mp4", "video.mkv", "video.webm", "video.avi", "video.ts"])
+def test_a_hole_in_the_middle_is_not_taken_for_a_long_frame(tmp_path, name):
+    path = write_numbered_video(tmp_path / name, 300, **CONTAINERS[name])
+    content = bytearray(path.read_bytes())
+    fifth = len(content) // 5
+    content[2 * fifth : 3 * fifth] = bytes(fifth)
+    path.write_bytes(content)
+    assert "again" in str(failure(path))

@@ -28,7 +28,7 @@ def test_folder_finds_videos_and_frame_folders_and_nothing_else(tmp_path, write)
         ("open/v_Open_g01_c02.avi", "open", "Open_g01"),
     ]
     assert dataset.class_names == {"action": ["cut", "open"]}
-    assert "Left out 1 videos" in dataset.notes[0]
+    assert "in no class's folder (1)" in dataset.notes[0]
 
 
 def test_folder_with_splits_or_without_classes(tmp_path, write):
@@ -42,8 +42,10 @@ def test_folder_with_splits_or_without_classes(tmp_path, write):
 
 def test_folder_names_a_file_name_that_cannot_be_stored(tmp_path, write):
     write(os.fsdecode(b"open/caf\xe9.mp4"))
-    with pytest.raises(AuditError, match=r"caf.*Rename it"):
-        read_dataset("folder", tmp_path)
+    write("open/cafe.mp4")
+    dataset = read_dataset("folder", tmp_path)
+    assert [clip.clip_id for clip in dataset.clips] == ["open/cafe.mp4"]
+    assert "open/caf" in dataset.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,7 @@ def test_folder_names_a_file_name_that_cannot_be_stored(tmp_path, write):
         (MANIFEST.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
         ("sep=;\n" + MANIFEST.replace(",", ";").replace("1.5", "1,5").replace("/", "\\"), "utf-8"),
         ("My clips,,\n\n" + MANIFEST.replace("\n", ",\r,,,\r").replace("path,verb", '"Path", VERB '), "utf-8"),
-        (MANIFEST.replace("00:01:02.25", "01:02.25"), "utf-8"),
+        (MANIFEST.replace("00:01:02.25", "01:02.25").replace("pâté", "pa\u0302te\u0301\u00a0"), "utf-8"),
     ],
 )
 def test_manifest_however_it_was_saved(tmp_path, write, text, encoding):
@@ -86,6 +88,7 @@ def test_manifest_ids_groups_splits_and_action_parts(tmp_path, write):
         ("file,label\na.mp4,open", "It starts with 'file,label'"),
         ("path,label\n", "lists no clips"),
         ("path,label\na.mp4,é", 'line 2: .* "CSV UTF-8"'),
+        ("path,label\na\0/a.mp4,open", "NUL"),
         ("PK\x03\x04", "workbook"),
         ("path,label,Label\na.mp4,x,y", "two columns named `label`"),
         ("path,label\na.mp4,put, then take", "line 2 has 3 cells"),

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from wherewhen_audit.datasets import files
-from wherewhen_audit.datasets.text_files import column_name, read_json, read_table, read_text, whole_number
+from wherewhen_audit.datasets.text_files import column_name, plain_name, read_json, read_table, read_text, whole_number
 from wherewhen_audit.errors import AuditError
 
 _NAME_COLUMNS = ("class_name", "class_key", "key", "name", "label", "class", "action")
@@ -26,15 +26,9 @@ def read_class_names(path: str | os.PathLike[str]) -> list[str] | dict[str, list
         )
     except OSError as error:
         raise AuditError(f"{location} cannot be read: {error.strerror or error}.") from error
-    for head_names in names.values() if isinstance(names, dict) else [names]:
-        if not head_names:
-            raise AuditError(f"{location} lists no classes. Write one name on each line, in the model's output order.")
-        if "" in head_names:
-            raise AuditError(f"{location}: output {head_names.index('')} has no name. Fill it in.")
-        name, uses = Counter(head_names).most_common(1)[0]
-        if uses > 1:
-            raise AuditError(f"{location} lists the class {name!r} {uses} times. Give each class its own name.")
-    return names
+    if isinstance(names, dict):
+        return {head: _checked(head_names, location) for head, head_names in names.items()}
+    return _checked(names, location)
 
 
 def class_name(names: list[str], class_id: str, place: str, *, first_id: int = 0) -> str:
@@ -51,6 +45,18 @@ def read_class_list(location: str) -> list[str]:
     names = read_class_names(location)
     if isinstance(names, dict):
         raise AuditError(f"{location} must list the classes of one head, not of {' and '.join(names)}.")
+    return names
+
+
+def _checked(names: list[str], location: str) -> list[str]:
+    names = [plain_name(name) for name in names]
+    if not names:
+        raise AuditError(f"{location} lists no classes. Write one name on each line, in the model's output order.")
+    if "" in names:
+        raise AuditError(f"{location}: output {names.index('')} has no name. Fill it in.")
+    name, uses = Counter(names).most_common(1)[0]
+    if uses > 1:
+        raise AuditError(f"{location} lists the class {name!r} {uses} times. Give each class its own name.")
     return names
 
 

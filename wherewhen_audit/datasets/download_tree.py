@@ -11,7 +11,7 @@ from wherewhen_audit.schemas.clip import Clip
 
 _ANNOTATION_FOLDER = re.compile(r"annot|label|split|list|meta", re.IGNORECASE)
 # These hold files named like the clips that are not the clips: optical flow, sparse frames, masks.
-_OTHER_MEDIA_FOLDER = re.compile(r"(optical.?)?flow([_-].*)?|object_detection.*|masks|.*visor.*|groundtruth.*", re.I)
+_OTHER_MEDIA_FOLDER = re.compile(r"(optical.?)?flow([_-].*)?|object_detection.*|masks|.*\bvisor.*|groundtruth.*", re.I)
 _MAX_DEPTH = 6
 
 

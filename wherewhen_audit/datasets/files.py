@@ -15,7 +15,7 @@ from wherewhen_audit.errors import AuditError
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
-    | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".mxf", ".y4m"}
+    | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".3g2", ".mxf", ".y4m", ".vob", ".divx", ".rmvb", ".h264"}
 )
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 _URI = re.compile(r"(?P<bucket>\w+://[^/?]+)(?P<key>/.*?)?(?P<options>\?\w+=.*)?")

@@ -7,6 +7,7 @@ from wherewhen_audit.datasets import files, limits
 from wherewhen_audit.datasets.assembly import assemble
 from wherewhen_audit.datasets.frame_clips import frame_number
 from wherewhen_audit.datasets.groups import group_of
+from wherewhen_audit.datasets.text_files import plain_name
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.clip import Clip, Dataset
 
@@ -23,18 +24,25 @@ def read_folder(root: str | None, annotations: str | None, split: str | None) ->
         raise AuditError(f"{top} is not a folder. Check --root{' and --split' if split else ''}.")
     paths = list(islice(_clip_paths(top, "", 0), limits.MAX_CLIPS + 1))
     limits.check_clip_count(len(paths), top)
+    notes = []
+    if garbled := {path for path in paths if path.encode(errors="replace").decode() != path}:
+        notes.append(
+            f"Left out file names that are not UTF-8 ({len(garbled):,}), such as {min(garbled)!a}. Rename them."
+        )
+        paths = [path for path in paths if path not in garbled]
     if not paths:
         raise AuditError(f"{top} holds no videos. Arrange them as ROOT/<class>/<video>, such as ROOT/open/001.mp4.")
-    notes = []
     if (in_classes := [path for path in paths if "/" in path]) and len(in_classes) < len(paths):
-        notes.append(f"Left out {len(paths) - len(in_classes):,} videos in {top} that are in no class's folder.")
+        notes.append(f"Left out the videos in {top} that are in no class's folder ({len(paths) - len(in_classes):,}).")
         paths = in_classes
     clips = [
-        Clip(path, f"{top}/{path}", group_of(path), {"action": path.partition("/")[0]} if in_classes else {})
+        Clip(
+            path, f"{top}/{path}", group_of(path), {"action": plain_name(path.partition("/")[0])} if in_classes else {}
+        )
         for path in paths
     ]
     names = sorted({clip.labels["action"] for clip in clips if clip.labels})
-    if len(names) > 0 and {name.lower() for name in names} <= {"train", "val", "valid", "validation", "test"}:
+    if names and {name.lower() for name in names} <= {"train", "val", "valid", "validation", "test"}:
         raise AuditError(f"{top} holds splits ({', '.join(names)}), not classes. Choose one with --split {names[-1]}.")
     return assemble("folder", top, clips, {"action": names} if names else {}, source=top, split=split, notes=notes)
 
@@ -49,12 +57,6 @@ def _clip_paths(folder: str, prefix: str, depth: int) -> Iterator[str]:
             paths = iter([prefix + name] if files.suffix_of(name) in files.VIDEO_SUFFIXES else [])
         for path in paths:
             found_any = True
-            yield _checked(path)
+            yield path
     if depth > 1 and not found_any and sum(frame_number(name) is not None for name in entries) > 1:
-        yield _checked(prefix.removesuffix("/"))
-
-
-def _checked(path: str) -> str:
-    if path.encode(errors="replace").decode() != path:
-        raise AuditError(f"The file name {path!a} is not in the UTF-8 encoding. Rename it.")
-    return path
+        yield prefix.removesuffix("/")

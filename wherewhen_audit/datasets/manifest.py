@@ -4,7 +4,7 @@ import re
 
 from wherewhen_audit.datasets import files
 from wherewhen_audit.datasets.assembly import absent_from_list, assemble
-from wherewhen_audit.datasets.text_files import Table, read_table
+from wherewhen_audit.datasets.text_files import Table, plain_name, read_table
 from wherewhen_audit.datasets.times import parse_seconds
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.clip import Clip, Dataset
@@ -91,8 +91,8 @@ def _clip(row: dict[str, str], place: str, root: str, heads: dict[str, str], sep
     return Clip(
         clip_id=row.get("clip_id") or path + segment,
         path=files.join(root, path),
-        group=row.get("group") or path,
-        labels={head: row[column] for column, head in heads.items() if row[column]},
+        group=plain_name(row.get("group", "")) or path,
+        labels={head: plain_name(row[column]) for column, head in heads.items() if row[column]},
         start_seconds=start,
         stop_seconds=stop,
         frames_per_second=fps or None,

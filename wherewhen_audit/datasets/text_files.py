@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,12 +27,15 @@ def read_text(location: str) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise AuditError(f'{location} is a workbook or an archive, not text. Unpack it, or save it as "CSV UTF-8".')
     try:
-        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
+        text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise AuditError(
             f'{location}, line {line}: the text is not in the UTF-8 encoding. Save it as UTF-8 (in Excel, "CSV UTF-8").'
         ) from error
+    if "\0" in text:
+        raise AuditError(f"{location} holds NUL characters, so it is damaged or not text. Save it again as UTF-8.")
+    return text
 
 
 def read_lines(location: str) -> list[tuple[str, str]]:
@@ -45,7 +49,7 @@ def read_json(location: str) -> Any:
     try:
         return json.loads(read_text(location))
     except json.JSONDecodeError as error:
-        raise AuditError(f"{location}, line {error.lineno}: not valid JSON ({error.msg}). Is it cut short?") from error
+        raise AuditError(f"{location}, line {error.lineno}: not valid JSON ({error.msg}). Mend it there.") from error
 
 
 @dataclass(frozen=True)
@@ -87,10 +91,15 @@ def column_name(heading: str) -> str:
     return re.sub(r"[\s-]+", "_", heading.lower())
 
 
+def plain_name(text: str) -> str:
+    """One spelling for names that look the same: composed accents, and single ordinary spaces."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
 def whole_number(text: str, place: str) -> int:
-    if not re.fullmatch(r"-?\d{1,18}", text):
+    if not re.fullmatch(r"-?\d{1,18}(\.0*)?", text):
         raise AuditError(f"{place}: {text!r} should be a whole number.")
-    return int(text)
+    return int(text.partition(".")[0])
 
 
 def _records(location: str, text: str, start: int, separator: str) -> Iterator[tuple[str, list[str]]]:

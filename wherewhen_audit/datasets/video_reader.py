@@ -1,25 +1,23 @@
 """Exact access by time to the frames of one video file."""
 
-import io
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import dropwhile
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
-from av.stream import Disposition
+from av.container import InputContainer
 
 from wherewhen_audit.datasets import files
-from wherewhen_audit.datasets.limits import check_frame_size
-from wherewhen_audit.datasets.truncation import is_cut_short
+from wherewhen_audit.datasets.damage import LossWatch, is_cut_short
+from wherewhen_audit.datasets.video_stream import open_video_stream
 from wherewhen_audit.errors import ClipError
 
 _INDEXED_FORMATS = {"mp4", "matroska", "avi"}
 _FORMATS_WITHOUT_DISPLAY_TIMES = {"avi", "asf"}
 _UNINDEXED_SEEK_SECONDS = 2.0  # with no index of keyframes, a shorter gap is decoded through
 _MISSING_END_SECONDS = 1.0  # headers overstate a duration by less than this
-_REMOTE_READ_BYTES = 2**18
 
 
 class TimedFrame(NamedTuple):
@@ -34,9 +32,10 @@ class VideoReader:
         self.location = location
         self._resources = ExitStack()
         self._end_seconds: float | None = None
+        self._shown: TimedFrame | None = None  # the last answer, and the frame after it
+        self._next: TimedFrame | None = None
         try:
             self._open()
-            check_frame_size(self._stream.width, self._stream.height, location)
             with files.open_file(location) as file:
                 if is_cut_short(file, files.info(location).size, self._stream):
                     raise self._truncated("it is smaller than its header says")
@@ -46,7 +45,7 @@ class VideoReader:
         formats = set(self._container.format.name.split(","))
         self._indexed = bool(formats & _INDEXED_FORMATS)
         self._has_display_times = not formats & _FORMATS_WITHOUT_DISPLAY_TIMES
-        self._is_raw = bool(self._container.format.flags & av.format.Flags.no_timestamps.value)
+        self._is_raw = av.format.Flags.no_timestamps in av.format.Flags(self._container.format.flags)
         # After a seek in an MPEG program stream, frames can carry their neighbours' times.
         self._can_seek = not self._is_raw and "mpeg" not in formats
         self._tick_seconds = float(self._stream.time_base or 1)
@@ -67,12 +66,16 @@ class VideoReader:
             if times:
                 return times
             self._open()
-        self._is_unread, self._target_seconds = False, -math.inf
-        times = [timed.seconds for timed in self._decode(self._container.demux(self._stream))]
+        self._target_seconds = -math.inf
+        times = []
+        for timed in self._decode(self._packets(self._stream)):
+            self._check_intact(timed)
+            times.append(timed.seconds)
         if not times:
             raise ClipError(f"{self.location} holds no frame that can be decoded.")
         self._end_seconds = times[-1] + 1 / self.frames_per_second
-        self._check_end(self._end_seconds + self._start_tick * self._tick_seconds, only_video=True)
+        if self._indexed:  # elsewhere, the header's duration may be that of the sound
+            self._check_end(self._end_seconds + self._start_tick * self._tick_seconds)
         return times
 
     def end_seconds(self) -> float:
@@ -96,30 +99,26 @@ class VideoReader:
         while self._next is not None and self._next.seconds <= self._target_seconds:
             shown, self._next = self._next, next(self._frames, None)
             self._check_intact(shown)
-        if self._next is None and self.end_seconds() - shown.seconds > _last_frame_limit_seconds(shown.frame):
+        if self._next is None and self.end_seconds() > self._end_of(shown) + _MISSING_END_SECONDS:
             raise self._truncated(f"its frames stop at {shown.seconds:.2f} s of {self.end_seconds():.2f} s")
         self._shown = shown
         return shown
 
     def _open(self) -> None:
         self.close()
-        source: str | io.BufferedReader = self.location
-        if files.is_remote(self.location):
-            source = self._resources.enter_context(
-                io.BufferedReader(files.open_file(self.location), _REMOTE_READ_BYTES)
-            )  # type: ignore[type-var]
-        # The whitelist keeps a playlist that is named like a video from reaching the network.
-        options = {"protocol_whitelist": "file"}
-        self._container = self._resources.enter_context(av.open(source, "r", options=options, metadata_errors="ignore"))
-        videos = [video for video in self._container.streams.video if Disposition.attached_pic not in video.disposition]
-        if not videos:
-            raise ClipError(f"{self.location} has no video stream.")
-        self._stream = videos[0]
-        if self._stream.codec_context is None:
-            raise ClipError(f"{self.location} uses a codec that cannot be decoded. Convert it to H.264.")
-        self._stream.codec_context.thread_count = 1
+        self._losses = self._resources.enter_context(closing(LossWatch()))
+        self._stream = self._resources.enter_context(open_video_stream(self.location))
+        self._container = cast(InputContainer, self._stream.container)
         self._is_unread = True
-        self._shown: TimedFrame | None = None
+        self._shown = None
+
+    def _packets(self, *streams: av.VideoStream) -> Iterator[av.Packet]:
+        """Of every stream if none is given."""
+        self._is_unread = False
+        for packet in self._container.demux(*streams):
+            if self._losses.lost_data() or (packet.is_corrupt and packet.stream_index == self._stream.index):
+                raise ClipError(f"{self.location} is truncated or damaged: data is missing. Download or copy it again.")
+            yield packet
 
     def _seek(self, seconds: float) -> bool:
         self._is_unread, self._shown = False, None
@@ -131,26 +130,26 @@ class VideoReader:
 
     def _read_to_end(self) -> list[float]:
         """The times of the remaining frames, without decoding them."""
-        self._is_unread = False
-        spans, any_stream_end_seconds = [], 0.0
-        for packet in self._container.demux():
+        spans, any_stream_end_seconds, can_decode = [], 0.0, False
+        for packet in self._packets():
             tick = packet.pts if self._has_display_times and packet.pts is not None else packet.dts
             if tick is None or not packet.size or packet.time_base is None:
                 continue
             any_stream_end_seconds = max(
                 any_stream_end_seconds, float((tick + (packet.duration or 0)) * packet.time_base)
             )
-            if packet.stream_index == self._stream.index and not packet.is_discard:
+            if packet.stream_index != self._stream.index:
+                continue
+            can_decode |= packet.is_keyframe  # a recording may start between keyframes
+            if can_decode and not packet.is_discard:
                 spans.append((self._seconds(tick), (packet.duration or 0) * self._tick_seconds))
         if spans:
             last_seconds, last_duration_seconds = max(spans)
-            self._check_end(any_stream_end_seconds, only_video=False)
+            self._check_end(any_stream_end_seconds)
             self._end_seconds = last_seconds + (last_duration_seconds or 1 / self.frames_per_second)
         return sorted(seconds for seconds, _ in spans)
 
-    def _check_end(self, reached_seconds: float, *, only_video: bool) -> None:
-        if only_video and not self._indexed:
-            return  # the header's duration may be that of the sound
+    def _check_end(self, reached_seconds: float) -> None:
         stated = [(self._stream.duration or 0) * self._tick_seconds, (self._container.duration or 0) / av.time_base]
         stated_seconds = min((seconds for seconds in stated if seconds > 0), default=0)
         if reached_seconds < stated_seconds - _MISSING_END_SECONDS - 1 / self.frames_per_second:
@@ -170,19 +169,18 @@ class VideoReader:
         first = None
         for seconds in _backing_off(self._target_seconds) if self._can_seek else []:
             if self._seek(seconds):
-                packets = dropwhile(lambda packet: not packet.is_keyframe, self._container.demux(self._stream))
+                packets = dropwhile(lambda packet: not packet.is_keyframe, self._packets(self._stream))
                 self._frames = self._decode(packets)
                 first = next(self._frames, None)
                 if first is not None and first.seconds <= self._target_seconds:
                     break
         else:
             self._open()
-            self._is_unread = False
-            self._frames = self._decode(self._container.demux(self._stream))
+            self._frames = self._decode(self._packets(self._stream))
             first = next(self._frames, None)
         if first is None:
             raise ClipError(f"{self.location} holds no frame that can be decoded.")
-        self._next: TimedFrame | None = next(self._frames, None)
+        self._next = next(self._frames, None)
         return first
 
     def _decode(self, packets: Iterator[av.Packet]) -> Iterator[TimedFrame]:
@@ -207,6 +205,9 @@ class VideoReader:
                     seconds = max(0, seconds + frame_seconds)
                 yield TimedFrame(seconds, frame)
 
+    def _end_of(self, timed: TimedFrame) -> float:
+        return timed.seconds + ((timed.frame.duration or 0) * self._tick_seconds or 1 / self.frames_per_second)
+
     def _check_intact(self, timed: TimedFrame) -> None:
         if timed.frame.is_corrupt:
             raise ClipError(f"{self.location} is damaged at {timed.seconds:.2f} s. Download or copy it again.")
@@ -228,7 +229,3 @@ def _backing_off(seconds: float) -> Iterator[float]:
         yield seconds - margin_seconds
         margin_seconds = max(0.5, 2 * margin_seconds)
     yield 0
-
-
-def _last_frame_limit_seconds(frame: av.VideoFrame) -> float:
-    return _MISSING_END_SECONDS + float((frame.duration or 0) * (frame.time_base or 0))

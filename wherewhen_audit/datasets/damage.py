@@ -1,11 +1,30 @@
-"""Whether a video file is shorter than its own header says. FFmpeg plays most such files without complaint."""
+"""Signs that part of a video file is missing. FFmpeg plays most such files without raising an error."""
 
 from typing import BinaryIO
 
+import av
 from av.video.stream import VideoStream
 
 _MATROSKA_SEGMENT_ID = bytes.fromhex("18538067")
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
+
+
+class LossWatch:
+    """Notices when the Matroska reader skips a damaged stretch, which would otherwise pass for a long frame."""
+
+    def __init__(self) -> None:
+        self._previous_level = av.logging.get_level()
+        if self._previous_level is None:
+            av.logging.set_level(av.logging.PANIC)  # errors are counted, and none is printed
+        self._errors_seen = av.logging.get_last_error()[0]
+
+    def close(self) -> None:
+        av.logging.set_level(self._previous_level)
+
+    def lost_data(self) -> bool:
+        """Since the last call."""
+        errors_before, (self._errors_seen, error) = self._errors_seen, av.logging.get_last_error()
+        return self._errors_seen > errors_before and error is not None and error[1] == "matroska,webm"
 
 
 def is_cut_short(file: BinaryIO, size_bytes: int, stream: VideoStream) -> bool:

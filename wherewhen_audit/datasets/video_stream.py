@@ -1,0 +1,36 @@
+"""Opens the picture track of a video file, on a disk or on S3."""
+
+import io
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO, cast
+
+import av
+from av.stream import Disposition
+
+from wherewhen_audit.datasets import files
+from wherewhen_audit.datasets.limits import check_frame_size
+from wherewhen_audit.errors import ClipError
+
+_REMOTE_READ_BYTES = 2**18
+
+
+@contextmanager
+def open_video_stream(location: str) -> Iterator[av.VideoStream]:
+    with ExitStack() as resources:
+        source: str | BinaryIO = location
+        if files.is_remote(location):
+            remote_file = cast(io.RawIOBase, files.open_file(location))
+            source = resources.enter_context(io.BufferedReader(remote_file, _REMOTE_READ_BYTES))
+        # The whitelist keeps a playlist that is named like a video from reaching the network.
+        options = {"protocol_whitelist": "file"}
+        container = resources.enter_context(av.open(source, "r", options=options, metadata_errors="ignore"))
+        videos = [video for video in container.streams.video if Disposition.attached_pic not in video.disposition]
+        if not videos:
+            raise ClipError(f"{location} has no video stream.")
+        stream = videos[0]
+        if stream.codec_context is None:
+            raise ClipError(f"{location} uses a codec that cannot be decoded. Convert it to H.264.")
+        check_frame_size(stream.width, stream.height, location)
+        stream.codec_context.thread_count = 1
+        yield stream
