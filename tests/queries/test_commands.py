@@ -117,7 +117,7 @@ def test_the_summary_keeps_users_text_and_its_commands_can_be_pasted(awkward, ca
     print_summary(open_run(awkward))
     summary = capsys.readouterr().out
     assert "\x1b" not in summary
-    assert all(text in summary for text in ("[red]it's[/red] [/]", "[/bold]", "=1+1", "洗う мыть"))
+    assert all(text in summary for text in (*AWKWARD_NAMES, "[/bold]"))
     [show] = (shlex.split(line) for line in summary.splitlines() if "wherewhen-audit show" in line)
     assert show[2:4] == [awkward, f"{AWKWARD_NAMES[1]}/000.mp4"]
 

@@ -52,7 +52,7 @@ def test_a_cue_in_half_of_the_clips_is_mixed(tmp_path):
 
 def test_noisier_stills_alone_are_no_proof_of_motion(tmp_path):
     kinds = dict.fromkeys("abcdefgh", "appearance")
-    clips = make_clips(dict.fromkeys(kinds, 40), groups=40)
+    clips = make_clips(dict.fromkeys(kinds, 120), groups=40)
     logits = make_logits(clips, kinds)
     logits["still"] += np.random.default_rng(0).normal(0, 10, (len(clips), 1, len(kinds)))
     found = verdicts(tmp_path, clips, kinds, logits)

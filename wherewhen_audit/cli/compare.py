@@ -8,7 +8,7 @@ import typer
 
 from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.query_output import Format, FormatOption, print_result, printable
-from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, counted
+from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, counted, print_class_table
 from wherewhen_audit.cli.verdict_options import ThresholdOption, open_with_options
 
 if TYPE_CHECKING:
@@ -58,9 +58,12 @@ def _print_head(head: str, classes: list[dict[str, Any]]) -> None:
             _with_interval(row, "accuracy_change"),
             style={"fell": "bold blue", "rose": "bold dark_orange", "not_judged": "dim"}.get(row["change"]),
         )
-    out.print(table)
+    print_class_table(table)
     if len(classes) > MOST_CLASSES:
         out.print(f"... and {len(classes) - MOST_CLASSES:,} more with --format csv.", style="dim")
+    clips = sum(row["clips"] for row in classes)
+    in_a, in_b = (sum(row["clips"] * row[f"accuracy_{side}"] for row in classes) / clips for side in "ab")
+    out.print(f"Top-1 accuracy: {in_a:.1%} in A, {in_b:.1%} in B.")
 
 
 def _with_interval(row: dict[str, Any], column: str) -> str:

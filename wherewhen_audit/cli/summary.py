@@ -5,6 +5,8 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from rich import box
+from rich.cells import cell_len
+from rich.segment import Segments
 from rich.table import Table
 
 from wherewhen_audit.cli.console import out
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 MOST_CLASSES = 40
+_UNFOLDED_NAME_CELLS = 20
+_LOG_WIDTH_CELLS = 1000
 _VERDICTS = ("appearance", "mixed", "inconclusive", "motion", "not_learned", "too_few_clips")
 
 
@@ -37,12 +41,19 @@ def counted(number: int, singular: str, plural: str = "") -> str:
 
 
 def class_table(*headings: str) -> Table:
-    """In a narrow terminal the class's name folds, and the figures stay whole."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("Class", overflow="fold")
     for heading in headings:
         table.add_column(heading, no_wrap=True)
     return table
+
+
+def print_class_table(table: Table) -> None:
+    """In a narrow terminal, long names fold and the figures stay whole. In a log, every row is one line."""
+    names = table.columns[0]
+    names.no_wrap = all(cell_len(str(name)) <= _UNFOLDED_NAME_CELLS for name in names.cells)
+    options = out.options if out.is_terminal else out.options.update_width(_LOG_WIDTH_CELLS)
+    out.print(Segments(out.render(table, options)), crop=False)
 
 
 def _print_coverage(run: "Run", coverage: Row) -> None:
@@ -77,7 +88,7 @@ def _print_head(run: "Run", head: str, classes: list[Row]) -> None:
     found = "never flagged" if head == "noun" else counted(flagged, "suspected shortcut")
     out.print(f"\n{printable(head)}: {size}, {found}", style="bold")
     if head != "noun":
-        out.print(_verdict_table(classes[:MOST_CLASSES]))
+        print_class_table(_verdict_table(classes[:MOST_CLASSES]))
         if len(classes) > MOST_CLASSES:
             out.print(f"... and {len(classes) - MOST_CLASSES:,} more in the view class_verdicts.", style="dim")
     verdicts = Counter(row["verdict"] for row in classes)
@@ -118,7 +129,7 @@ def _shortcut(row: Row) -> str:
 def _print_next_commands(run: "Run", flagged: list[Row]) -> None:
     location = run.folder.location
     commands = [["sql", location, "classes_by_reliance"]] if run.rows("from classes_by_reliance limit 1") else []
-    if any(row["confirmation"] == "untested" for row in flagged) and run.rows("from explanations limit 1"):
+    if run.rows("from explanations limit 1") and any(row["confirmation"] == "untested" for row in flagged):
         commands.append(["confirm", location])
     examples = run.rows(
         """select clip_id from explanations
@@ -129,5 +140,7 @@ def _print_next_commands(run: "Run", flagged: list[Row]) -> None:
     )
     commands += [["show", location, row["clip_id"], "--out", "clip.png"] for row in examples]
     out.print("\nNext:", style="bold")
+    if flagged and not run.record.masks_planned:
+        out.print("  Repeat the run with --masks-per-class 20 to see what the shortcuts rest on.")
     for words in [*commands, ["sql", location]]:
         out.print(printable(f"  wherewhen-audit {shlex.join(words)}"), soft_wrap=True)
