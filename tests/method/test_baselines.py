@@ -3,32 +3,35 @@ from dataclasses import replace
 import pytest
 import torch
 
-from benchmarks.mask_truth import evidence_mass
 from wherewhen_audit.method.masks import Problem
-from wherewhen_audit.method.methods import METHODS
+from wherewhen_audit.method.methods import METHODS, find_masks
+from wherewhen_audit.method.tuning import TunedModel
 
-OPTIMISED = ["paper", "unified", "ep", "ep+mm", "step", "step+mm"]
-
-
-@pytest.fixture
-def two_clips(problem, video):
-    return Problem(problem.model, video[8:10], seed=0)
+PATCH = (..., slice(4, 10), slice(12, 18))
 
 
-@pytest.mark.parametrize("method", [*OPTIMISED, "gradient"])
-def test_each_method_leans_to_the_object(two_clips, scenes, method):
+def sees_texture_in_one_patch(video):
+    texture = video[PATCH].diff(dim=-1).abs().mean((1, 2, 3, 4))
+    return torch.stack([30 * texture, torch.full_like(texture, 6)], 1)
+
+
+def noise_problem(seed=0):
+    video = torch.rand(1, 3, 4, 22, 22, generator=torch.Generator().manual_seed(1))
+    return Problem(TunedModel(sees_texture_in_one_patch, video), video, seed)
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "random"])
+def test_each_method_finds_the_patch_that_the_model_reads(method):
     optimise, settings = METHODS[method]
-    if method in OPTIMISED:  # a short run needs longer strides
-        settings = replace(settings, steps=120, learning_rate=max(0.15, settings.learning_rate))
-    masks = optimise(two_clips, settings)
-    everywhere = evidence_mass(torch.ones_like(masks.appearance), scenes[8:10])
-    assert (evidence_mass(masks.appearance, scenes[8:10]) > 1.5 * everywhere).all()
-    assert masks.keep.all() == (method in ("ep", "step")) or method == "unified"
+    masks = optimise(noise_problem(), replace(settings, steps=500) if hasattr(settings, "steps") else settings)
+    visible = masks.appearance[masks.keep]
+    assert visible[PATCH].mean() > 3 * visible.mean()
+    if method != "unified":
+        assert masks.keep.all() == (method in ("ep", "step"))
 
 
-def test_the_random_control_follows_its_seed_and_has_the_common_area(two_clips):
-    optimise, settings = METHODS["random"]
-    first, again, other = (optimise(Problem(two_clips.model, two_clips.video, seed), settings) for seed in (0, 0, 1))
+def test_the_random_control_follows_its_seed_and_has_the_common_area():
+    first, again, other = (find_masks(noise_problem(seed), "random") for seed in (0, 0, 1))
     assert torch.equal(first.levels, again.levels)
     assert not torch.equal(first.levels, other.levels)
-    assert first.appearance.mean() == pytest.approx(settings.area, abs=0.01)
+    assert first.appearance.mean() == pytest.approx(0.1, abs=0.01)
