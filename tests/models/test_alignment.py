@@ -2,7 +2,9 @@ import pytest
 import torch
 from torch import nn
 
-from wherewhen_audit import AuditError
+from tests.models.published_files import MitTsm, random_clips, save_mit
+from wherewhen_audit import AuditError, load_model
+from wherewhen_audit.method.tuning import TunedModel
 from wherewhen_audit.models.alignment import align
 from wherewhen_audit.models.audited_heads import AuditedHeads
 from wherewhen_audit.schemas.clip import Clip, Dataset
@@ -114,3 +116,16 @@ def test_a_verbs_probability_is_the_sum_of_its_actions():
     torch.testing.assert_close(found["verb"].softmax(1), torch.tensor([[0.5, 0.5]]))
     torch.testing.assert_close(found["noun"].softmax(1), torch.tensor([[0.3, 0.7]]))
     torch.testing.assert_close(torch.autograd.grad(found["verb"][0, 1], logits)[0], torch.tensor([[0.4, 0, 0.6]]))
+
+
+def test_summed_heads_keep_the_speed_ups_of_the_network_inside(tmp_path):
+    tsm = load_model(save_mit(tmp_path / "tsm.pth", MitTsm(classes=3).state_dict())).network
+    plain = nn.Sequential(nn.Conv3d(3, 3, 1), nn.BatchNorm3d(3), nn.AdaptiveAvgPool3d(1), nn.Flatten()).eval()
+    video = random_clips(4)
+    for network in (tsm, plain):
+        summed = AuditedHeads(network, ["action"], [], {"verb": [1, 0, 1]})
+        tuned, alone = TunedModel(summed, video).exact, TunedModel(network, video).exact
+        assert tuned.speed_ups == alone.speed_ups != ()
+        assert hasattr(tuned.model, "encode_frames") == hasattr(alone.model, "encode_frames")
+        reversed_order = torch.tensor([[3, 2, 1, 0]] * 2)
+        torch.testing.assert_close(tuned.reordering(video)(reversed_order), summed(video.flip(2)), atol=1e-4, rtol=0)

@@ -124,3 +124,15 @@ def test_official_timesformer_follows_its_training_loader(tmp_path, config, chan
     expected = logits_of(network, (video[:, channels] - 0.45) / 0.225)
     torch.testing.assert_close(model(video)["action"], expected, atol=1e-4, rtol=0)
     assert (model.num_frames, model.input_size, model.frame_rule, model.frame_stride) == (16, SIZE, rule, stride)
+
+
+def test_a_hub_id_loads_from_the_cache_without_a_network(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    repository, revision = tmp_path / "models--lab--small", "0" * 40
+    save_small(repository / "snapshots" / revision, "videomae", frames=4)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(revision)
+    assert wa.load_model("hf:lab/small").num_frames == 4
+    with pytest.raises(wa.AuditError, match=r"Hub did not give it.*hf:FOLDER"):
+        wa.load_model("hf:lab/other")

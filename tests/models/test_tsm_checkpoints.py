@@ -3,6 +3,7 @@ import pickle
 
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 import wherewhen_audit as wa
@@ -127,3 +128,8 @@ def test_other_files_get_a_remedy(tmp_path, write, message):
 def test_a_misspelt_published_name_gets_the_near_one():
     with pytest.raises(wa.AuditError, match="Did you mean epic100-tsm"):
         wa.load_model("epic100_tsm")
+
+
+def test_a_safetensors_file_is_a_checkpoint_too(tmp_path, small):
+    save_file(small.state_dict(), tmp_path / "tsm.safetensors")
+    assert_same_logits(wa.load_model(tmp_path / "tsm.safetensors"), small, 8)

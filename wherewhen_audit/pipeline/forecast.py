@@ -3,7 +3,6 @@
 import os
 import shutil
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ import torch
 
 from wherewhen_audit.pipeline.allocation import allocated_cores
 from wherewhen_audit.pipeline.findings import Finding
-from wherewhen_audit.pipeline.ordering import leading_head
+from wherewhen_audit.pipeline.ordering import leading_head, masks_expected
 from wherewhen_audit.pipeline.stages import ModelStages, Row, explain_settings
 from wherewhen_audit.pipeline.subject import Subject
 from wherewhen_audit.schemas.clip import Clip
@@ -95,13 +94,10 @@ def duration(seconds: float) -> str:
 
 
 def _mask_count(config: RunConfig, subject: Subject, plan: Sequence[Clip]) -> int:
-    if config.masks_per_class == "all":
-        return len(plan)
-    head = leading_head(subject.card.class_counts)
-    sizes = Counter(clip.labels.get(head) for clip in plan)
-    # Unlabelled clips go by their predictions, which may be of any class.
-    unlabelled = min(sizes.pop(None, 0), config.masks_per_class * subject.card.class_counts[head])
-    return unlabelled + sum(min(size, config.masks_per_class) for size in sizes.values())
+    head, per_class = leading_head(subject.card.class_counts), config.masks_per_class
+    if per_class != "all" and not any(head in clip.labels for clip in plan):
+        per_class *= subject.card.class_counts[head]  # they go by their predictions, which may be of any class
+    return masks_expected(plan, head, (), per_class)
 
 
 def _disk(out: str, size_bytes: float) -> Finding:
