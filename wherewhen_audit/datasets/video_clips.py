@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import av
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 from PIL import Image
 
@@ -51,7 +52,8 @@ class VideoClips:
     def _upright_picture(self, frame: av.VideoFrame) -> Image.Image:
         check_frame_size(frame.width, frame.height, self._reader.location)
         picture = Image.fromarray(self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray())
-        display_matrix = frame.side_data.get("DISPLAYMATRIX")
+        # `frame.side_data` would keep the frame in memory until the next garbage collection.
+        display_matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
         if display_matrix is None:
             return picture
         (a, b, _), (c, d, _), _ = np.frombuffer(bytes(display_matrix), np.int32).reshape(3, 3).tolist()

@@ -55,6 +55,7 @@ class VideoReader:
         self._slack_seconds = 1e-6 + (self._tick_seconds / 2 if self._tick_seconds <= 0.001 else 0)
 
     def close(self) -> None:
+        self._frames: Iterator[TimedFrame] = iter(())  # it refers back to this reader, and holds the decoder's memory
         self._resources.close()
 
     def frame_times(self) -> list[float]:
