@@ -194,18 +194,25 @@ def test_only_flagged_classes_have_a_cause(tmp_path):
     assert open_run(tmp_path / "begun").sql("from class_causes").empty
 
 
-def test_the_blur_figure_equals_a_numpy_computation(tmp_path):
+@pytest.mark.parametrize(("kept_logits", "noise", "limit"), [(6.0, 2.5, "precision"), (2.0, 0.05, "margin")])
+def test_the_blur_figure_equals_a_numpy_computation(tmp_path, kept_logits, noise, limit):
     kinds = {"wash": "appearance", "open": "motion", "close": "motion"}
     clips = make_clips(dict.fromkeys(kinds, 40))
     logits = make_logits(clips, kinds)
-    logits["blurred_still"][:40, :, 0] += 1.5
+    logits["blurred_still"] = np.random.default_rng(0).normal(0, noise, (120, 1, 3))
+    logits["blurred_still"][:40, :, 0] += kept_logits
+    for values in logits.values():
+        values[:4, :, 1] += 12  # four clips of `wash` are missed
     store_run(tmp_path, clips, {"action": list(kinds)}, {"action": logits})
 
-    def precision(probe):
+    def gain_and_margin(probe):
         score = logits[probe][:, 0, 0] - np.logaddexp.reduce(logits[probe][:, 0, 1:], axis=1)
-        return np.mean([(score[:40] >= own).sum() / (score >= own).sum() for own in score[:40]])
+        precision = np.mean([(score[:40] >= own).sum() / (score >= own).sum() for own in score[4:40]])
+        return precision - 1 / 3, score[4:40].mean() - score[40:].mean()
 
+    (gain, margin), (intact_gain, intact_margin) = gain_and_margin("blurred_still"), gain_and_margin("intact")
+    shares = {"precision": gain / intact_gain, "margin": margin / min(0.6 * intact_margin, 5)}
     [row] = open_run(tmp_path).rows("from class_causes")
-    assert row["clips"] == 40
-    assert row["figure"] == pytest.approx((precision("blurred_still") - 1 / 3) / (precision("intact") - 1 / 3))
-    assert 0.5 < row["figure"] < 0.95
+    assert min(shares, key=shares.get) == limit
+    assert row["blur_survival"] == pytest.approx(shares[limit], abs=1e-5)
+    assert row["blur_survival"] < 0.99

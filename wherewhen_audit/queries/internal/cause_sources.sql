@@ -40,5 +40,6 @@ select head, class_name, source_column, source_value, correct_clips / own_correc
 from margins join source_columns using (head, source_column) join classes using (head, class_name)
 where correct_clips > 0
 qualify row_number() over (
-    partition by head, class_name order by source_precision desc, source_column = 'source_group', source_column, source_value
+    partition by head, class_name
+    order by source_precision desc, source_column = 'source_group', source_column, source_value
 ) = 1

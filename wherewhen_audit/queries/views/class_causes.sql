@@ -3,22 +3,13 @@
 --
 -- `basis` names the evidence that decided: `nouns`, `metadata`, `blur` or `masks`. The columns after it hold all of the
 -- evidence, whichever decided. docs/causes.md gives the rule.
-with probed as (
-    select head, class_name, count(*) filter (correct) as clips,
-        count(*) / sum(count(*)) over (partition by head) as chance,
-        avg(intact_precision) filter (correct) as intact,
-        avg(still_precision) filter (correct) as still,
-        avg(blurred_precision) filter (correct) as blurred
-    from cause_clips group by head, class_name
-),
-evidence as (
-    select *,
-        clamp((blurred - chance) / greatest(intact - chance, 0.01), 0, 1) as blur_survival,
-        (noun_precision - chance) / greatest(still - chance, 0.01) as noun_fit,
-        if(source_share >= 0.7, (source_precision - chance) / greatest(still - chance, 0.01), 0) as source_fit,
+with evidence as (
+    -- A fit is the share of the model's precision on stills that the nouns, or the source, would give by themselves.
+    select *, (noun_precision - chance) / still_gain as noun_fit,
+        if(source_share >= 0.7, (source_precision - chance) / still_gain, 0) as source_fit,
         -- With a noun head, a mask must show the object whatever the verb rests on.
         exists (from model_classes where head = 'noun') as masks_serve_noun
-    from probed
+    from cause_probes
     semi join (from class_verdicts where suspected_shortcut) using (head, class_name)
     left join cause_nouns using (head, class_name)
     left join cause_sources using (head, class_name)
