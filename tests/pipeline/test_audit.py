@@ -1,6 +1,8 @@
 """Whole runs on one shared, embedded Ray."""
 
+import fcntl
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -124,6 +126,19 @@ def test_a_silent_model_has_hung_and_a_slow_one_has_not(inputs, monkeypatch, tmp
     Path(inputs["annotations"]).write_text("clip_id,path,label,group\nmate,red/0.mp4,red,1\n")
     add_grey_clip(inputs, "hang", 30)
     assert failures(audit(using(inputs, "faulty"))) == {"hang": "timed_out"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file leases")
+def test_a_clip_that_hangs_the_decoder_fails_alone(inputs, monkeypatch):
+    monkeypatch.setattr(scheduler, "DECODING_SECONDS", 1.5)
+    videos = Path(inputs["annotations"]).parent
+    add_clip(inputs, "stuck", shutil.copy(videos / "red/0.mp4", videos / "stuck.mp4"))
+    with (videos / "stuck.mp4").open("r+b") as held:
+        fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGURG)  # a signal that is ignored
+        fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_WRLCK)  # now any other open() of the file blocks, for 45 s
+        run = audit(inputs)
+    assert failures(run) == {"stuck": "timed_out"}
+    assert len(run.sql("from predictions")) == 36
 
 
 def test_a_run_of_bad_clips_stops_early_and_says_why(inputs):

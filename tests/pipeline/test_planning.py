@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 
 from tests.stored_runs import make_clips
-from wherewhen_audit.errors import RunStoppedError
+from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.pipeline import allocation
 from wherewhen_audit.pipeline.backlog import Backlog
-from wherewhen_audit.pipeline.capacity import Node, first_batch_size, worker_slots
+from wherewhen_audit.pipeline.capacity import Node, first_batch_size, require_room, worker_slots
 from wherewhen_audit.pipeline.failure_watch import FailureWatch
 from wherewhen_audit.pipeline.ordering import clips_to_explain, plan_clips
 from wherewhen_audit.pipeline.work import Failure, Item, Job, Step
@@ -69,6 +69,14 @@ def test_workers_fit_the_nodes(options, on_gpus, expected):
     nodes = [Node("head", 0, 0, GIGABYTE), Node("large", 32, 4, 256 * GIGABYTE), Node("small", 4, 0, 6 * GIGABYTE)]
     slots = worker_slots(nodes, RunConfig(dataset="folder", **options), on_gpus)
     assert Counter(node.node_id for node in slots) == expected
+
+
+@pytest.mark.parametrize(("workers", "on_gpus", "message"), [(3, True, "GPUs here hold 2"), (10**9, False, "memory")])
+def test_more_workers_than_fit_are_refused(workers, on_gpus, message):
+    nodes = [Node("here", 8, 2, 16 * GIGABYTE)]
+    require_room(nodes, RunConfig(dataset="folder", workers=2), on_gpus)
+    with pytest.raises(AuditError, match=message):
+        require_room(nodes, RunConfig(dataset="folder", workers=workers), on_gpus)
 
 
 def test_the_first_batch_fits_the_memory():

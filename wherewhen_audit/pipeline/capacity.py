@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.tables import Stage
@@ -11,6 +12,7 @@ from wherewhen_audit.schemas.tables import Stage
 LARGEST_BATCH = 32  # more gains little, and an interruption loses the batches in flight
 
 _CPU_WORKER_BYTES = 4 * 2**30
+_EMPTY_WORKER_BYTES = 256 * 2**20
 _CORES_PER_CPU_WORKER = 4
 _BATCH_PIXELS = 8 * 8 * 112 * 112  # a CPU gains nothing from more
 _BYTES_PER_PIXEL = 8000  # activations and gradients of a large video transformer
@@ -34,6 +36,15 @@ def worker_slots(nodes: Sequence[Node], config: RunConfig, on_gpus: bool) -> lis
         return [node for node in nodes for _ in range(_cpu_workers(node))]
     by_load = sorted((n / node.cores, node.node_id, node) for node in nodes for n in range(config.workers))
     return [node for *_, node in by_load[: config.workers]]
+
+
+def require_room(nodes: Sequence[Node], config: RunConfig, on_gpus: bool) -> None:
+    if config.workers is None:
+        return
+    if on_gpus and config.workers > (room := len(worker_slots(nodes, config, on_gpus))):
+        raise AuditError(f"--workers {config.workers}: the GPUs here hold {room}. Lower it, or --gpus-per-worker.")
+    if config.workers > max(1, room := sum(node.memory_bytes for node in nodes) // _EMPTY_WORKER_BYTES):
+        raise AuditError(f"--workers {config.workers}: the memory here holds {room} at the very most. Lower it.")
 
 
 def first_batch_size(sampling: Sampling, stage: Stage, memory_bytes_per_worker: float) -> int:

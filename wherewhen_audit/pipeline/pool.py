@@ -11,9 +11,9 @@ import ray
 from ray.exceptions import ActorDiedError, RayActorError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from wherewhen_audit.errors import AuditError, RunStoppedError
+from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.pipeline.allocation import thread_limit
-from wherewhen_audit.pipeline.capacity import Node, worker_slots
+from wherewhen_audit.pipeline.capacity import Node, require_room, worker_slots
 from wherewhen_audit.pipeline.worker import Greeting, HostFactory, Trouble, Worker
 from wherewhen_audit.schemas.config import RunConfig
 
@@ -40,21 +40,20 @@ def live_nodes() -> list[Node]:
 
 
 class Pool:
-    def __init__(self, config: RunConfig, host_factory: Callable[[bool], HostFactory]) -> None:
+    def __init__(
+        self, config: RunConfig, host_factory: Callable[[bool], HostFactory], note: Callable[[str], None]
+    ) -> None:
         self.members: list[Member] = []
         self.devices: Counter[str] = Counter()  # the most workers of each kind that were there at once
-        self._config = config
+        self._config, self._note = config, note
         self._actor_class = ray.remote(Worker)
         self._loading_deaths = 0
         self.nodes = live_nodes()
         self.on_gpus = config.device == "cuda" or (config.device == "auto" and any(node.gpus for node in self.nodes))
         self._make_host = host_factory(self.on_gpus)
+        if not config.address:  # a cluster may grow
+            require_room(self.nodes, config, self.on_gpus)
         self._survey()
-        if self.on_gpus and not config.address and self.wanted > len(self.slots):
-            raise AuditError(
-                f"--workers {self.wanted} does not fit: the GPUs here hold {len(self.slots)}. Lower it, or lower "
-                "--gpus-per-worker."
-            )
 
     @property
     def wanted(self) -> int:
@@ -100,6 +99,8 @@ class Pool:
             raise RunStoppedError(answer.message)
         if answer.version != (version := metadata.version("wherewhen-audit")):
             raise RunStoppedError(f"A worker has wherewhen-audit {answer.version}. Install {version} on every node.")
+        if self.on_gpus and answer.device.startswith("CPU") and answer.device not in self.devices:
+            self._note("A worker was given a GPU that its PyTorch cannot use, so it runs on the CPU.")
         member.greeting, member.node_id = answer, answer.node_id
         self._loading_deaths = 0
         self.devices |= Counter(other.greeting.device for other in self.members if other.greeting)

@@ -40,6 +40,8 @@ class Session:
 
     @contextmanager
     def opened(self) -> Iterator["Session"]:
+        if self.folder.filesystem.get_file_info(self.folder.path).is_file:
+            raise AuditError(f"--out {self.folder.location} is a file. Give a folder, which need not exist.")
         with self._claim, self._stop, self._ray:
             if self.folder.exists():
                 self.folder.read_record()  # refuses a newer format before anything in it is touched
@@ -131,7 +133,9 @@ class Session:
             gpus = 0 if config.device == "cpu" else visible_gpus()
             with self._stop.while_ray_starts():
                 is_borrowed = self._ray.enter_context(connected(config.address, gpus))
-            self._pool = Pool(config, lambda on_gpu: functools.partial(HostedModel, recipe, config, on_gpu))
+            self._pool = Pool(
+                config, lambda on_gpu: functools.partial(HostedModel, recipe, config, on_gpu), self.progress.note
+            )
             if is_borrowed:  # otherwise the workers end with the connection, even if the cluster no longer answers
                 self._ray.callback(self._pool.close)
         return self._pool

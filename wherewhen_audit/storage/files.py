@@ -39,7 +39,7 @@ class Files:
             return stream.read()
 
     def write_bytes(self, name: str, content: bytes) -> None:
-        with self._changing(name):
+        with self._changing():
             if isinstance(self.filesystem, pafs.LocalFileSystem):
                 _write_durably(Path(self.path, name), content)
             else:  # an object appears only when its upload is complete
@@ -47,22 +47,22 @@ class Files:
                     stream.write(content)
 
     def rename(self, name: str, new_name: str) -> None:
-        with self._changing(name):
+        with self._changing():
             self.filesystem.move(f"{self.path}/{name}", f"{self.path}/{new_name}")
 
     def delete(self, name: str) -> None:
-        with self._changing(name), suppress(FileNotFoundError):
+        with self._changing(), suppress(FileNotFoundError):
             self.filesystem.delete_file(f"{self.path}/{name}")
 
     @contextmanager
-    def _changing(self, name: str) -> Iterator[None]:
+    def _changing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 cause = f"The disk that holds {self.location} is full, or your quota is. Free some space"
             else:
-                cause = f"Cannot write {name} in {self.location}: {error.strerror or error}. Make it writable"
+                cause = f"Cannot write to {self.location}: {error.strerror or error}. Make it writable"
             raise RunStoppedError(f"{cause}, then repeat the command. What was committed is kept.") from error
 
 

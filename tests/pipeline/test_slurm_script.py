@@ -1,0 +1,37 @@
+"""The logic of configs/slurm.sbatch, with stand-ins for SLURM, Ray and the audit that note how they were called."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.pipeline.helpers import PATIENCE_SECONDS, start, wait_until
+from wherewhen_audit.cli.config_file import build_config
+
+CONFIGS = Path(__file__).parents[2] / "configs"
+NOTE_CALL = 'echo "${0##*/} $*" >> "$CALLS"'
+DRIVER = f"trap 'sleep 0.3; exit 143' TERM; {NOTE_CALL}; while true; do sleep 0.05; done"
+
+
+@pytest.mark.parametrize(("sent", "requeues"), [(signal.SIGUSR1, 1), (signal.SIGTERM, 0)])
+def test_the_job_stops_its_driver_and_requeues_only_at_the_time_limit(tmp_path, sent, requeues):
+    for name, body in {"srun": NOTE_CALL, "ray": NOTE_CALL, "scontrol": NOTE_CALL, "wherewhen-audit": DRIVER}.items():
+        (tmp_path / name).write_text(f"#!/bin/bash\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    calls = tmp_path / "calls"
+    calls.touch()
+    environment = {"PATH": f"{tmp_path}:{Path(sys.executable).parent}:{os.environ['PATH']}", "CALLS": str(calls)}
+    environment |= {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "3", "SLURM_CPUS_PER_TASK": "8", "SLURMD_NODENAME": "a"}
+    with start(["bash", CONFIGS / "slurm.sbatch", "--dataset", "epic100"], env=environment) as job:
+        wait_until(lambda: job.poll() is not None or "wherewhen-audit run" in calls.read_text())
+        job.send_signal(sent)
+        assert job.wait(PATIENCE_SECONDS) == 143
+    assert ":20007 --device=cuda --dataset epic100" in calls.read_text()
+    assert "--nodes=2 --ntasks=2 --exclude=a" in calls.read_text()
+    assert calls.read_text().count("scontrol requeue 7") == requeues
+
+
+def test_the_cluster_config_is_valid():
+    assert build_config(CONFIGS / "cluster.toml", {}).address == "auto"
