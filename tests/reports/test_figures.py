@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 
+import matplotlib.text
 import numpy as np
 import pytest
 import torch
@@ -73,8 +74,6 @@ def test_show_keeps_awkward_names_as_text(awkward_run, command, tmp_path, name):
 
 
 def test_dollars_are_not_read_as_maths():
-    import matplotlib.text
-
     with plain_lettering("$x$"):
         assert not matplotlib.text.Text(text="$x$").get_parse_math()
 
@@ -140,6 +139,18 @@ def test_explain_refuses_times_outside_the_video(explain_words, command, tmp_pat
     assert result.exit_code == 2
     assert message in result.stderr
     assert not (tmp_path / "figure.png").exists()
+
+
+def test_explain_takes_a_models_softmax_as_probabilities_and_refuses_one_without_gradients(
+    explain_words, command, tmp_path
+):
+    def answer(ending):
+        (tmp_path / "model.py").write_text(MODEL.replace("-level], 1)", "-level], 1)" + ending))
+        result = command(*explain_words)
+        return result.output if result.exit_code else result.stdout.partition(" intact")[0]
+
+    assert answer(".softmax(1)") == answer("")
+    assert "No gradient reaches" in answer(".detach()")
 
 
 def height_pixels(png):

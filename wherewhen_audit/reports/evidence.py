@@ -100,12 +100,11 @@ def _brightening(video: np.ndarray) -> ToneCurve | None:
 
 def _overlay(pictures: np.ndarray, mask: np.ndarray, keep: np.ndarray) -> np.ndarray:
     """Dims what the mask leaves out and outlines the rest. Frozen frames fade, since the model never sees them."""
-    grey = pictures.mean(axis=-1, keepdims=True)
-    dimmed = 0.25 * pictures + 0.25 * grey
+    dimmed = 0.55 * pictures
     overlay = dimmed + mask[..., None] * (pictures - dimmed)
     inside = mask >= max(mask[keep].max() / 2, _FAINTEST_OUTLINED)
     overlay[_edge(inside, width_pixels=max(1, round(mask.shape[1] / 90)))] = ImageColor.getrgb(palette.MASK_OUTLINE)
-    overlay[~keep] = 0.4 * overlay[~keep] + 0.6 * 255
+    overlay[~keep] = 0.35 * overlay[~keep] + 0.65 * 255
     return overlay.round().astype(np.uint8)
 
 

@@ -23,10 +23,11 @@ _THREADS = 4  # decoding and encoding release the GIL
 
 @dataclass
 class Pictures:
-    """`strips` are data URIs of all frames side by side, by name: `original`, `overlay` and `as_seen`."""
+    """Pictures are data URIs. `strips` show all frames side by side: `original`, `overlay` and `as_seen`."""
 
     strips: dict[str, str] = field(default_factory=dict)
-    thumbnail: str | None = None
+    plain_frame: str | None = None
+    masked_frame: str | None = None
     problem: str | None = None  # why pictures are missing
     brightened: bool = False
     frame_times: list[float] | None = None
@@ -75,11 +76,12 @@ def _draw(stored: StoredClip, masks: StoredMasks | None) -> Pictures:
         pictures.visible_area = float(masks.appearance[masks.keep].mean())
         if evidence.original is not None:
             fullest = np.where(masks.keep, masks.appearance.mean((1, 2)), -1).argmax()
-            pictures.thumbnail = _data_uri(evidence.overlay[fullest])
+            pictures.plain_frame = _data_uri(evidence.original[fullest])
+            pictures.masked_frame = _data_uri(evidence.overlay[fullest])
     elif footage.frames is not None:
         frames, pictures.brightened = draw_frames(footage.frames, tile_pixels)
         pictures.strips = {"original": _data_uri(np.hstack(list(frames)))}
-        pictures.thumbnail = _data_uri(frames[len(frames) // 2])
+        pictures.plain_frame = _data_uri(frames[len(frames) // 2])
     return pictures
 
 

@@ -7,6 +7,7 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.reports.tables import Row, Table
 
 _DETAILS = ("causes", "confirmations", "probes", "nouns", "sources", "timing", "curves", "examples")
+_WHOLE_FRAME_CAUSES = ("coarse_context", "source")  # a mask may well not show them
 
 
 def class_sections(tables: dict[str, Table]) -> list[Row]:
@@ -14,10 +15,11 @@ def class_sections(tables: dict[str, Table]) -> list[Row]:
 
     Anchors are numbered, since a name may hold anything.
     """
+    whole_frame = {key for key, [row] in tables["causes"].by_class.items() if row["cause"] in _WHOLE_FRAME_CAUSES}
     return [
         verdict
-        | {name: tables[name].by_class[verdict["head"], verdict["class_name"]] for name in _DETAILS}
-        | {"anchor": f"class-{position}"}
+        | {name: tables[name].by_class.get((verdict["head"], verdict["class_name"]), []) for name in _DETAILS}
+        | {"anchor": f"class-{position}", "whole_frame_cause": (verdict["head"], verdict["class_name"]) in whole_frame}
         for position, verdict in enumerate(tables["verdicts"].rows, start=1)
     ]
 

@@ -9,7 +9,9 @@ from wherewhen_audit.datasets.decode import decode_clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.explain import explain
 from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, perturb
+from wherewhen_audit.models.audited_heads import AuditedHeads
 from wherewhen_audit.models.classifier import Classifier
+from wherewhen_audit.models.diagnosis import find_softmax_heads, input_gradient
 from wherewhen_audit.reports.clip_figure import Answer, ClipFigure
 from wherewhen_audit.reports.evidence import draw_evidence
 from wherewhen_audit.schemas.clip import Clip
@@ -40,7 +42,8 @@ def choose_device(name: str) -> torch.device:
 def explain_clip(clip: Clip, model: Classifier, *, preset: str, seed: int, device: torch.device) -> ClipFigure:
     decoded = decode_clip(clip, model.card.sampling)
     video = torch.tensor(decoded.frames, device=device).movedim(-1, 0)[None].contiguous() / 255
-    masks = explain(model.to(device), video, preset, seed=seed)
+    model = _giving_logits(model.to(device), video)
+    masks = explain(model, video, preset, seed=seed)
     with torch.no_grad():
         intact, masked = model(video), model(perturb(video, masks.appearance, masks.keep))
     answers = [_answer(head, model.card.class_names.get(head), intact[head][0], masked[head][0]) for head in intact]
@@ -52,6 +55,16 @@ def explain_clip(clip: Clip, model: Classifier, *, preset: str, seed: int, devic
     if model.card.class_names.keys() != intact.keys():
         warnings.append("The model does not name its classes, so they are numbered. Give --classes for names.")
     return ClipFigure(clip.clip_id, evidence, answers, warnings)
+
+
+def _giving_logits(model: Classifier, video: torch.Tensor) -> Classifier:
+    """The checks that `run` makes of a user's own model."""
+    if isinstance(fault := input_gradient(model, video), str):
+        raise AuditError(f"{fault}, so it has no masks. Keep the model in torch, with no detach() and no no_grad().")
+    if softmax_heads := find_softmax_heads(model, video):
+        network = AuditedHeads(model.network, list(model.card.class_counts), softmax_heads, {})
+        return Classifier(network, model.card, model.notes).eval()
+    return model
 
 
 def _answer(head: str, names: list[str] | None, intact: torch.Tensor, masked: torch.Tensor) -> Answer:

@@ -51,11 +51,11 @@ class Table:
         return self.result.to_pandas()
 
     @cached_property
-    def by_class(self) -> defaultdict[ClassKey, list[Row]]:
+    def by_class(self) -> dict[ClassKey, list[Row]]:
         grouped = defaultdict(list)
         for row in self.rows:
             grouped[row["head"], row["class_name"]].append(row)
-        return grouped
+        return dict(grouped)
 
 
 def read_tables(run: Run) -> dict[str, Table]:

@@ -17,7 +17,7 @@ means as (
         avg(deletion) as deletion, avg(insertion) as insertion, avg(auc) as auc
     from points group by all
 )
-select head, class_name, mask, max(clips) as clips, round(avg(auc), 3) as deletion_auc,
+select head, class_name, mask, max(clips) as clips, avg(auc) as deletion_auc,
     list(round(share, 3) order by share) as share,
     list(round(deletion, 2) order by share) as deletion, list(round(insertion, 2) order by share) as insertion
 from means

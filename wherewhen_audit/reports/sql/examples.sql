@@ -16,7 +16,7 @@ spread as (
     from cast_as
 )
 select head, class_name, role, clip_id, explained,
-    round(columns(['survival', 'intact_probability', 'still_probability']), 3)
+    survival, intact_probability, still_probability
 from spread
 qualify row_number() over (partition by head, class_name, role order by repeat, distance, clip_id) <= 2
 order by head, class_name, role desc, distance, clip_id

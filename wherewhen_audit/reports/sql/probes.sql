@@ -3,7 +3,6 @@ with commonest as (
     from class_transitions
     qualify row_number() over (partition by head, class_name, probe order by clips desc, becomes) = 1
 )
-select head, class_name, probe, round(average_precision, 3) as average_precision, round(chance, 3) as chance,
-    round(recall, 3) as recall, becomes, round(share, 3) as becomes_share
+select head, class_name, probe, average_precision, chance, recall, becomes, share as becomes_share
 from class_separability left join commonest using (head, class_name, probe)
 order by head, class_name, list_position(['intact', 'still', 'blurred_still', 'reversed', 'shuffled'], probe)

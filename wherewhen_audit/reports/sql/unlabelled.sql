@@ -2,7 +2,7 @@
 with answers as (
     select *, clip_id in (select clip_id from explanations) as explained from predictions where label is null
 )
-select head, predicted as class_name, count(*) as clips, round(avg(probability), 3) as mean_probability,
+select head, predicted as class_name, count(*) as clips, avg(probability) as mean_probability,
     first(clip_id order by explained desc, probability desc, clip_id) as clip_id, bool_or(explained) as explained
 from answers
 group by head, predicted
