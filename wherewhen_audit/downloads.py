@@ -36,9 +36,9 @@ def fetch(url: str, *, name: str | None = None, sha256_prefix: str | None = None
     if target.is_file():
         _check_cached(target, sha256_prefix)
         return target
-    remedy = f"Run the command again with a network, or get {url} yourself and save it as {target}"
+    remedy = f"get {url} yourself and save it as {target}"
     if os.environ.get(OFFLINE_VARIABLE, "0") not in ("", "0"):
-        raise AuditError(f"{target.name} is not in the cache, and {OFFLINE_VARIABLE} is set. {remedy}")
+        raise AuditError(f"{target.name} is not in the cache, and {OFFLINE_VARIABLE} is set. Unset it, or {remedy}")
     partial = target.with_name(f".{uuid.uuid4().hex}.part")  # its own name, so that jobs may download side by side
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,7 @@ def fetch(url: str, *, name: str | None = None, sha256_prefix: str | None = None
             raise _BadTransferError(f"its SHA-256 starts with {digest[:16]}, not {sha256_prefix}")
         partial.replace(target)
     except (OSError, HTTPException, _BadTransferError) as error:
-        raise AuditError(f"Could not download {target.name}: {error}. {remedy}") from error
+        raise AuditError(f"Could not download {target.name}: {error}. Try again, or {remedy}") from error
     finally:
         partial.unlink(missing_ok=True)
     return target

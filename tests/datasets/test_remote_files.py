@@ -43,10 +43,11 @@ def test_a_folder_and_a_manifest_with_odd_names(tmp_path, write, connections):
     assert connections == {"s3://bucket?region=local"}
 
 
-@pytest.mark.parametrize("layout", ["frames", "tars"])
-def test_epic_frames(tmp_path, layout):
+@pytest.mark.parametrize(("layout", "options"), [("frames", ""), ("tars", "?endpoint_override=http://127.0.0.1")])
+def test_epic_frames(tmp_path, layout, options):
     write_epic_tree(tmp_path / "bucket", layout=layout)
-    assert frame_numbers(decode_clip(read_dataset("epic", "s3://bucket").clips[1], FOUR).frames) == [33, 41, 49, 57]
+    clip = read_dataset("epic", f"s3://bucket{options}").clips[1]
+    assert frame_numbers(decode_clip(clip, FOUR).frames) == [33, 41, 49, 57]
 
 
 def test_credentials_in_a_uri_are_refused_and_not_repeated():

@@ -18,7 +18,7 @@ VIDEO_SUFFIXES = frozenset(
     | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".3g2", ".mxf", ".y4m", ".vob", ".divx", ".rmvb", ".h264"}
 )
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
-_URI = re.compile(r"(?P<bucket>\w+://[^/?]+)(?P<key>/.*?)?(?P<options>\?\w+=.*)?")
+_URI = re.compile(r"(?P<bucket>\w+://[^/?]+)(?P<moved>\?(?:://|[^/])*)?(?P<key>/.*?)?(?P<options>\?\w+=.*)?")
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 
 
@@ -34,7 +34,8 @@ def absolute(location: str | os.PathLike[str]) -> str:
     if uri is None or ("@" in uri["bucket"] and uri["bucket"].startswith("s3:")):
         raise AuditError("Write a place on S3 as s3://BUCKET/PREFIX, with its credentials in the AWS_* variables.")
     # PyArrow's options, such as ?endpoint_override=, move next to the bucket so that names can be appended.
-    return uri["bucket"] + (uri["options"] or "").replace("/", "%2F") + (uri["key"] or "").rstrip("/")
+    options = uri["moved"] or uri["options"] or ""
+    return uri["bucket"] + options.replace("/", "%2F") + (uri["key"] or "").rstrip("/")
 
 
 def join(folder: str, path: str) -> str:
