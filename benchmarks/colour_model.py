@@ -17,7 +17,7 @@ class ColourModel(nn.Module):
         self.mix.weight.data = gain * torch.eye(3)
 
     def forward(self, video: Tensor) -> Tensor:
-        if self.pause_seconds:
+        if self.pause_seconds and video.numel():  # a test on the input keeps tracing from dropping the pause
             time.sleep(self.pause_seconds)
         return self.mix(video.mean((2, 3, 4)))
 

@@ -57,7 +57,7 @@ def other():
 
 
 def slow():
-    return ColourModel(pause_seconds=0.5)
+    return ColourModel(pause_seconds=0.6)
 
 
 def faulty():

@@ -91,8 +91,7 @@ def test_absent_failed_and_damaged_work_is_done_again(inputs):
 
     for name in ("broken.mp4", "late.mp4"):
         shutil.copy(videos / "red/0.mp4", videos / name)
-    run = audit(inputs)
-    assert failures(run) == {"broken": "unreadable"}
+    assert failures(audit(inputs)) == {"broken": "unreadable"}
     run = audit(inputs, retry_failed=True)
     assert failures(run) == {}
 
@@ -116,21 +115,21 @@ def test_a_clip_that_breaks_the_model_fails_alone(inputs):
 
 
 def test_a_silent_model_has_hung_and_a_slow_one_has_not(inputs, monkeypatch, tmp_path):
-    monkeypatch.setattr(scheduler, "PATIENCE_SECONDS", 2.5)
+    monkeypatch.setattr(scheduler, "PATIENCE_SECONDS", 4)
     monkeypatch.setattr(scheduler, "PATIENCE_PASSES", 0)
     run = audit(using(inputs, "slow"), limit=1, out=str(tmp_path / "slow"))
-    assert stored(run.folder, "screen")[0][2] > 2.5
+    assert stored(run.folder, "screen")[0][2] > 4
     assert failures(run) == {}
 
     monkeypatch.setattr("wherewhen_audit.pipeline.triage.STRIKES", 2)
     Path(inputs["annotations"]).write_text("clip_id,path,label,group\nmate,red/0.mp4,red,1\n")
     add_grey_clip(inputs, "hang", 30)
-    assert failures(audit(using(inputs, "faulty"))) == {"hang": "timed_out"}
+    assert failures(audit(using(inputs, "faulty"), clip_timeout_seconds=1.5)) == {"hang": "timed_out"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs file leases")
 def test_a_clip_that_hangs_the_decoder_fails_alone(inputs, monkeypatch):
-    monkeypatch.setattr(scheduler, "DECODING_SECONDS", 1.5)
+    monkeypatch.setattr(scheduler, "DECODING_SECONDS", 1.0)
     videos = Path(inputs["annotations"]).parent
     add_clip(inputs, "stuck", shutil.copy(videos / "red/0.mp4", videos / "stuck.mp4"))
     with (videos / "stuck.mp4").open("r+b") as held:

@@ -5,11 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from tests.stored_runs import failed_row, make_clips, store_run
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.errors import RunStoppedError
+from wherewhen_audit.schemas.tables import SCREEN
 from wherewhen_audit.storage import claim, upkeep
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -29,6 +31,14 @@ def folder(tmp_path):
 
 def clip_ids(folder):
     return folder.dataset("screen").to_table()["clip_id"].to_pylist()
+
+
+def test_a_part_is_plain_parquet_that_states_its_format(folder):
+    compact(folder, "screen")
+    with Path(*folder.parts("screen")).open("rb") as file:
+        table = pq.read_table(file)
+    assert table.schema.equals(SCREEN)
+    assert table.schema.metadata == {b"wherewhen_audit.format_version": b"1"}
 
 
 class KilledError(Exception):

@@ -11,13 +11,15 @@ from scipy import stats
 
 from wherewhen_audit.models.messages import CLASSES_ADVICE, first_few
 
+Level = Literal["ok", "note", "warning", "problem"]  # a problem would stop the run or spoil its results
+
 _SIGNIFICANCE = 0.01
 _MIN_CLIPS_TO_DOUBT = 10
 
 
 @dataclass(frozen=True)
 class Finding:
-    level: Literal["ok", "note", "warning", "problem"]  # a problem would stop the run or spoil its results
+    level: Level
     topic: str
     text: str
 

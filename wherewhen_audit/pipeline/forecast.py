@@ -12,7 +12,7 @@ import pyarrow as pa
 import torch
 
 from wherewhen_audit.pipeline.allocation import allocated_cores
-from wherewhen_audit.pipeline.findings import Finding
+from wherewhen_audit.pipeline.findings import Finding, Level
 from wherewhen_audit.pipeline.ordering import leading_head, masks_expected
 from wherewhen_audit.pipeline.stages import ModelStages, Row, explain_settings
 from wherewhen_audit.pipeline.subject import Subject
@@ -109,5 +109,5 @@ def _disk(out: str, size_bytes: float) -> Finding:
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         return Finding("problem", "Disk", f"{text}, but {nearest} is not a folder that you can write to. Change --out.")
     free_bytes = shutil.disk_usage(nearest).free
-    level = "ok" if free_bytes > size_bytes else "problem"
+    level: Level = "ok" if free_bytes > size_bytes else "problem"
     return Finding(level, "Disk", f"{text}, where {free_bytes / 1e9:,.1f} GB is free.")

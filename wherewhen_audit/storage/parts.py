@@ -52,13 +52,15 @@ def current_parts(parts: Iterable[Part]) -> list[Part]:
 
 def parquet_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(
-        table,
+    with pq.ParquetWriter(
         sink,
-        row_group_size=_ROWS_PER_GROUP,
+        table.schema,
         compression="zstd",
         use_dictionary=False,  # most values are floats that never repeat
         write_statistics=["clip_id", "settings_hash"],
         write_page_checksum=True,
-    )
+        store_schema=False,  # Arrow's own copy adds nothing here, and weighs as much as a mask pair
+    ) as writer:
+        writer.add_key_value_metadata(table.schema.metadata or {})
+        writer.write_table(table, _ROWS_PER_GROUP)
     return sink.getvalue().to_pybytes()
