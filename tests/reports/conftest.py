@@ -28,6 +28,14 @@ def partial_run(tmp_path_factory):
     return typical_run(tmp_path_factory.mktemp("typical") / "run").location
 
 
+@pytest.fixture(scope="session")
+def reports(command, awkward_run, partial_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    for name, run in {"awkward": awkward_run, "partial": partial_run}.items():
+        assert command("report", run, "--out", folder / f"{name}.html").exit_code == 0
+    return folder
+
+
 @pytest.fixture(scope="module")
 def browser():
     chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)

@@ -6,14 +6,6 @@ from tests.reports.awkward_text import AWKWARD_NAMES
 from wherewhen_audit import open_run
 
 
-@pytest.fixture(scope="module")
-def reports(command, awkward_run, partial_run, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reports")
-    for name, run in {"awkward": awkward_run, "partial": partial_run}.items():
-        assert command("report", run, "--out", folder / f"{name}.html").exit_code == 0
-    return folder
-
-
 def listed(page):
     return page.locator("#class-table tbody tr:visible th").all_text_contents()
 

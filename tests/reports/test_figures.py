@@ -109,7 +109,8 @@ def test_show_refuses_with_one_message(partial_run, command, tmp_path, clip_id, 
 
 def test_explain_needs_no_ray(explain_words, tmp_path):
     (tmp_path / "classes.txt").write_text("[red]bright\ndark\n")
-    script = "import sys; from wherewhen_audit.cli.main import app; app(standalone_mode=False); assert 'ray' not in sys.modules"
+    script = "import sys; from wherewhen_audit.cli.main import app; app(standalone_mode=False)"
+    script += "; assert 'ray' not in sys.modules"
     options = ["--classes", tmp_path / "classes.txt", "--start", "1", "--duration", "0.8"]
     done = subprocess.run([sys.executable, "-c", script, *explain_words, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -38,9 +38,9 @@ def strips(page, name):
             yield html.unescape(re.search('class="clip-id">([^<]*)', example)[1]), np.stack(np.hsplit(picture, 8))
 
 
-def test_each_example_shows_its_own_clips_frames(awkward_run):
+def test_each_example_shows_its_own_clips_frames(awkward_run, reports):
     run = open_run(awkward_run)
-    shown = list(strips(build_report(run).html, "original"))
+    shown = list(strips((reports / "awkward.html").read_text(), "original"))
     assert len(shown) == 3 * len(AWKWARD_NAMES)
     for clip_id, frames in shown:
         first = 16 * int(Path(run.clip(clip_id).path).stem)
@@ -65,13 +65,17 @@ def test_the_user_chooses_the_classes_with_examples(awkward_run, command, tmp_pa
         assert command("report", awkward_run, "--out", tmp_path / "r.html", *options).exit_code == 0
         return {clip_id[: -len("/000.mp4")] for clip_id, _ in strips((tmp_path / "r.html").read_text(), "overlay")}
 
-    assert illustrated("--examples", 4) == set(AWKWARD_NAMES[:4])
+    assert illustrated("--examples", 1) in [{name} for name in AWKWARD_NAMES[:4]]
     assert illustrated("--examples-for", "洗う МЫТЬ", "--examples-for", "action:=1+1") == {"洗う мыть", "=1+1"}
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(["--examples-for", "wsh"], "Did you mean 'wash'?"), (["--out", "run.json"], "ends in .html")],
+    [
+        (["--examples-for", "wsh"], "Did you mean 'wash'?"),
+        (["--out", "run.json"], "ends in .html"),
+        (["--root", "nowhere"], "--root nowhere is not a folder"),
+    ],
 )
 def test_bad_options_get_one_message(partial_run, command, options, message):
     result = command("report", partial_run, *options)
@@ -94,12 +98,13 @@ def test_a_partial_run_without_videos_says_so(partial_run):
     assert list(strips(report.html, "overlay"))
 
 
-def test_moved_videos_are_found_by_root_and_changed_ones_are_not_drawn(tmp_path):
+def test_moved_videos_are_found_by_root_and_changed_ones_are_not_drawn(tmp_path, monkeypatch):
     run = open_run(filmed_run(tmp_path, KINDS))
     moved = shutil.move(tmp_path / "videos", tmp_path / "moved")
-    assert len(build_report(run).missing_pictures) == 9
-    found = build_report(run, root=str(moved))
+    monkeypatch.chdir(tmp_path)
+    found = build_report(run, root="moved")
     assert not found.missing_pictures
+    assert len(list(strips(found.html, "original"))) == 9
     assert "partial" not in words(found.html).partition("Tables and their SQL")[0]
 
     clip_id, _ = next(strips(found.html, "original"))

@@ -14,7 +14,7 @@ ToneCurve = Callable[[np.ndarray], np.ndarray]
 DEFAULT_BLUR_SIGMA_SHARE = 20 / 224  # the method's own, which cannot be imported without torch
 
 # A clip is very dark if 90% of its pixels are under this level.
-_DARK_LEVEL = 0.2
+_DARK_LEVEL = 0.3
 _BRIGHTENED_MEDIAN = 0.35
 _FAINTEST_OUTLINED = 0.1
 

@@ -1,7 +1,7 @@
 """The frames of a stored clip, decoded again for a picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,11 +29,3 @@ def read_footage(clip: Clip, sampling: Sampling, frame_times: Sequence[float] | 
     if frame_times is not None and not np.allclose(decoded.frame_times, frame_times, 0, _TIME_TOLERANCE_SECONDS):
         return Footage(problem=f"{clip.path} has changed since the run: its frames fall at other times.")
     return Footage(decoded.frames)
-
-
-def relocated(clip: Clip, old_root: str, new_root: str | None) -> Clip:
-    """The clip after its dataset has moved."""
-    prefix = old_root.rstrip("/") + "/"
-    if new_root is None or not clip.path.startswith(prefix):
-        return clip
-    return replace(clip, path=f"{new_root.rstrip('/')}/{clip.path.removeprefix(prefix)}")

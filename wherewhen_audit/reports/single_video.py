@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from wherewhen_audit.datasets import files
 from wherewhen_audit.datasets.decode import decode_clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.explain import explain
@@ -22,15 +23,15 @@ def video_clip(video: str, start_seconds: float | None, duration_seconds: float 
         raise AuditError(f"--start {start_seconds:g} is not a time in the video. Give seconds from its start.")
     if duration_seconds is not None and not 0 < duration_seconds < math.inf:
         raise AuditError(f"--duration {duration_seconds:g} is not a length of time. Give more than 0 seconds.")
-    path = video
-    if "://" not in video:
-        path = str(Path(video).expanduser().absolute())
-        if not Path(path).exists():
-            raise AuditError(f"The video {path} does not exist. Give a video file, or a folder of frames.")
+    path = files.absolute(video)
+    if not files.is_remote(path) and not Path(path).exists():
+        raise AuditError(f"The video {path} does not exist. Give a video file, or a folder of frames.")
     if duration_seconds is None:
-        return Clip(Path(path).name, path, path, start_seconds=start_seconds)
+        return Clip(files.name_of(path), path, path, start_seconds=start_seconds)
     start_seconds = start_seconds or 0.0
-    return Clip(Path(path).name, path, path, start_seconds=start_seconds, stop_seconds=start_seconds + duration_seconds)
+    return Clip(
+        files.name_of(path), path, path, start_seconds=start_seconds, stop_seconds=start_seconds + duration_seconds
+    )
 
 
 def choose_device(name: str) -> torch.device:

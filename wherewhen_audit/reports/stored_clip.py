@@ -1,12 +1,14 @@
 """One clip of a stored run, ready to be drawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from wherewhen_audit.datasets import files
+from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.run import Run, StoredMasks
 from wherewhen_audit.reports.clip_figure import Answer, ClipFigure
 from wherewhen_audit.reports.evidence import DEFAULT_BLUR_SIGMA_SHARE, Evidence, draw_evidence
-from wherewhen_audit.reports.footage import Footage, read_footage, relocated
+from wherewhen_audit.reports.footage import Footage, read_footage
 from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.run_record import RunRecord
@@ -37,18 +39,27 @@ class StoredClip:
 def find_clips(run: Run, clip_ids: list[str], root: str | None = None) -> dict[str, StoredClip]:
     """`root` is where the dataset is now, if it has moved."""
     record = run.record
+    if root is not None and not files.is_folder(files.absolute(root)):
+        raise AuditError(f"--root {root} is not a folder. Give the one that holds what {record.dataset.root} held.")
     blur_sigma_share = stage_settings(record, "explain").get("blur_sigma_share", DEFAULT_BLUR_SIGMA_SHARE)
     query = "select clip_id, frame_times from clips where list_contains(?::varchar[], clip_id)"
     times = {row["clip_id"]: row["frame_times"] for row in run.rows(query, [clip_ids])}
     return {
         clip_id: StoredClip(
-            relocated(run.clip(clip_id), record.dataset.root, root),
+            _relocated(run.clip(clip_id), record.dataset.root, root),
             record.model.sampling,
             times[clip_id],
             blur_sigma_share,
         )
         for clip_id in clip_ids
     }
+
+
+def _relocated(clip: Clip, old_root: str, new_root: str | None) -> Clip:
+    prefix = old_root.rstrip("/") + "/"
+    if new_root is None or not clip.path.startswith(prefix):
+        return clip
+    return replace(clip, path=files.join(files.absolute(new_root), clip.path.removeprefix(prefix)))
 
 
 def stored_figure(run: Run, clip_id: str, root: str | None = None) -> ClipFigure:
