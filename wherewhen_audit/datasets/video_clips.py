@@ -53,7 +53,7 @@ class VideoClips:
         check_frame_size(frame.width, frame.height, self._reader.location)
         picture = Image.fromarray(self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray())
         # `frame.side_data` would keep the frame in memory until the next garbage collection.
-        display_matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+        display_matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
         if display_matrix is None:
             return picture
         (a, b, _), (c, d, _), _ = np.frombuffer(bytes(display_matrix), np.int32).reshape(3, 3).tolist()
