@@ -114,4 +114,5 @@ def _edge(inside: np.ndarray, width_pixels: int) -> np.ndarray:
 
 
 def _resize(pictures: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return np.stack([Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC) for picture in pictures])
+    resized = (Image.fromarray(picture).resize(size, Image.Resampling.BICUBIC) for picture in pictures)
+    return np.stack([np.asarray(picture) for picture in resized])

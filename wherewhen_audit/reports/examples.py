@@ -49,7 +49,7 @@ def draw_examples(run: Run, examples: list[Row], root: str | None) -> dict[str, 
             except Exception as error:
                 drawings[clip_id] = pool.submit(_undrawn, error)
     pictures = {
-        clip_id: _undrawn(error) if (error := drawing.exception()) else drawing.result()
+        clip_id: _undrawn(failure) if (failure := drawing.exception()) else drawing.result()
         for clip_id, drawing in drawings.items()
     }
     query = "from explanation_targets where list_contains(?::varchar[], clip_id)"
