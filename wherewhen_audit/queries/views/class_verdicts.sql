@@ -1,6 +1,6 @@
 -- One row per head and labelled class: whether the model recognises it by appearance or by motion.
 --
--- `q_value` tests whether reliance is above the midpoint of the two thresholds, adjusted over the head's judged classes.
+-- `q_value` tests whether reliance is above the midpoint of the thresholds, adjusted over the head's judged classes.
 with measured as (
     select *,
         -- A model that has learned next to nothing else may be right about this class by luck.

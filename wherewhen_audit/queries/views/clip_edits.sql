@@ -3,7 +3,8 @@
 -- `erase_effect`: how much further the probability falls when the masked region is erased.
 -- `paste_effect`: how much further it rises in other classes' clips when the region is pasted into them.
 with entries as (
-    select clip_id, region_area, donor_clip_ids, unnest(edits, recursive := true) from latest_confirm where error is null
+    select clip_id, region_area, donor_clip_ids, unnest(edits, recursive := true)
+    from latest_confirm where error is null
 )
 select clip_id, head, labels[head] as label, class_name as predicted, label = predicted as correct,
     erased_control_probability::double - erased_probability as erase_effect,

@@ -3,13 +3,15 @@
 --
 -- A description with no interval, from ranks alone: the stills' separability, capped by the reordered clips'.
 with attributes as (
-    select clip_id, unnest(map_keys(metadata)) as metadata_column, unnest(map_values(metadata)) as value from stored_plan
+    select clip_id, unnest(map_keys(metadata)) as metadata_column, unnest(map_values(metadata)) as value
+    from stored_plan
     union
     select clip_id, 'source_group', "group" from stored_plan
 ),
 per_clip as (
     select clip_id, head, label as class_name, bool_or(correct and probe = 'intact') as recognised,
-        max(label_precision) filter (probe = 'intact') as intact, max(label_precision) filter (probe = 'still') as still,
+        max(label_precision) filter (probe = 'intact') as intact,
+        max(label_precision) filter (probe = 'still') as still,
         max(label_precision) filter (probe = 'reversed') as reversed,
         max(label_precision) filter (probe = 'shuffled') as shuffled
     from probe_predictions group by all
