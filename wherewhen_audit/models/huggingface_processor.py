@@ -64,7 +64,7 @@ def _normalisation(
     elif not processor.get("image_mean"):
         notes.append(f"The model has no processor file with its normalisation. Assuming mean {mean} and std {std}.")
     if processor.get("do_rescale") is False:  # the caller scaled the pixels, unless the mean shows that nobody did
-        white = 255 if np.max(mean) > 1 else 1
+        white = 255.0 if np.max(mean) > 1 else 1.0
     else:
         white = 255 * (processor.get("rescale_factor") or 1 / 255)
     return (np.broadcast_to(mean, 3) / white).tolist(), (np.broadcast_to(std, 3) / white).tolist()

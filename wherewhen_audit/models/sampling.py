@@ -48,7 +48,8 @@ def settle_sampling(
     input_size = known.input_size or (round(known.resize / resize_per_crop) if known.resize else 224)
     usual = {"num_frames": 8, "resize": round(input_size * resize_per_crop), "input_size": input_size}
     values: dict[str, Any] = usual | known.known()
-    sampling = Sampling(**values | {name: int(values[name]) for name in _LIMITS if name in values})
+    values |= {name: int(values[name]) for name in _LIMITS if name in values}  # NumPy's integers are not JSON
+    sampling = Sampling(**values)
     if assumed := [f"{flag} {usual[name]}" for name, flag in _FLAGS.items() if getattr(known, name) is None]:
         notes.append(
             f"Assuming {' '.join(assumed)}, which the model does not state. Give the values it was tested with."

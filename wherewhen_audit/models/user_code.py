@@ -66,7 +66,8 @@ def _build(file: Path, factory_name: str) -> nn.Module:
     if not isinstance(network, nn.Module):
         raise AuditError(f"{factory_name}() in {file} returned {type(network).__name__}, not a torch.nn.Module.")
     if isinstance(network, nn.DataParallel):  # each worker has one device
-        vars(network.module).update({name: value for name, value in vars(network).items() if name in _ATTRIBUTES})
+        for name in vars(network).keys() & _ATTRIBUTES:
+            setattr(network.module, name, getattr(network, name))
         network = network.module
     network.eval()  # apart from the return: a user's train() may return None
     return network

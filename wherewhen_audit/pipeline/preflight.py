@@ -16,12 +16,12 @@ from wherewhen_audit.models.classifier import Classifier
 from wherewhen_audit.models.diagnosis import GRADIENT_ADVICE, batch_dependence, input_gradient
 from wherewhen_audit.models.messages import first_few, first_line
 from wherewhen_audit.pipeline.capacity import first_batch_size
-from wherewhen_audit.pipeline.findings import Finding, accuracy_findings
+from wherewhen_audit.pipeline.findings import Finding, Level, accuracy_findings
 from wherewhen_audit.pipeline.forecast import Cost, forecast, trial_masks
 from wherewhen_audit.pipeline.ordering import leading_head, plan_clips
 from wherewhen_audit.pipeline.stages import ModelStages
 from wherewhen_audit.pipeline.subject import Subject, load_subject
-from wherewhen_audit.queries.thresholds import Thresholds
+from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.clip import Clip, Dataset
 from wherewhen_audit.schemas.config import RunConfig
 
@@ -117,7 +117,7 @@ def _files(dataset: Dataset) -> Finding:
 
 
 def _model_and_classes(subject: Subject, plan: list[Clip]) -> Iterator[Finding]:
-    card, sampling, limits = subject.card, subject.card.sampling, Thresholds()
+    card, sampling, limits = subject.card, subject.card.sampling, read_thresholds({})
     rule = sampling.frame_rule.replace("_", " ")
     shape = f"{sampling.num_frames} frames ({rule}), short side {sampling.resize}, centre crop {sampling.input_size}"
     yield Finding("ok", "Model", f"{card.spec} ({card.family}): {shape}.")
@@ -155,7 +155,7 @@ def _sample(plan: list[Clip], head: str, size: int, seed: int) -> list[Clip]:
 def _decoding(results: list[DecodedClip | ClipError]) -> Finding:
     errors = [str(result) for result in results if isinstance(result, ClipError)]
     text = f"{len(results) - len(errors)} of {len(results)} sampled clips decode."
-    level = "problem" if len(errors) == len(results) else "warning" if errors else "ok"
+    level: Level = "problem" if len(errors) == len(results) else "warning" if errors else "ok"
     return Finding(level, "Decoding", " ".join([text, *list(dict.fromkeys(errors))[:3]]))
 
 
@@ -185,5 +185,5 @@ def _gradient(gradient: torch.Tensor | str, config: RunConfig) -> Finding:
         fault = "The gradient at the model's input is zero everywhere"
     else:
         return Finding("ok", "Gradients", "They reach the input, so masks can be optimised.")
-    level = "note" if config.masks_per_class == 0 else "problem"
+    level: Level = "note" if config.masks_per_class == 0 else "problem"
     return Finding(level, "Gradients", f"{fault}, so masks cannot be optimised. {GRADIENT_ADVICE}")

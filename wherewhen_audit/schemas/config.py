@@ -15,17 +15,17 @@ class RunConfig(BaseModel):
     model: str | None = None
     out: str | None = None
     classes: str | None = None
-    frames: int | None = Field(None, ge=2, le=128)
-    resize: int | None = Field(None, ge=8, le=2048)
-    size: int | None = Field(None, ge=8, le=1024)
-    limit: int | None = Field(None, ge=1)
+    frames: int | None = Field(default=None, ge=2, le=128)
+    resize: int | None = Field(default=None, ge=8, le=2048)
+    size: int | None = Field(default=None, ge=8, le=1024)
+    limit: int | None = Field(default=None, ge=1)
     masks_per_class: Annotated[int, Field(ge=0)] | Literal["all"] = 20
     preset: Literal["fast", "paper"] = "fast"
-    seed: int = Field(0, ge=0, lt=2**32)
-    workers: int | None = Field(None, ge=1)
-    gpus_per_worker: float = Field(1.0, gt=0, le=1)
-    batch_size: int | None = Field(None, ge=1)
-    clip_timeout_seconds: float | None = Field(None, gt=0, allow_inf_nan=False)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    workers: int | None = Field(default=None, ge=1)
+    gpus_per_worker: float = Field(default=1.0, gt=0, le=1)
+    batch_size: int | None = Field(default=None, ge=1)
+    clip_timeout_seconds: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     address: str | None = None
     retry_failed: bool = False
