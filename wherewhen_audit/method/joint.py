@@ -24,7 +24,7 @@ _STARTING_NOISE = 0.1
 class MotionSettings:
     learning_rate: float = 0.05
     frame_budget: float = 0.25
-    budget_weight: float = 2.0
+    budget_weight: float = 0.5
     flow_weight: float = 0.5
 
 
