@@ -40,8 +40,10 @@ class Case:
 
     @property
     def name(self) -> str:
-        """Changes with anything that training or the audited clips depend on."""
-        recipe = repr((self, TRAINING_CLIPS_PER_VERB, TRAINING_STEPS))
+        """Changes with the world's rules and the sizes of training and audit, but not with their wording."""
+        rules = [replace(verb, evidence="") for verb in self.world]
+        sizes = (self.class_sizes.tolist(), TRAINING_CLIPS_PER_VERB, AUDITED_CLIPS_PER_VERB, TRAINING_STEPS)
+        recipe = repr((rules, sizes))
         return f"seed-{self.seed}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
 
     def scenes(self, *, training: bool = False) -> Scenes:

@@ -17,6 +17,7 @@ with evidence as (
 ),
 decided as (
     select *, case
+        when clips = 0 then 'no_clips'
         when noun_fit >= 0.5 and noun_fit >= source_fit - 0.05 then 'noun'
         when source_fit >= 0.5 then 'source'
         when off_centre and coalesce(share_on_moving_pixels, 0) < 0.7 then 'place'
@@ -50,8 +51,8 @@ worded as (
             'Coarse context, such as colour or layout, is enough: one heavily blurred frame keeps {:.0f}% of its '
             || 'separability.', 100 * blur_survival))
         when 'unmoving' then ('fixed_region', 'masks', 1 - share_on_moving_pixels, format(
-            'Its masks point to a detail of the scene: in {} clips, {:.0f}% of the mask lies on pixels that do not move.',
-            moving_clips, 100 * (1 - share_on_moving_pixels)))
+            'Its masks point to a detail of the scene: in {} clips, {:.0f}% of the mask lies on pixels that do not '
+            || 'move.', moving_clips, 100 * (1 - share_on_moving_pixels)))
         when 'beside_object' then ('fixed_region', 'masks', 1 - share_on_moving_pixels, format(
             'Its masks take in a detail of the scene as well as the object: in {} clips, {:.0f}% of the mask lies on '
             || 'pixels that do not move, against {:.0f}% in a typical class.',
@@ -59,8 +60,9 @@ worded as (
         when 'moving' then ('object', 'masks', share_on_moving_pixels, format(
             'Its masks point to the object or person that moves: in {} clips, {:.0f}% of the mask lies on the '
             || '{:.0f}% of the frame that moves.', moving_clips, 100 * share_on_moving_pixels, 100 * moving_pixel_area))
+        when 'no_clips' then ('unclear', null, null, 'None of its clips is classified correctly.')
         else ('unclear', 'blur', blur_survival, format(
-            'It needs fine detail: a blurred frame keeps only {:.0f}% of its separability. {}', 100 * blur_survival,
+            'Coarse context is not enough: a blurred frame keeps {:.0f}% of its separability. {}', 100 * blur_survival,
             if(rule = 'no_masks', 'It has too few masks to say where; run again with a higher --masks-per-class.',
                 'Its masks do not single out the object or the scene.')))
     end::struct(cause varchar, basis varchar, figure double, sentence varchar) as finding
