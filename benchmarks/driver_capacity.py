@@ -3,7 +3,8 @@
     python -m benchmarks.driver_capacity [--workers 32] [--batch-seconds 1] [--batches 30]
 
 Decoding, Ray and the commits are real. Rows are those of screening with 174 classes, the largest that a run writes.
-Busy time counts only the waiting that stands in for the model, from the first batch to the last commit.
+Busy time counts only the waiting that stands in for the model, from the first decoding to the last commit,
+after a warm-up of one batch a worker.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import ray
 
 from benchmarks.colour_clips import write_colour_manifest
@@ -22,6 +24,7 @@ from wherewhen_audit.pipeline.pool import Pool
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.scheduler import Scheduler
 from wherewhen_audit.pipeline.work import Call, Item, Job, Row, Step
+from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.storage.claim import Claim
@@ -36,6 +39,7 @@ class WaitingHost:
     def __init__(self, seconds_per_clip: float) -> None:
         self._seconds_per_clip = seconds_per_clip
         self._generator = np.random.default_rng()
+        pa.array([0])  # the first call imports pandas
 
     def run(self, call: Call, frames: np.ndarray, limit_seconds: float) -> list[Row]:
         time.sleep(self._seconds_per_clip * len(frames))
@@ -44,6 +48,12 @@ class WaitingHost:
 
     def fitting_batch_size(self, last_size: int) -> None:
         return None
+
+
+def screen(clips: list[Clip], folder: RunFolder, pool: Pool, config: RunConfig) -> None:
+    job = Job(Step("screen", {}), map(Item, clips), len(clips))
+    with Claim(folder, print) as claim, Committer(folder, "screen", claim.verify, Progress()) as committer:
+        Scheduler(job, pool, committer, config, Sampling(4, 16, 16), Progress()).run(lambda: None)
 
 
 def main() -> None:
@@ -61,11 +71,10 @@ def main() -> None:
         pool.tend(len(clips))
         while loading := pool.loading():
             pool.greet(loading[ray.wait(list(loading))[0][0]])
-        folder = RunFolder(Path(name) / "run")
-        job = Job(Step("screen", {}), map(Item, clips), len(clips))
+        screen(clips[: workers * _BATCH_SIZE], RunFolder(f"{name}/warm-up"), pool, config)
+        folder = RunFolder(f"{name}/run")
         started, cpu_started = time.perf_counter(), time.process_time()
-        with Claim(folder, print) as claim, Committer(folder, "screen", claim.verify, Progress()) as committer:
-            Scheduler(job, pool, committer, config, Sampling(4, 16, 16), Progress()).run(lambda: None)
+        screen(clips, folder, pool, config)
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         assert folder.dataset("screen").to_table(columns=["error"])["error"].null_count == len(clips)
     cpu_seconds_per_batch = cpu_seconds / (workers * arguments.batches)

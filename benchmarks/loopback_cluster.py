@@ -9,7 +9,7 @@ from unittest import mock
 
 from ray.cluster_utils import Cluster
 
-from wherewhen_audit.pipeline.cluster import private_settings, short_temp_folder
+from wherewhen_audit.pipeline.cluster import private_settings, short_temp_folder, start_patiently
 
 _NODE = {"object_store_memory": 80 * 2**20, "resources": {"TPU": 0}, "include_log_monitor": False}
 # By default Ray gives a silent node about 20 s.
@@ -24,7 +24,8 @@ def loopback_cluster(gpu_nodes: int) -> Iterator[Cluster]:
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # Ray would refuse to declare more GPUs than it lists
         cluster = Cluster(shutdown_at_exit=False)
         try:
-            cluster.add_node(num_cpus=0, include_dashboard=False, _system_config=dict(_QUICK_DETECTION), **_NODE)
+            head = {"num_cpus": 0, "include_dashboard": False, "_system_config": dict(_QUICK_DETECTION)}
+            start_patiently(lambda: cluster.add_node(**head, **_NODE))
             for _ in range(gpu_nodes):
                 add_gpu_node(cluster)
             yield cluster
@@ -34,4 +35,4 @@ def loopback_cluster(gpu_nodes: int) -> Iterator[Cluster]:
 
 
 def add_gpu_node(cluster: Cluster) -> Any:
-    return cluster.add_node(num_cpus=1, num_gpus=1, **_NODE)
+    return start_patiently(lambda: cluster.add_node(num_cpus=1, num_gpus=1, **_NODE))

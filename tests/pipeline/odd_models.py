@@ -41,7 +41,8 @@ class Gated(ColourModel):
     def forward(self, video):
         gate = Path(os.environ["GATE"])
         Gated.passes += 1
-        while IN_WORKER and gate.exists() and Gated.passes > int(gate.read_text()):
+        # A test on the input keeps tracing from dropping the gate.
+        while video.numel() and IN_WORKER and gate.exists() and Gated.passes > int(gate.read_text()):
             if not (sign := gate.with_suffix(f".{os.getpid()}")).exists():
                 sign.write_text(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
             time.sleep(0.05)

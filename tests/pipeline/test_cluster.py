@@ -12,7 +12,7 @@ from ray._private import node, services
 from benchmarks.loopback_cluster import add_gpu_node, loopback_cluster
 from tests.pipeline.helpers import PATIENCE_SECONDS, audit, command_line, start, stored, using, wait_until
 from wherewhen_audit import AuditError, open_run
-from wherewhen_audit.pipeline.cluster import connected
+from wherewhen_audit.pipeline.cluster import connected, start_patiently
 from wherewhen_audit.storage.run_folder import RunFolder
 
 MASK_TOLERANCE = 0.01  # the mean difference of a clip's mask values; batches are formed differently
@@ -63,6 +63,18 @@ def test_a_changing_cluster_gives_the_embedded_results(inputs, tmp_path, monkeyp
 
 def gated_workers(gate):
     return [file.read_text() for file in gate.parent.glob("gate.*")]
+
+
+def test_a_failed_start_is_cleared_up_and_tried_again():
+    started = []
+
+    def start_node():
+        started.append(subprocess.Popen(["sleep", "600"]))
+        raise RuntimeError("too slow")
+
+    with pytest.raises(AuditError, match=r"did not start in 3 attempts.*too slow"):
+        start_patiently(start_node)
+    assert [process.wait(PATIENCE_SECONDS) for process in started] == [-9] * 3
 
 
 def test_an_address_with_no_cluster_is_refused():

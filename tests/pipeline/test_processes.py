@@ -69,6 +69,7 @@ def test_embedded_ray_listens_on_loopback_and_contacts_nothing(inputs, tmp_path)
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     command = [*ISOLATED, *script, *tracing, *command_line(inputs, masks_per_class=1)]
     result = subprocess.run(command, capture_output=True, text=True, env=environment | {"HOME": str(home)})
+    require("timed out during startup" not in result.stderr, "a machine idle enough to start Ray under strace")
     assert result.returncode == 0, result.stderr
     assert len(open_run(inputs["out"]).sql("from explanations")) == 3
 

@@ -1,15 +1,17 @@
 """A connection to Ray: a private one started for this command, or a cluster at an address."""
 
+import functools
 import io
 import os
 import secrets
 import socket
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from typing import Any, TypeVar
 from unittest import mock
 
+import psutil
 import ray
 from ray._private import node, ray_constants, services
 
@@ -21,6 +23,9 @@ from wherewhen_audit.pipeline.work import describe
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": "CRITICAL"}
 _LONGEST_TEMP_ROOT = 16  # a socket's path may have 103 bytes, and Ray takes about 75 of them
 _CONNECTION_SECONDS = 10
+_START_ATTEMPTS = 3
+
+Started = TypeVar("Started")
 
 
 @contextmanager
@@ -43,6 +48,7 @@ def private_settings() -> Iterator[None]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_worker_niceness": "0",  # at Ray's 15, any other busy process would starve the model
         "no_grpc_proxy": "127.0.0.1,localhost",
     }
     if not (hasattr(ray_constants, "ENABLE_RAY_CLUSTER") and hasattr(node.Node, "start_api_server")):
@@ -62,27 +68,40 @@ def short_temp_folder() -> str:
     return tempfile.mkdtemp(prefix="ww-", dir=None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_ROOT else "/tmp")
 
 
+def start_patiently(start_node: Callable[[], Started]) -> Started:
+    """Ray gives its processes only seconds to appear, which on a busy machine or a network disk may be too few."""
+    for _ in range(_START_ATTEMPTS):
+        earlier = set(psutil.Process().children())
+        try:
+            return start_node()
+        except Exception as error:
+            cause = describe(error)
+            for process in set(psutil.Process().children()) - earlier:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+    raise RunStoppedError(f"Ray did not start in {_START_ATTEMPTS} attempts. It says: {cause}")
+
+
 @contextmanager
 def _embedded(gpus: int) -> Iterator[None]:
     cores, memory_bytes = allocated_cores(), allocated_memory_bytes()
     store_bytes = max(80 * 2**20, min(max(cores, 2 * gpus) * 128 * 2**20, memory_bytes // 8))
     temp_folder = short_temp_folder()
+    start = functools.partial(
+        ray.init,
+        "local",
+        num_cpus=cores,
+        num_gpus=gpus,
+        resources={"TPU": 0},  # counting them asks Google's metadata address
+        object_store_memory=store_bytes,
+        include_dashboard=False,
+        _memory=memory_bytes - store_bytes,
+        _temp_dir=None if "RAY_TMPDIR" in os.environ else temp_folder,
+        **_QUIET,
+    )
     with reaping(temp_folder) as adopt_agents, private_settings():
         try:
-            try:
-                ray.init(
-                    "local",
-                    num_cpus=cores,
-                    num_gpus=gpus,
-                    resources={"TPU": 0},  # counting them asks Google's metadata address
-                    object_store_memory=store_bytes,
-                    include_dashboard=False,
-                    _memory=memory_bytes - store_bytes,
-                    _temp_dir=None if "RAY_TMPDIR" in os.environ else temp_folder,
-                    **_QUIET,
-                )
-            except Exception as error:
-                raise RunStoppedError(f"Ray did not start: {describe(error)}") from error
+            start_patiently(start)
             adopt_agents()
             yield
         finally:
