@@ -32,6 +32,4 @@ def reliance(scores: Mapping[str, np.ndarray], own: np.ndarray) -> float:
     margin = {probe: values[own].mean() - values[~own].mean() for probe, values in scores.items()}
     full_separability, full_margin = max(separability["intact"], 0.01), np.clip(0.6 * margin["intact"], 0.01, 5)
     survival = {probe: min(separability[probe] / full_separability, margin[probe] / full_margin) for probe in scores}
-    if np.ptp([margin[probe] for probe in ("intact", "reversed", "shuffled")]) < 1e-4 * margin["intact"]:
-        survival["still"] = max(survival["still"], margin["still"] / margin["intact"])
     return min(max(survival["still"], survival["blurred_still"]), survival["reversed"], survival["shuffled"])

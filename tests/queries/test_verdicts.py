@@ -60,6 +60,17 @@ def test_noisier_stills_alone_are_no_proof_of_motion(tmp_path):
     assert set(found["verdict"]) <= {"inconclusive", "mixed"}
 
 
+def test_stillness_is_no_shortcut_in_a_model_that_sees_motion_but_not_its_order(tmp_path):
+    kinds = dict.fromkeys(["hold", "shake", *"abcdefgh"], "appearance")
+    clips = make_clips(dict.fromkeys(kinds, 20), groups=20)
+    logits = make_logits(clips, kinds)
+    logits["reversed"][:], logits["shuffled"][:] = logits["intact"], logits["intact"]
+    for probe in ("still", "blurred_still"):  # with its motion gone, shake looks like hold
+        logits[probe][20:40, :, :2] = logits[probe][20:40, :, 1::-1].copy()
+    found = verdicts(tmp_path, clips, kinds, logits)
+    assert found.index[found["suspected_shortcut"]].tolist() == list("abcdefgh")
+
+
 def test_the_long_tail_is_left_unjudged(tmp_path):
     kinds = dict.fromkeys(["ten", "nine", "four groups", "one"], "appearance") | {"unlearned": "unlearned"} | MOTIONS
     clips = make_clips(dict.fromkeys(kinds, 24) | {"ten": 10, "nine": 9, "one": 1}, groups=5)

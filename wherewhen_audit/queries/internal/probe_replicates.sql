@@ -2,9 +2,6 @@
 --
 -- Ranks saturate: a cue that barely moves the score can still order the clips perfectly. So survival is capped by the
 -- margin, which counts in full from 60% of the intact margin, or from 5 (odds of 150 to 1) if that is less.
---
--- A model that only pools its frames ranks a few stills worse for want of frames, not of motion. Their margin has no
--- such bias, so it counts for the stills of a score that ignores order exactly.
 with separated as (
     select *, chance_precision(clips, clips + other_clips) as chance,
         above_chance(average_precision, chance) as separability
@@ -14,13 +11,9 @@ with separated as (
 intact as (
     select head, class_index, left_out,
         max(separability) filter (probe = 'intact') as intact_separability,
-        max(margin) filter (probe = 'intact') as intact_margin,
-        max(margin) filter (probe in ('intact', 'reversed', 'shuffled'))
-            - min(margin) filter (probe in ('intact', 'reversed', 'shuffled')) < 1e-4 * intact_margin as ignores_order
+        max(margin) filter (probe = 'intact') as intact_margin
     from separated group by head, class_index, left_out
 )
-select *, greatest(
-    least(separability / greatest(intact_separability, 0.01), margin / clamp(0.6 * intact_margin, 0.01, 5)),
-    case when probe = 'still' and ignores_order then margin / intact_margin end
-) as survival
+select *,
+    least(separability / greatest(intact_separability, 0.01), margin / clamp(0.6 * intact_margin, 0.01, 5)) as survival
 from separated join intact using (head, class_index, left_out)
