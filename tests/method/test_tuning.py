@@ -34,7 +34,7 @@ def logits_and_gradient(model, video):
 def test_the_tuned_tsm_has_the_logits_and_gradient_of_the_plain_one(depth, place, arithmetic, tolerance, cosine):
     model, video = tsm(depth, place), torch.rand(2, 3, 4, 45, 38, requires_grad=True)
     expected, expected_gradient = logits_and_gradient(model, video)
-    found, gradient = logits_and_gradient(model.tuned_copy(arithmetic), video)
+    found, gradient = logits_and_gradient(model.tuned_for_audit(arithmetic), video)
     assert (found - expected).abs().max() < tolerance * expected.abs().max()
     assert torch.cosine_similarity(gradient, expected_gradient, dim=0) > cosine
 
@@ -43,7 +43,7 @@ def test_encoding_each_used_frame_once_changes_nothing():
     model, video = tsm(18, "blockres"), torch.rand(2, 3, 4, 32, 32)
     source = torch.tensor([[1, 1, 3, 3], [0, 0, 0, 2]])
     exact = tuning.TunedModel(model, video).exact
-    assert hasattr(exact.model, "encode_frames")
+    assert hasattr(exact.model, "run_framewise_layers")
     found = exact.reordering(video, used=torch.tensor([1, 3, 4, 6]))(source)
     torch.testing.assert_close(found, model(take_frames(video, source)), atol=1e-4, rtol=1e-4)
 

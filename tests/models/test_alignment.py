@@ -80,6 +80,12 @@ def test_numbered_classes_are_in_numeric_order():
     assert labels_of(align(dataset_of(["2"], "filelist"), card_of(action=list("abcd")))) == ["c"]
 
 
+def test_numbers_too_large_to_count_outputs_are_names():
+    aligned = align(dataset_of(["5", "10", "20"]), card_of(action=3))
+    assert aligned.class_names == {"action": ["5", "10", "20"]}
+    assert "Assuming" in aligned.notes[0]
+
+
 def test_heads_are_found_by_their_classes():
     assert labels_of(align(dataset_of(PAIRS), card_of(action=["pick_up", "open"])), "verb")[1] == "pick_up"
     assert list(align(dataset_of(PAIRS), card_of(action=3)).class_names) == ["noun"]
@@ -126,6 +132,6 @@ def test_summed_heads_keep_the_speed_ups_of_the_network_inside(tmp_path):
         summed = AuditedHeads(network, ["action"], [], {"verb": [1, 0, 1]})
         tuned, alone = TunedModel(summed, video).exact, TunedModel(network, video).exact
         assert tuned.speed_ups == alone.speed_ups != ()
-        assert hasattr(tuned.model, "encode_frames") == hasattr(alone.model, "encode_frames")
+        assert hasattr(tuned.model, "run_framewise_layers") == hasattr(alone.model, "run_framewise_layers")
         reversed_order = torch.tensor([[3, 2, 1, 0]] * 2)
         torch.testing.assert_close(tuned.reordering(video)(reversed_order), summed(video.flip(2)), atol=1e-4, rtol=0)

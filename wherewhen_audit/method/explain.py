@@ -1,9 +1,10 @@
 """The public way to explain clips that are already tensors."""
 
+import copy
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.masks import MaskPair, Problem
@@ -23,6 +24,8 @@ def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fas
     require_method(preset, PRESETS)
     _check(video)
     weight = next(iter(getattr(model, "parameters", tuple)()), video)
+    if isinstance(model, nn.Module) and weight is not video and weight.dtype != torch.float32:
+        model = copy.deepcopy(model).float()
     clips = video.detach().to(weight.device, torch.float32, copy=True)
     masks = find_masks(Problem(TunedModel(model, clips), clips, seed), preset)
     if not masks.motion.isfinite().all():

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import io
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from torch.nn import functional
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.freeze import take_frames
 from wherewhen_audit.method.heads import Logits, as_heads
+from wherewhen_audit.schemas.model_card import ModelCard
 
 Arithmetic = Literal["float32", "bfloat16", "Winograd"]
 
@@ -34,40 +36,44 @@ class Scorer:
 
     def __call__(self, video: Tensor) -> Logits:
         with self._running(video.device):
-            return _float(self.model(video.contiguous()))
+            # A copy, since a model may normalise its input in place.
+            return _float(self.model(video.clone(memory_format=torch.contiguous_format)))
 
     def reordering(self, video: Tensor, used: Tensor | None = None) -> Callable[[Tensor], Logits]:
         """A function from `source` (B, T) to the logits of the clips whose frame t is their frame `source[b, t]`.
 
         Layers that treat each frame alone run once, and only on `used`: indices into the B * T frames.
         """
-        if not hasattr(self.model, "encode_frames"):
+        if not hasattr(self.model, "run_framewise_layers"):
             return lambda source: self(take_frames(video, source))
         frames = video.transpose(1, 2).flatten(0, 1)
         positions = torch.arange(len(frames), device=video.device)
         with self._running(video.device):
-            encoded = self.model.encode_frames(frames if used is None else frames[used])
+            encoded = self.model.run_framewise_layers(frames if used is None else frames[used])
 
         def score(source: Tensor) -> Logits:
             wanted = (source + positions[:: video.shape[2], None]).flatten()
             rows = wanted if used is None else torch.searchsorted(used, wanted)
             with self._running(video.device):
-                return _float(self.model.classify_frames(encoded.index_select(0, rows).unflatten(0, source.shape)))
+                return _float(self.model.run_temporal_layers(encoded.index_select(0, rows).unflatten(0, source.shape)))
 
         return score
 
     @contextlib.contextmanager
     def _running(self, device: torch.device) -> Iterator[None]:
-        training = [module for module in getattr(self.model, "modules", tuple)() if module.training]
+        modules = list(getattr(self.model, "modules", tuple)())
+        training = [module for module in modules if module.training]
         with contextlib.ExitStack() as stack:
             for module in training:
                 module.training = False
                 stack.callback(setattr, module, "training", True)
             if device.type in ("cpu", "cuda"):
                 stack.enter_context(torch.autocast(device.type, torch.bfloat16, enabled=self.reduced_precision))
-            if device.type == "cuda" and not self.reduced_precision:
-                # cuDNN would otherwise round float32 convolutions to 10 bits.
-                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+            if device.type == "cuda":
+                # cuDNN has no gradient for a recurrent layer in evaluation mode, and would round float32 to 10 bits.
+                recurrent = torch.is_grad_enabled() and any(isinstance(module, nn.RNNBase) for module in modules)
+                enabled = torch.backends.cudnn.enabled and not recurrent
+                stack.enter_context(torch.backends.cudnn.flags(enabled=enabled, allow_tf32=False))
             yield
 
 
@@ -85,11 +91,16 @@ class TunedModel:
             with torch.no_grad():
                 return self._error(candidate(self._example)) <= _EXACT_TOLERANCE
 
+        def agrees_in_a_batch(candidate: Scorer) -> bool:
+            # Some views of a tensor work in any memory layout for one clip, but not for two.
+            with torch.no_grad():
+                return agrees(candidate) and self._error(candidate(torch.cat([self._example] * 2))) <= _EXACT_TOLERANCE
+
         scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(plain.model)))
-        if scorer is self._plain or _has_tuned_copy(self._plain.model):
+        if scorer is self._plain or _offers_own_tuning(self._plain.model):
             return scorer
-        scorer = _attempt(scorer, "batch norm folded", agrees, _with_folded_norms)
-        return _attempt(scorer, "channels last", agrees, _with_channels_last)
+        scorer = _attempt(scorer, "batch norm folded", agrees_in_a_batch, _with_folded_norms)
+        return _attempt(scorer, "channels last", agrees_in_a_batch, _with_channels_last)
 
     @functools.cached_property
     def quick(self) -> Scorer:
@@ -102,7 +113,7 @@ class TunedModel:
 
         scorer = self.exact if _attempt(self.exact, "gradients", agrees, replace) is not self.exact else self._plain
         model, reduced = self._plain.model, has_fast_bfloat16(self._example.device)
-        if _has_tuned_copy(model):
+        if _offers_own_tuning(model):
             arithmetic: Arithmetic = "bfloat16" if reduced else "Winograd"
             return _attempt(scorer, arithmetic, agrees, lambda base: replace(base, model=_copy(model, arithmetic)))
         if reduced:
@@ -122,23 +133,27 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def _attempt(scorer: Scorer, name: str, agrees: Callable[[Scorer], bool], change: Callable[[Scorer], Scorer]) -> Scorer:
     # A user's model can fail in any way under tracing or another layout. It then runs without that speed-up.
-    with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+    with (
+        contextlib.suppress(Exception),
+        warnings.catch_warnings(action="ignore"),
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
         candidate = change(scorer)
         if agrees(candidate):
             return replace(candidate, speed_ups=(*scorer.speed_ups, name))
     return scorer
 
 
-def _has_tuned_copy(model: nn.Module) -> bool:
-    return any(hasattr(module, "tuned_copy") for module in getattr(model, "modules", tuple)())
+def _offers_own_tuning(model: nn.Module) -> bool:
+    return any(hasattr(module, "tuned_for_audit") for module in getattr(model, "modules", tuple)())
 
 
 def _copy(model: nn.Module, arithmetic: Arithmetic = "float32") -> nn.Module:
-    """A copy without weight gradients, in which each module that offers a `tuned_copy` is replaced by it."""
+    """A copy without weight gradients, in which each module that offers a `tuned_for_audit` is replaced by it."""
 
     def swapped(module: Any) -> nn.Module:
-        if hasattr(module, "tuned_copy"):
-            return module.tuned_copy(arithmetic)
+        if hasattr(module, "tuned_for_audit"):
+            return module.tuned_for_audit(arithmetic)
         for name, child in module.named_children():
             setattr(module, name, swapped(child))
         return module
@@ -148,7 +163,7 @@ def _copy(model: nn.Module, arithmetic: Arithmetic = "float32") -> nn.Module:
 
 def _unwrapped(model: Any) -> nn.Module:
     """The network inside a loaded `Classifier`, whose wrapper only names the heads."""
-    return model.network if hasattr(model, "card") else model
+    return model.network if isinstance(getattr(model, "card", None), ModelCard) else model
 
 
 def _with_folded_norms(scorer: Scorer) -> Scorer:

@@ -119,8 +119,16 @@ def _borrow_names(
     """Names for a head that has none."""
     count, names = card.class_counts[head], dataset.class_names.get(column, [])
     is_own = dataset.name in _OWN_DATASETS
-    if is_own and are_numbers(labels) and (not names or are_numbers(names)):
+    numbered = is_own and are_numbers(labels) and (not names or are_numbers(names))
+    if numbered and len(names) == count and max(map(int, names)) > count:  # codes, not positions
+        names = sorted(names, key=int)
+    elif numbered:
         first = first_number(labels, count, column, from_zero=dataset.name == "filelist")
+        if dataset.name == "folder" and first + count > 10:
+            notes.append(
+                f"Assuming that the model's {head} outputs are in numeric order, with 2 before 10. "
+                "If training sorted the folders as text, give --classes FILE."
+            )
         return [str(first + index) for index in range(count)]
     origin = card.trained_on[0] if card.trained_on else dataset.name
     if labels and not is_own and origin != dataset.name:

@@ -40,12 +40,12 @@ class AuditedHeads(nn.Module):
         return self._adapt(self.network(video))
 
     @property
-    def encode_frames(self) -> Callable[[Tensor], Tensor]:
+    def run_framewise_layers(self) -> Callable[[Tensor], Tensor]:
         """Present only if the network has it, so that a tuned network still shares work between copied frames."""
-        return self.network.encode_frames  # type: ignore[return-value]
+        return self.network.run_framewise_layers  # type: ignore[return-value]
 
-    def classify_frames(self, encoded: Tensor) -> Logits:
-        return self._adapt(self.network.classify_frames(encoded))  # type: ignore[operator]
+    def run_temporal_layers(self, encoded: Tensor) -> Logits:
+        return self._adapt(self.network.run_temporal_layers(encoded))  # type: ignore[operator]
 
     def _adapt(self, output: object) -> Logits:
         actions = {part: getattr(self, f"{part}_actions") for part in self.parts}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.method.heads import Logits, as_heads
@@ -26,3 +27,9 @@ class Classifier(nn.Module):
 
     def forward(self, video: Tensor) -> Logits:
         return as_heads(self.network(video))
+
+    def moved_to(self, device: torch.device) -> "Classifier":
+        """Unlike `to`, this also moves tensors that were never registered, such as a mean to subtract."""
+        for module in self.modules():
+            vars(module).update({name: v.to(device) for name, v in vars(module).items() if isinstance(v, Tensor)})
+        return self.to(device)

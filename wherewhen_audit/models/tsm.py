@@ -63,7 +63,7 @@ class Tsm(nn.Module):
     def split_heads(self, logits: Tensor) -> Logits:
         return dict(zip(self.class_counts, logits.split(list(self.class_counts.values()), dim=1), strict=True))
 
-    def tuned_copy(self, arithmetic: Arithmetic) -> nn.Module:
+    def tuned_for_audit(self, arithmetic: Arithmetic) -> nn.Module:
         """The faster equivalent that `method.tuning` asks for."""
         return TunedTsm(self, arithmetic)
 

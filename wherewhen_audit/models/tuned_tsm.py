@@ -23,13 +23,13 @@ class TunedTsm(nn.Module):
         self.fc, self.class_counts = tsm.fc, tsm.class_counts
         self.mean, self.std = tsm.mean, tsm.std
 
-    def encode_frames(self, frames: Tensor) -> Tensor:
+    def run_framewise_layers(self, frames: Tensor) -> Tensor:
         """The layers before the first temporal one, on (N, 3, H, W). A copied frame needs them only once."""
         frames = ((frames - self.mean) / self.std).to(self.stem.adjoint_weight.dtype, memory_format=torch.channels_last)
         # Pooling commutes with ReLU, which then has a quarter of the values to do.
         return self.pool(self.stem(frames)).relu_().permute(0, 2, 3, 1)
 
-    def classify_frames(self, encoded: Tensor) -> Logits:
+    def run_temporal_layers(self, encoded: Tensor) -> Logits:
         """Logits from (B, T, ...) encoded frames."""
         num_frames = encoded.shape[1]
         features = encoded.flatten(0, 1).permute(0, 3, 1, 2)
@@ -40,8 +40,8 @@ class TunedTsm(nn.Module):
         return dict(zip(self.class_counts, logits.split(list(self.class_counts.values()), dim=1), strict=True))
 
     def forward(self, video: Tensor) -> Logits:
-        encoded = self.encode_frames(video.transpose(1, 2).flatten(0, 1))
-        return self.classify_frames(encoded.unflatten(0, (len(video), -1)))
+        encoded = self.run_framewise_layers(video.transpose(1, 2).flatten(0, 1))
+        return self.run_temporal_layers(encoded.unflatten(0, (len(video), -1)))
 
 
 class _Block(nn.Module):

@@ -69,6 +69,7 @@ def _build(file: Path, factory_name: str) -> nn.Module:
         for name in vars(network).keys() & _ATTRIBUTES:
             setattr(network.module, name, getattr(network, name))
         network = network.module
+    network.float()
     network.eval()  # apart from the return: a user's train() may return None
     return network
 

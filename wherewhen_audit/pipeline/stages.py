@@ -50,7 +50,7 @@ class ModelStages:
         shape = (1, 3, sampling.num_frames, sampling.input_size, sampling.input_size)
         example = torch.rand(shape, generator=torch.Generator().manual_seed(0))
         example = (example + 3 * blur(example)) / 4
-        self.model = TunedModel(model.to(self.device), example.to(self.device))
+        self.model = TunedModel(model.moved_to(self.device), example.to(self.device))
 
     def screen(self, frames: np.ndarray, clip_ids: Sequence[str]) -> list[Row]:
         by_probe = probes.screen(self.model.exact, self._video(frames))

@@ -10,13 +10,21 @@ from wherewhen_audit.datasets.reading import read_dataset
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.alignment import align
 from wherewhen_audit.models.classifier import Classifier
-from wherewhen_audit.models.diagnosis import GRADIENT_ADVICE, find_softmax_heads, input_gradient, noise_clip
+from wherewhen_audit.models.diagnosis import (
+    GRADIENT_ADVICE,
+    batch_dependence,
+    find_softmax_heads,
+    input_gradient,
+    noise_clip,
+)
 from wherewhen_audit.models.loading import load_source, locate_model
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.schemas.clip import Clip, Dataset
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import ModelCard
+
+_MOST_RANDOMNESS = 0.01  # as a share of the logits' range
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,11 @@ def load_subject(config: RunConfig, dataset: Dataset) -> tuple[Subject, Classifi
         noise = noise_clip(model)
         if config.masks_per_class != 0 and isinstance(fault := input_gradient(model, noise), str):
             raise AuditError(f"{fault}, so masks cannot be optimised. {GRADIENT_ADVICE}")
+        if batch_dependence(model, noise) > _MOST_RANDOMNESS:
+            notes.append(
+                "The model gives different outputs for the same clip, so these results cannot be repeated. "
+                "Look for dropout that stays on in evaluation mode."
+            )
         audited_names = dict(zip(model.card.class_counts, counts, strict=False))
         softmax_heads = tuple(audited_names[head] for head in find_softmax_heads(model, noise))
     if softmax_heads:

@@ -43,10 +43,10 @@ def choose_device(name: str) -> torch.device:
 def explain_clip(clip: Clip, model: Classifier, *, preset: str, seed: int, device: torch.device) -> ClipFigure:
     decoded = decode_clip(clip, model.card.sampling)
     video = torch.tensor(decoded.frames, device=device).movedim(-1, 0)[None].contiguous() / 255
-    model = _giving_logits(model.to(device), video)
+    model = _giving_logits(model.moved_to(device), video)
     masks = explain(model, video, preset, seed=seed)
     with torch.no_grad():
-        intact, masked = model(video), model(perturb(video, masks.appearance, masks.keep))
+        intact, masked = model(video.clone()), model(perturb(video, masks.appearance, masks.keep))
     answers = [_answer(head, model.card.class_names.get(head), intact[head][0], masked[head][0]) for head in intact]
     appearance, motion, keep = (mask[0].cpu().numpy() for mask in (masks.appearance, masks.motion, masks.keep))
     evidence = draw_evidence(
