@@ -7,12 +7,14 @@ import av
 import numpy as np
 
 FRAMES_PER_SECOND = 4
+# Without these, x264 can give other bytes for the same frames.
+_REPEATABLE = {"threads": "1", "x264-params": "cpu-independent=1"}
 
 
 def write_video(target: Path | BinaryIO, frames: np.ndarray, *, crf: int = 12) -> None:
     """Encodes uint8 (T, S, S, 3) as ordinary H.264 in MP4."""
     with av.open(target, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=FRAMES_PER_SECOND, options={"crf": str(crf), "threads": "1"})
+        stream = container.add_stream("libx264", rate=FRAMES_PER_SECOND, options=_REPEATABLE | {"crf": str(crf)})
         stream.height, stream.width = frames.shape[1:3]
         stream.pix_fmt = "yuv420p"
         for frame in frames:
