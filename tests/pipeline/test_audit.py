@@ -64,6 +64,10 @@ def test_a_run_grows_without_redoing_anything_and_refuses_another_subject(inputs
         audit(using(inputs, "other"))
     with pytest.raises(AuditError, match="--frames was 4 and is now 2"):
         audit(inputs, frames=2)
+    for video in Path(inputs["annotations"]).parent.glob("red/*.mp4"):
+        video.write_bytes(video.read_bytes() + bytes(8))
+    with pytest.raises(AuditError, match="is not the video that was screened as"):
+        audit(inputs)
     add_clip(inputs, "new", "red/0.mp4")
     with pytest.raises(AuditError, match="clips in the dataset was 36 and is now 37"):
         audit(inputs)

@@ -6,6 +6,7 @@ from typing import Any, cast
 from wherewhen_audit.errors import FailureKind
 from wherewhen_audit.pipeline.confirmation import confirm_step, run_confirm
 from wherewhen_audit.pipeline.failure_watch import nearly_all_failed
+from wherewhen_audit.pipeline.identity import sample_video_hashes
 from wherewhen_audit.pipeline.ordering import clips_to_explain, leading_head, masks_expected, plan_clips
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.session import Session
@@ -65,6 +66,7 @@ def _plan(session: Session, screen: Step) -> list[Clip]:
     plan = plan_clips(subject.clips, head, config.seed, config.limit, absent, begun)
     if config.masks_per_class:  # an estimate until the screening is done
         session.record.masks_planned = masks_expected(plan, head, absent, config.masks_per_class)
+    session.record.video_hashes |= sample_video_hashes(plan)
     session.save_record()
     session.folder.write_plan(plan)
     return plan

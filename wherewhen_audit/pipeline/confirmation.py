@@ -49,6 +49,8 @@ def run_confirm(
         return folder
     config, subject = _find_subject(folder, record, options or {})
     with Session("confirm", config, subject, progress or Progress()).opened() as session:
+        # The stored paths still start where they did, whichever folder this command runs in.
+        session.record.invocations[-1].working_folder = record.invocations[-1].working_folder
         _confirm(session, classes)
     return folder
 

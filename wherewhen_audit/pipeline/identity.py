@@ -2,21 +2,26 @@
 
 import os
 import platform
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from wherewhen_audit.datasets.files import name_of
+from wherewhen_audit.datasets.fingerprint import video_hash
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.pipeline.subject import Subject
+from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.schemas.run_record import DatasetRecord, Invocation, RunRecord
 from wherewhen_audit.schemas.tables import STAGE_SCHEMAS
-from wherewhen_audit.storage.ledger import has_results
+from wherewhen_audit.storage.ledger import has_results, latest_outcomes, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _PACKAGES = ("wherewhen-audit", "torch", "torchvision", "ray", "av", "pyarrow", "numpy")
+_HASHED_VIDEOS = 32
 _SAMPLING_NAMES = {"num_frames": "--frames", "resize": "--resize", "input_size": "--size"}
 
 
@@ -36,6 +41,7 @@ def resumed_record(folder: RunFolder, subject: Subject) -> RunRecord:
         return RunRecord(dataset=now, model=subject.card, settings={}, current={})
     record = folder.read_record()
     differences = _dataset_differences(record.dataset, now) + _model_differences(record.model, subject.card)
+    differences = differences or _video_differences(folder, record, subject.clips)
     if not differences:
         return record.model_copy(update={"dataset": now, "model": subject.card})  # either may have moved
     if has_results(folder):
@@ -46,6 +52,11 @@ def resumed_record(folder: RunFolder, subject: Subject) -> RunRecord:
     for part in folder.stored_parts("screen"):  # failures only, perhaps for the very reason that was just put right
         folder.delete(f"screen/{part.name}")
     return RunRecord(dataset=now, model=subject.card, settings={}, current={})
+
+
+def sample_video_hashes(plan: list[Clip]) -> dict[str, str]:
+    """Of the clips that are screened first."""
+    return {clip.clip_id: found for clip in plan[:_HASHED_VIDEOS] if (found := video_hash(clip.path))}
 
 
 def new_invocation(command: str, config: RunConfig) -> Invocation:
@@ -67,6 +78,20 @@ def _dataset_differences(then: DatasetRecord, now: DatasetRecord) -> list[str]:
     return _changed("the number of clips in the dataset", then.annotated_clips, now.annotated_clips) or [
         "the dataset's annotations have other clip ids, segments, labels or groups"
     ]
+
+
+def _video_differences(folder: RunFolder, record: RunRecord, clips: list[Clip]) -> list[str]:
+    """Videos may move, and one that failed may be replaced. One that was screened must stay what it was."""
+    paths = {clip.clip_id: clip.path for clip in clips}
+    suspects = list(record.video_hashes)
+    with suppress(AuditError, OSError):  # a lost or damaged plan is about to be written again
+        planned = folder.read_plan().select(["clip_id", "path"]).to_pylist()
+        suspects += [row["clip_id"] for row in planned if name_of(row["path"]) != name_of(paths[row["clip_id"]])]
+    screened = succeeded(latest_outcomes(folder, "screen", record.current.get("screen", "")))
+    for clip_id in suspects:
+        if clip_id in screened and video_hash(paths[clip_id]) not in (None, record.video_hashes.get(clip_id)):
+            return [f"{paths[clip_id]} is not the video that was screened as {clip_id!r}"]
+    return []
 
 
 def _model_differences(then: ModelCard, now: ModelCard) -> list[str]:

@@ -44,6 +44,7 @@ class RunRecord(BaseModel):
     model: ModelCard  # with a name for every class of every head
     settings: dict[str, dict[str, Any]]  # every stage setting ever used, by hash
     current: dict[str, str]  # the settings hash that views show, by stage
+    video_hashes: dict[str, str] = {}  # of a sample of the plan, by clip id
     masks_planned: int = 0
     evaluated: list[str] = []  # the explain settings that `evaluate` compares, by hash
     notes: list[str] = []  # remarks that a reader of the results needs, such as an audit of the training split
