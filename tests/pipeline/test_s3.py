@@ -22,6 +22,17 @@ def free_ports(count):
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
+def takes_a_write(s3):
+    """The server listens before its storage is ready."""
+    try:
+        s3.create_dir("audits")
+        with s3.open_output_stream("audits/probe") as stream:
+            stream.write(b"probe")
+    except OSError:
+        return False
+    return True
+
+
 @pytest.fixture
 def bucket(tmp_path, monkeypatch):
     require(shutil.which("weed"), "SeaweedFS's `weed` on the PATH")
@@ -52,7 +63,7 @@ def bucket(tmp_path, monkeypatch):
         try:
             wait_until(is_listening)
             s3 = pafs.S3FileSystem(endpoint_override=endpoint, region="us-east-1", allow_bucket_creation=True)
-            s3.create_dir("audits")
+            wait_until(lambda: takes_a_write(s3))
             yield s3
         finally:
             server.kill()
@@ -66,7 +77,9 @@ class Interrupter(Recorder):
 
 
 def test_a_run_on_s3_resumes_and_is_read_there(inputs, bucket, tmp_path):
-    pafs.copy_files(str(Path(inputs["annotations"]).parent), "audits/videos", destination_filesystem=bucket)
+    pafs.copy_files(
+        str(Path(inputs["annotations"]).parent), "audits/videos", destination_filesystem=bucket, use_threads=False
+    )
     shutil.rmtree(Path(inputs["annotations"]).parent)
     inputs |= {"annotations": "s3://audits/videos/clips-36.csv", "out": "s3://audits/run"}
     inputs |= {"masks_per_class": 1, "batch_size": 2}
