@@ -8,6 +8,7 @@
 The flow term is for models with one head, where no verb term draws `Mm` to the motion.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -84,7 +85,7 @@ def optimise_jointly(problem: Problem, settings: JointSettings) -> MaskPair:
     return problem.pair(appearance, motion, kept_frames(motion))
 
 
-def descend(loss: Tensor, optimisers: list[torch.optim.Optimizer]) -> None:
+def descend(loss: Tensor, optimisers: Sequence[torch.optim.Optimizer]) -> None:
     """One step on each clip's own loss. Summing keeps clips independent, and the model's weights get no gradient."""
     parameters = [parameter for optimiser in optimisers for parameter in optimiser.param_groups[0]["params"]]
     loss.sum().backward(inputs=parameters)

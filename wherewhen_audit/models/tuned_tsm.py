@@ -52,7 +52,8 @@ class _Block(nn.Module):
             for index in (1, 2, 3)
             if hasattr(block, f"conv{index}")
         )
-        self.shortcut = folded(*block.downsample, arithmetic) if block.downsample else nn.Identity()
+        downsample = block.downsample
+        self.shortcut = folded(downsample[0], downsample[1], arithmetic) if downsample else nn.Identity()
         self.shift_divisor, self.shifts_shortcut = shift_divisor, shifts_shortcut
 
     def forward(self, features: Tensor, num_frames: int) -> Tensor:

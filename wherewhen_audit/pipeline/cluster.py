@@ -143,8 +143,9 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
     """Ray reads its settings and its token once, so it is told to read them again."""
 
     def reread() -> None:
-        ray._raylet.Config.initialize("")
-        ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
+        raylet: Any = ray._raylet
+        raylet.Config.initialize("")
+        raylet.AuthenticationTokenLoader.instance().reset_cache()
 
     try:
         with mock.patch.dict(os.environ, variables):

@@ -58,7 +58,7 @@ def run_confirm(
 def _find_subject(folder: RunFolder, record: RunRecord, options: Mapping[str, Any]) -> tuple[RunConfig, Subject]:
     """The last command's paths are read from the folder that it ran in."""
     last = record.invocations[-1]
-    values = {name: last.options.get(name) for name in _SUBJECT_OPTIONS} | dict(options)
+    values: dict[str, Any] = {name: last.options.get(name) for name in _SUBJECT_OPTIONS} | dict(options)
     values |= {name: _from_here(options[name]) for name in _PATH_OPTIONS if name in options}
     config = RunConfig(**values, masks_per_class=0)
     try:

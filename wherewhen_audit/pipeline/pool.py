@@ -46,7 +46,7 @@ class Pool:
         self.members: list[Member] = []
         self.devices: Counter[str] = Counter()  # the most workers of each kind that were there at once
         self._config, self._note = config, note
-        self._actor_class = ray.remote(Worker)
+        self._actor_class: Any = ray.remote(Worker)
         self._loading_deaths = 0
         self.nodes = live_nodes()
         self.on_gpus = config.device == "cuda" or (config.device == "auto" and any(node.gpus for node in self.nodes))

@@ -54,7 +54,7 @@ class Scheduler:
         size = config.batch_size or first_batch_size(sampling, job.step.stage, pool.memory_bytes_per_worker)
         self._backlog = Backlog(job, size, fitted=config.batch_size is None)
         self._triage = Triage(job, self._backlog, committer, progress)
-        self._decode = ray.remote(num_cpus=1, num_returns=2, max_retries=0)(decode_batch)
+        self._decode: Any = ray.remote(num_cpus=1, num_returns=2, max_retries=0)(decode_batch)
         self._decoding: dict[ray.ObjectRef, Batch] = {}
         self._decoded: deque[Batch] = deque()
         self._running: dict[ray.ObjectRef, tuple[Batch, Member]] = {}
