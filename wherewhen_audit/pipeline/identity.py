@@ -2,9 +2,11 @@
 
 import os
 import platform
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from wherewhen_audit.storage.run_folder import RunFolder
 
 _PACKAGES = ("wherewhen-audit", "torch", "torchvision", "ray", "av", "pyarrow", "numpy")
 _HASHED_VIDEOS = 32
+_HASHING_SECONDS = 3
 _SAMPLING_NAMES = {"num_frames": "--frames", "resize": "--resize", "input_size": "--size"}
 
 
@@ -55,8 +58,13 @@ def resumed_record(folder: RunFolder, subject: Subject) -> RunRecord:
 
 
 def sample_video_hashes(plan: list[Clip]) -> dict[str, str]:
-    """Of the clips that are screened first."""
-    return {clip.clip_id: found for clip in plan[:_HASHED_VIDEOS] if (found := video_hash(clip.path))}
+    """Of the clips that are screened first. A file that blocks its reader is left out, for the decoder to time out."""
+    give_up = time.monotonic() + _HASHING_SECONDS
+    with ThreadPool(_HASHED_VIDEOS) as threads:  # unlike an executor, it does not wait for a stuck thread
+        hashes = {clip.clip_id: threads.apply_async(video_hash, (clip.path,)) for clip in plan[:_HASHED_VIDEOS]}
+        for pending in hashes.values():
+            pending.wait(max(0, give_up - time.monotonic()))
+    return {clip_id: found for clip_id, pending in hashes.items() if pending.ready() and (found := pending.get())}
 
 
 def new_invocation(command: str, config: RunConfig) -> Invocation:
