@@ -8,6 +8,7 @@ A network that averages per-frame logits must have no `motion` class, and one wi
 import argparse
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from wherewhen_audit.queries.run import open_run
 
 FRAMES, SIZE_PIXELS = 8, 12
 CLIPS_PER_CLASS = 16
+PLAIN_CONTRAST = 4
 
 
 class FrameAverage(nn.Module):
@@ -40,10 +42,11 @@ def draw_clips(looks: Tensor, noise: float) -> tuple[Tensor, Tensor]:
     return video.clamp(0, 1), labels
 
 
-def frame_average_verdicts(classes: int, seed: int) -> list[str]:
-    """The hard case: the looks are faint, so a few stills rank far worse than all the frames do."""
+def frame_average_verdicts(classes: int, seed: int, contrast: float = 1) -> list[str]:
+    """At a contrast of 1 the looks are faint, so a few stills rank far worse than all the frames do."""
     torch.manual_seed(seed)
     looks = torch.randn(classes, 3, SIZE_PIXELS, SIZE_PIXELS) * torch.linspace(0.005, 0.012, classes).view(-1, 1, 1, 1)
+    looks *= contrast
     network = FrameAverage(classes)
     optimiser = torch.optim.Adam(network.parameters(), 0.05)
     for _ in range(40):
@@ -83,7 +86,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1000)
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.models)
-    for name, judge in (("frame average", frame_average_verdicts), ("random weights", random_weight_verdicts)):
+    judges = {
+        "frame average, plain looks": partial(frame_average_verdicts, contrast=PLAIN_CONTRAST),
+        "frame average, faint looks": frame_average_verdicts,
+        "random weights": random_weight_verdicts,
+    }
+    for name, judge in judges.items():
         for classes in (6, 24):
             counts = Counter(verdict for seed in seeds for verdict in judge(classes, seed))
             print(f"{name}, {options.models} models of {classes} classes: {dict(counts.most_common())}", flush=True)

@@ -57,7 +57,7 @@ def test_noisier_stills_alone_are_no_proof_of_motion(tmp_path):
     logits["still"] += np.random.default_rng(0).normal(0, 10, (len(clips), 1, len(kinds)))
     found = verdicts(tmp_path, clips, kinds, logits)
     assert (found["appearance_reliance"] < 0.3).sum() >= 4
-    assert set(found["verdict"]) <= {"inconclusive", "mixed"}
+    assert set(found["verdict"]) == {"inconclusive"}
 
 
 def test_stillness_is_no_shortcut_in_a_model_that_sees_motion_but_not_its_order(tmp_path):

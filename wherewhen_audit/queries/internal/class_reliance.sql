@@ -6,6 +6,6 @@ with spread as (
     from reliance_replicates where left_out >= 0 group by head, class_index
 )
 select head, class_index, reliance, floored_error(reliance_spread, source_groups) as standard_error, degrees,
-    intact_separability, separability_error, averages_frames
+    intact_separability, separability_error, pooled_share
 from reliance_replicates join spread using (head, class_index) join class_sizes using (head, class_index)
 where left_out = -1

@@ -32,8 +32,9 @@ select head, class_name, clips, source_groups,
     case
         when unjudged is not null then unjudged
         when estimate >= appearance_at and q_value <= false_discovery_rate then 'appearance'
-        when estimate <= motion_at and high < appearance_at and averages_frames is not true then 'motion'
-        when estimate > motion_at and estimate < appearance_at and low > 0 and high < 1 then 'mixed'
+        when estimate <= motion_at and high < appearance_at and pooled_share < 0.5 then 'motion'
+        when estimate > motion_at and estimate < appearance_at and low > 0 and high < 1 and pooled_share < 0.8
+            then 'mixed'
         else 'inconclusive'
     end as verdict,
     verdict = 'appearance' and head <> 'noun' and not excused as suspected_shortcut,
