@@ -1,0 +1,103 @@
+"""Promise 2: a run stored by a release opens whole, reports and resumes.
+
+Release 4ecd8ae made `format_1/`, which is never to be edited. With `--dataset manifest --annotations clips.csv
+--model model.py:build --out run`, it ran
+
+    run --limit 36 --masks-per-class 4          one clip fails
+    confirm
+    evaluate --limit 36 --masks-per-class 4 --methods fast,gradient,random
+    run --masks-per-class 5                     stopped by SIGTERM, with 12 clips to do
+
+`answers/` has each view as that release gave it. `answers_once_resumed/` has some after it resumed and confirmed.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from typer.testing import CliRunner
+
+import wherewhen_audit as wa
+from tests.released.surface import PROJECT
+from wherewhen_audit.cli.main import app
+
+pytestmark = pytest.mark.usefixtures("project")
+
+INPUTS = ["--dataset", "manifest", "--annotations", "clips.csv", "--model", "model.py:build", "--workers", "1"]
+STAGES = ("screen", "explain", "confirm")
+
+
+def command(*words, exit_code=0):
+    result = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result.output
+
+
+def values(nested):
+    if isinstance(nested, dict | list | tuple):
+        return [value for item in (nested.values() if isinstance(nested, dict) else nested) for value in values(item)]
+    return [nested]
+
+
+def assert_answers(run, file, tolerance):
+    """In any order of rows, and whatever columns were added since."""
+    released = pq.read_table(file)
+    found = run.arrow(f"from {file.stem}").select(released.column_names)
+    rows = [[values(row) for row in table.to_pylist()] for table in (released, found)]
+    for side in rows:
+        side.sort(key=lambda row: repr([value for value in row if not isinstance(value, float)]))
+    assert values(rows[1]) == pytest.approx(values(rows[0]), abs=tolerance, nan_ok=True), file.stem
+
+
+def stored_rows(stage):
+    return pq.read_table(sorted(Path("run", stage).glob("*.parquet"))).to_pylist()
+
+
+@pytest.mark.parametrize("keeps_cache", [True, False])
+def test_every_view_gives_the_released_answers(keeps_cache):
+    if not keeps_cache:
+        shutil.rmtree("run/cache")
+    run, files = wa.open_run("run"), sorted(Path("answers").iterdir())
+    assert len(files) == 25
+    for file in files:
+        assert_answers(run, file, 1e-6)
+    [coverage] = run.rows("select screened, explained, edited, failed, pending from coverage")
+    assert list(coverage.values()) == [35, 12, 8, 1, 12]
+
+
+def test_the_record_and_the_clips_are_whole():
+    run = wa.open_run("run")
+    stored, opened = json.loads(Path("run/run.json").read_text()), run.record.model_dump(mode="json")
+    assert {name: values(opened[name])[: len(values(stored[name]))] for name in stored} == {
+        name: values(value) for name, value in stored.items()
+    }
+    clip = run.clip("red-9")
+    assert (clip.group, clip.labels, clip.metadata) == ("red-source-1", {"action": "red"}, {"place": "outdoors"})
+    for row in run.rows("from explanations"):
+        assert run.masks(row["clip_id"]).appearance.mean() == pytest.approx(row["appearance_area"], abs=1e-5)
+
+
+def test_it_reports_with_pictures_and_gates():
+    printed = command("report", "run", "--root", ".", "--fail-on-shortcuts", exit_code=1)
+    assert "Suspected shortcuts: green, red." in printed
+    assert "Pictures are missing" not in printed
+    assert Path("run/report.html").read_text().count("data:image/webp") > 20
+    assert "35 of 48 clips, 12 pending" in command("status", "run")
+    command("show", "run", "green-0", "--root", ".", "--out", "clip.png")
+    command("export", "run", "--out", "run.duckdb")
+
+
+def test_it_resumes_without_recomputing_a_committed_clip():
+    before = {stage: stored_rows(stage) for stage in STAGES}
+    command("evaluate", *INPUTS, "--out=run", "--limit=36", "--masks-per-class=4", "--methods=fast,gradient,random")
+    assert {stage: stored_rows(stage) for stage in STAGES} == before
+
+    command("run", *INPUTS, "--out=run", "--masks-per-class=5")
+    command("confirm", "run", *INPUTS[-2:])
+    for stage, added in zip(STAGES, (12, 3, 2), strict=True):
+        rows = stored_rows(stage)
+        assert (rows[:-added], len(rows)) == (before[stage], len(before[stage]) + added)
+    for file in (PROJECT / "answers_once_resumed").iterdir():
+        assert_answers(wa.open_run("run"), file, 1e-3)
