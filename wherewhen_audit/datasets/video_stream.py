@@ -3,7 +3,8 @@
 import io
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import BinaryIO, cast
+from pathlib import Path
+from typing import Any, BinaryIO, cast
 
 import av
 from av.stream import Disposition
@@ -13,18 +14,20 @@ from wherewhen_audit.datasets.limits import check_frame_size
 from wherewhen_audit.errors import ClipError
 
 _REMOTE_READ_BYTES = 2**18
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 
 @contextmanager
 def open_video_stream(location: str) -> Iterator[av.VideoStream]:
     with ExitStack() as resources:
-        source: str | BinaryIO = location
+        source: Path | BinaryIO = Path(location)  # as text, a name with %d would be a pattern
         if files.is_remote(location):
             remote_file = cast(io.RawIOBase, files.open_file(location))
             source = resources.enter_context(io.BufferedReader(remote_file, _REMOTE_READ_BYTES))
         # The whitelist keeps a playlist that is named like a video from reaching the network.
         options = {"protocol_whitelist": "file"}
-        container = resources.enter_context(av.open(source, "r", options=options, metadata_errors="ignore"))
+        container = resources.enter_context(av.open(source, "r", options=options, **_ANY_TAGS))
         videos = [video for video in container.streams.video if Disposition.attached_pic not in video.disposition]
         if not videos:
             raise ClipError(f"{location} has no video stream.")

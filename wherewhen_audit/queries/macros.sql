@@ -17,8 +17,9 @@ create macro t_95(degrees) as case
 end::double;
 
 -- Benjamini and Hochberg's adjusted p-value, among `p_values`. A NULL is a test that was not made.
+-- DuckDB 2.0.0 needs the cast.
 create macro adjusted_p(p_value, p_values) as list_min(list_transform(
-    list_sort(p_values), lambda other, rank: if(other >= p_value, other / rank, null)
+    list_sort(p_values::double[]), lambda other, rank: if(other >= p_value, other / rank, null)
 )) * list_count(p_values);
 
 -- Unlike `least` and `greatest`, it leaves NULL as NULL.
