@@ -16,15 +16,15 @@ import numpy as np
 import pyarrow as pa
 import ray
 
-from benchmarks.colour_clips import write_colour_manifest
-from wherewhen_audit.datasets.reading import read_dataset
-from wherewhen_audit.pipeline.cluster import connected
+from testbed.colour_clips import write_colour_manifest
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.pipeline.committer import Committer
-from wherewhen_audit.pipeline.pool import Pool
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.scheduler import Scheduler
+from wherewhen_audit.pipeline.ray.cluster import connected
+from wherewhen_audit.pipeline.ray.pool import Pool
+from wherewhen_audit.pipeline.ray.scheduler import Scheduler
 from wherewhen_audit.pipeline.work import Call, Item, Job, Row, Step
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.storage.claim import Claim

@@ -17,7 +17,7 @@ import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from benchmarks.colour_clips import MODEL_FILE, write_colour_manifest
+from testbed.colour_clips import MODEL_FILE, write_colour_manifest
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.storage.run_folder import RunFolder

@@ -21,9 +21,9 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.colour_clips import MODEL_FILE, write_colour_manifest
-from benchmarks.doomed_driver import POINTS
-from benchmarks.loopback_cluster import add_gpu_node, loopback_cluster
+from benchmarks.helpers.doomed_driver import POINTS
+from testbed.colour_clips import MODEL_FILE, write_colour_manifest
+from testbed.loopback_cluster import add_gpu_node, loopback_cluster
 from wherewhen_audit import open_run
 from wherewhen_audit.storage.run_folder import RunFolder
 
@@ -76,7 +76,7 @@ class Campaign:
         options = {"dataset": "manifest", "annotations": self._manifest, "model": f"{MODEL_FILE}:build_paced"}
         options |= {"out": self.folder.location, "limit": self.limit, "masks-per-class": self.masks_per_class}
         options |= {"batch-size": 4} | ({"workers": 2} if embedded else {"address": self._cluster.address})
-        command = [sys.executable, "-m", "benchmarks.doomed_driver", point, str(count), "run"]
+        command = [sys.executable, "-m", "benchmarks.helpers.doomed_driver", point, str(count), "run"]
         command += [f"--{name}={value}" for name, value in options.items()]
         with self._log.open("w") as log:
             return subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)

@@ -14,19 +14,19 @@ import torch
 from scipy import stats
 from torch import Tensor
 
-from benchmarks import real_clips
-from benchmarks.mask_cache import WORK, Result, Subject, explained
-from benchmarks.mask_picture import draw_side_by_side
-from benchmarks.mask_truth import evidence_mass, random_and_best_deletion
-from benchmarks.planted_training import as_video
+from benchmarks.helpers import real_clips
+from benchmarks.helpers.mask_cache import WORK, Result, Subject, explained
+from benchmarks.helpers.mask_picture import draw_side_by_side
+from testbed.mask_truth import evidence_mass, random_and_best_deletion
+from testbed.planted_training import as_video
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import Scenes, draw_scenes
 from wherewhen_audit.demo.world import DEMO_WORLD
-from wherewhen_audit.method.allocation import keep_freed_memory
-from wherewhen_audit.method.masks import Problem
-from wherewhen_audit.method.methods import METHODS
-from wherewhen_audit.method.tuning import TunedModel
+from wherewhen_audit.method.masks.problem import Problem
+from wherewhen_audit.method.masks.registry import METHODS
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
+from wherewhen_audit.models.speedups.tuning import TunedModel
 
 PLANTED_SEED = 2027  # tuning used 100
 MOTION_VERBS = [index for index, verb in enumerate(DEMO_WORLD) if verb.motion]

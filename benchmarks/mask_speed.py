@@ -13,15 +13,15 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks import real_clips
-from wherewhen_audit.method.allocation import keep_freed_memory
-from wherewhen_audit.method.extremal import STEP, optimise_extremal
-from wherewhen_audit.method.masks import Problem
+from benchmarks.helpers import real_clips
+from wherewhen_audit.method.masks.baselines import STEP, optimise_extremal
+from wherewhen_audit.method.masks.problem import Problem
+from wherewhen_audit.method.masks.registry import find_masks
 from wherewhen_audit.method.measure import measure
-from wherewhen_audit.method.methods import find_masks
 from wherewhen_audit.method.perturb import blur
-from wherewhen_audit.method.tuning import Scorer, TunedModel
-from wherewhen_audit.models.tsm import Tsm
+from wherewhen_audit.models.families.tsm import Tsm
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
+from wherewhen_audit.models.speedups.tuning import Scorer, TunedModel
 
 PAPER_STEPS = 500
 STEP_STEPS_TIMED = 10

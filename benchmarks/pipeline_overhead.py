@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.colour_clips import write_colour_manifest
-from wherewhen_audit.datasets.decode import decode_clip
-from wherewhen_audit.pipeline.allocation import allocated_cores, thread_limit
+from testbed.colour_clips import write_colour_manifest
+from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.pipeline.audit import run_audit
+from wherewhen_audit.pipeline.hardware import allocated_cores, thread_limit
+from wherewhen_audit.pipeline.inputs import prepare_subject
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.stages import ModelStages, explain_settings
-from wherewhen_audit.pipeline.subject import prepare_subject
+from wherewhen_audit.pipeline.steps.stage import ModelStages, explain_settings
 from wherewhen_audit.schemas.config import RunConfig
 
 _BATCH_SIZE = 4

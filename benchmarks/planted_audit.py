@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor, nn
 
-from benchmarks.planted_worlds import Case
+from testbed.planted_worlds import Case
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.demo.annotations import annotate
 from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.world import NUM_FRAMES, SIZE_PIXELS
-from wherewhen_audit.models.classifier import Classifier
+from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.fingerprint import network_sha256
-from wherewhen_audit.pipeline.stages import SCREEN_SETTINGS, ModelStages, Row, explain_settings
+from wherewhen_audit.pipeline.steps.stage import SCREEN_SETTINGS, ModelStages, Row, explain_settings
 from wherewhen_audit.queries.run import open_run
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 from wherewhen_audit.schemas.run_record import DatasetRecord, RunRecord, settings_hash
 from wherewhen_audit.schemas.tables import Stage

@@ -7,7 +7,7 @@ import av
 import numpy as np
 import torch
 
-from benchmarks.planted_training import predict, train
+from testbed.planted_training import predict, train
 from wherewhen_audit.demo import network as network_module
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import draw_scenes

@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 
 from benchmarks.planted_audit import AuditOptions, audit
-from benchmarks.planted_worlds import Case, draw_case, draw_contested_case, trained_network, truth
+from testbed.planted_worlds import Case, draw_case, draw_contested_case, trained_network, truth
 from wherewhen_audit.queries.run import open_run
 
 FIRST_REPORTED_SEED = 100  # rules and thresholds are tuned on lower seeds only

@@ -12,7 +12,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from wherewhen_audit import open_run
-from wherewhen_audit.reports.document import build_report
+from wherewhen_audit.reports.html.document import build_report
 
 _ARRANGE = """() => {
   const find = (selector) => document.querySelector(selector);

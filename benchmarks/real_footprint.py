@@ -14,7 +14,7 @@ from contextlib import suppress
 
 import psutil
 
-from benchmarks.real_clips import REAL
+from benchmarks.helpers.real_clips import REAL
 from wherewhen_audit.storage.run_folder import RunFolder
 
 

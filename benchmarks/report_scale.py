@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tests import stored_runs
-from tests.videos import write_video
+from testbed import stored_runs
+from testbed.videos import write_video
 from wherewhen_audit import open_run
-from wherewhen_audit.reports.document import build_report
+from wherewhen_audit.reports.html.document import build_report
 
 _SIZE_PIXELS = 224
 _MASKS_PER_CLASS = 20

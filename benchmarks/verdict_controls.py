@@ -16,9 +16,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.verdict_runs import VARIANTS, begin_run, store_scores
+from testbed.verdict_runs import VARIANTS, begin_run, store_scores
 from wherewhen_audit.method import probes
-from wherewhen_audit.method.tuning import Scorer
+from wherewhen_audit.models.speedups.tuning import Scorer
 from wherewhen_audit.queries.run import open_run
 
 FRAMES, SIZE_PIXELS = 8, 12

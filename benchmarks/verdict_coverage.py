@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.verdict_reference import log_odds, reliance
-from benchmarks.verdict_runs import VARIANTS, begin_run, store_scores
+from testbed.verdict_reference import log_odds, reliance
+from testbed.verdict_runs import VARIANTS, begin_run, store_scores
 from wherewhen_audit.queries.run import open_run
 
 TRUTH_GROUPS = 480

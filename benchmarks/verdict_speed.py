@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.verdict_runs import VARIANTS, begin_run, store_scores
+from testbed.verdict_runs import VARIANTS, begin_run, store_scores
 from wherewhen_audit.queries.run import open_run
 
 CLIPS_PER_PART = 2500

@@ -8,7 +8,7 @@ import csv
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.videos import write_numbered_frames, write_numbered_video
+from testbed.videos import write_numbered_frames, write_numbered_video
 
 VIDEO_FPS = 30  # not the rate of the released frames, as in the real videos
 SEGMENT_SECONDS = 0.5

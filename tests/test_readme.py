@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from tests.videos import write_class_folders
+from testbed.videos import write_class_folders
 
 PROJECT = Path(__file__).resolve().parents[1]
 MY_PROJECT = """

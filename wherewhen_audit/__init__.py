@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from wherewhen_audit.errors import AuditError
 
 if TYPE_CHECKING:
-    from wherewhen_audit.method.explain import explain
     from wherewhen_audit.method.freeze import freeze_frames
+    from wherewhen_audit.method.masks.explain import explain
     from wherewhen_audit.models.loading import load_model
     from wherewhen_audit.queries.run import open_run
 
@@ -18,7 +18,7 @@ __all__ = ["AuditError", "explain", "freeze_frames", "load_model", "open_run"]
 
 # Loaded on first use: reading a run needs no torch, and explaining a tensor needs no DuckDB.
 _HOMES = {
-    "explain": "method.explain",
+    "explain": "method.masks.explain",
     "freeze_frames": "method.freeze",
     "load_model": "models.loading",
     "open_run": "queries.run",

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.download_server import serving
-from wherewhen_audit.datasets import epic
+from wherewhen_audit.datasets.readers import epic
 
 
 @pytest.fixture(autouse=True)

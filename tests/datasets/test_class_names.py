@@ -1,6 +1,6 @@
 import pytest
 
-from wherewhen_audit.datasets.class_names import read_class_names
+from wherewhen_audit.datasets.annotations.class_names import read_class_names
 from wherewhen_audit.errors import AuditError
 
 NAMES = ["Öffnen", "put, then take", "cut 2"]

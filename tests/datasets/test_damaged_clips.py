@@ -7,10 +7,10 @@ import wave
 import numpy as np
 import pytest
 
-from tests.videos import cut_short, frame_numbers, write_numbered_frames, write_numbered_video, write_video
-from wherewhen_audit.datasets.decode import decode_clip, decode_clips
+from testbed.videos import cut_short, frame_numbers, write_numbered_frames, write_numbered_video, write_video
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.decode import decode_clip, decode_clips
 from wherewhen_audit.errors import ClipError
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.model_card import Sampling
 
 FOUR = Sampling(4, 48, 48)

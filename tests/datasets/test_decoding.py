@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.videos import frame_numbers, numbered_frame, write_numbered_video, write_video
-from wherewhen_audit.datasets.decode import decode_clip, decode_clips
-from wherewhen_audit.schemas.clip import Clip
+from testbed.videos import frame_numbers, numbered_frame, write_numbered_video, write_video
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.decode import decode_clip, decode_clips
 from wherewhen_audit.schemas.model_card import Sampling
 
 EIGHT = Sampling(8, 48, 48)
@@ -210,5 +210,5 @@ def test_late_segments_do_not_decode_the_start(tmp_path):
 
 
 def test_decoding_imports_neither_torch_nor_ray():
-    code = "import sys, wherewhen_audit.datasets.decode; sys.exit(bool({'torch', 'ray'} & set(sys.modules)))"
+    code = "import sys, wherewhen_audit.datasets.video.decode; sys.exit(bool({'torch', 'ray'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

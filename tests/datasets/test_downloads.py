@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from wherewhen_audit.downloads import fetch
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.storage.downloads import fetch
 
 WEIGHTS = bytes(range(256)) * 4000
 PREFIX = hashlib.sha256(WEIGHTS).hexdigest()[:8]

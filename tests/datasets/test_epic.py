@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
+from testbed.videos import frame_numbers, write_numbered_frames
 from tests.epic_tree import write_epic_annotations, write_epic_tree
-from tests.videos import frame_numbers, write_numbered_frames
-from wherewhen_audit.datasets.decode import decode_clip
-from wherewhen_audit.datasets.reading import read_dataset
+from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.model_card import Sampling
 

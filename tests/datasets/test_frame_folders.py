@@ -1,8 +1,8 @@
 import pytest
 
-from tests.videos import frame_numbers, write_numbered_frames
-from wherewhen_audit.datasets.decode import decode_clip
-from wherewhen_audit.schemas.clip import Clip
+from testbed.videos import frame_numbers, write_numbered_frames
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.schemas.model_card import Sampling
 
 

@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from tests.videos import frame_numbers, write_numbered_frames
+from testbed.videos import frame_numbers, write_numbered_frames
 from wherewhen_audit.datasets import limits
-from wherewhen_audit.datasets.decode import decode_clip
-from wherewhen_audit.datasets.reading import read_dataset
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.model_card import Sampling
 
 MANIFEST = "path,verb,noun,start,stop,camera\nkitchen/é.mp4,open,jar,1.5,00:01:02.25,head\nkitchen/b.mp4,cut,pâté,,,\n"

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from wherewhen_audit.datasets.decode import decode_clip
-from wherewhen_audit.datasets.reading import read_dataset
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.errors import ClipError
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.model_card import Sampling
 
 SALAD = "P04-R06-GreekSalad-682170-683940-F016368-F016419"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from wherewhen_audit.datasets.reading import read_dataset
+from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.published import PUBLISHED
+from wherewhen_audit.models.families.published import PUBLISHED
 
 
 def labels(dataset):

@@ -3,13 +3,13 @@
 import pyarrow.fs as pafs
 import pytest
 
+from testbed.videos import cut_short, frame_numbers, write_numbered_video
 from tests.epic_tree import write_epic_tree
-from tests.videos import cut_short, frame_numbers, write_numbered_video
-from wherewhen_audit.datasets import files
-from wherewhen_audit.datasets.decode import decode_clip, decode_clips
-from wherewhen_audit.datasets.reading import read_dataset
+from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.video.decode import decode_clip, decode_clips
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.storage import files
 
 FOUR = Sampling(4, 48, 48)
 

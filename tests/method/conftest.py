@@ -1,13 +1,13 @@
 import pytest
 
-from benchmarks.planted_training import as_video
+from testbed.planted_training import as_video
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import draw_scenes
 from wherewhen_audit.demo.world import DEMO_WORLD
-from wherewhen_audit.method.masks import Problem
-from wherewhen_audit.method.methods import find_masks
-from wherewhen_audit.method.tuning import TunedModel
+from wherewhen_audit.method.masks.problem import Problem
+from wherewhen_audit.method.masks.registry import find_masks
+from wherewhen_audit.models.speedups.tuning import TunedModel
 
 
 @pytest.fixture(scope="package")

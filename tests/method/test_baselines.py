@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from wherewhen_audit.method.masks import Problem
-from wherewhen_audit.method.methods import METHODS, find_masks
-from wherewhen_audit.method.tuning import TunedModel
+from wherewhen_audit.method.masks.problem import Problem
+from wherewhen_audit.method.masks.registry import METHODS, find_masks
+from wherewhen_audit.models.speedups.tuning import TunedModel
 
 PATCH = (..., slice(4, 10), slice(12, 18))
 

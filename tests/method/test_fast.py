@@ -3,11 +3,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import wherewhen_audit as wa
-from benchmarks.mask_truth import evidence_mass, random_and_best_deletion
+from testbed.mask_truth import evidence_mass, random_and_best_deletion
 from wherewhen_audit.demo.network import demo_model
-from wherewhen_audit.method.fast import FastSettings, optimise_fast
-from wherewhen_audit.method.frame_order import OrderSettings
-from wherewhen_audit.method.masks import Problem
+from wherewhen_audit.method.masks.fast import FastSettings, optimise_fast
+from wherewhen_audit.method.masks.frame_order import OrderSettings
+from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.measure import measure
 
 

@@ -7,7 +7,7 @@ from wherewhen_audit.demo.render import render
 from wherewhen_audit.method.freeze import freeze_frames
 from wherewhen_audit.method.perturb import blur, perturb
 from wherewhen_audit.models.loading import load_model
-from wherewhen_audit.pipeline.stages import ModelStages, explain_settings
+from wherewhen_audit.pipeline.steps.stage import ModelStages, explain_settings
 from wherewhen_audit.schemas.mask_codec import decode_appearance
 
 SETTINGS = explain_settings("fast", seed=0)

@@ -4,10 +4,10 @@ from torch import nn
 
 from tests.models.published_files import MitTsm, random_clips, save_mit
 from wherewhen_audit import AuditError, load_model
-from wherewhen_audit.method.tuning import TunedModel
+from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.models.adapter import AuditedHeads
 from wherewhen_audit.models.alignment import align
-from wherewhen_audit.models.audited_heads import AuditedHeads
-from wherewhen_audit.schemas.clip import Clip, Dataset
+from wherewhen_audit.models.speedups.tuning import TunedModel
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 
 PAIRS = [{"verb": "open", "noun": "door"}, {"verb": "pick up", "noun": "tin can"}, {"verb": "open", "noun": "jar"}]

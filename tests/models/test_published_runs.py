@@ -7,14 +7,14 @@ import pytest
 from typer.testing import CliRunner
 
 import wherewhen_audit as wa
+from testbed.videos import write_numbered_video
 from tests.download_server import serving
 from tests.epic_tree import write_epic_tree
 from tests.models import published_files as files
 from tests.models.small_transformers import SIZE, save_small
-from tests.videos import write_numbered_video
 from wherewhen_audit.cli.main import app
-from wherewhen_audit.models.published import PUBLISHED, PublishedModel
-from wherewhen_audit.pipeline.cluster import connected
+from wherewhen_audit.models.families.published import PUBLISHED, PublishedModel
+from wherewhen_audit.pipeline.ray.cluster import connected
 
 # The published size takes minutes on a CPU. Everything else about the two sizes is the same.
 DEPTH, FRAMES = (50, 8) if os.environ.get("WHEREWHEN_AUDIT_FULL_SIZE") else (18, 2)

@@ -9,7 +9,7 @@ import torch
 import wherewhen_audit as wa
 from tests.models.published_files import MitTsm, random_clips, save_mit
 from tests.models.toy_project import colour_dataset, toy_model
-from wherewhen_audit.pipeline.subject import prepare_subject
+from wherewhen_audit.pipeline.inputs import prepare_subject
 from wherewhen_audit.schemas.config import RunConfig
 
 

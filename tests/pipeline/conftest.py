@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.colour_clips import MODEL_FILE, write_colour_manifest
+from testbed.colour_clips import MODEL_FILE, write_colour_manifest
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from testbed.videos import write_video
 from tests.pipeline.helpers import Recorder, audit, stored, using
-from tests.videos import write_video
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.errors import RunStoppedError
-from wherewhen_audit.pipeline import scheduler
-from wherewhen_audit.pipeline.cluster import connected
-from wherewhen_audit.pipeline.stages import explain_settings
+from wherewhen_audit.pipeline.ray import scheduler
+from wherewhen_audit.pipeline.ray.cluster import connected
+from wherewhen_audit.pipeline.steps.stage import explain_settings
 from wherewhen_audit.storage.run_folder import RunFolder
 
 
@@ -125,7 +125,7 @@ def test_a_silent_model_has_hung_and_a_slow_one_has_not(inputs, monkeypatch, tmp
     assert stored(run.folder, "screen")[0][2] > 4
     assert failures(run) == {}
 
-    monkeypatch.setattr("wherewhen_audit.pipeline.triage.STRIKES", 2)
+    monkeypatch.setattr("wherewhen_audit.pipeline.retries.STRIKES", 2)
     Path(inputs["annotations"]).write_text("clip_id,path,label,group\nmate,red/0.mp4,red,1\n")
     add_grey_clip(inputs, "hang", 30)
     assert failures(audit(using(inputs, "faulty"), clip_timeout_seconds=1.5)) == {"hang": "timed_out"}

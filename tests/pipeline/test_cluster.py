@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from ray._private import node, services
 
-from benchmarks.loopback_cluster import add_gpu_node, loopback_cluster
+from testbed.loopback_cluster import add_gpu_node, loopback_cluster
 from tests.pipeline.helpers import PATIENCE_SECONDS, audit, command_line, start, stored, using, wait_until
 from wherewhen_audit import AuditError, open_run
-from wherewhen_audit.pipeline.cluster import connected, start_patiently
+from wherewhen_audit.pipeline.ray.cluster import connected, start_patiently
 from wherewhen_audit.storage.run_folder import RunFolder
 
 MASK_TOLERANCE = 0.01  # the mean difference of a clip's mask values; batches are formed differently

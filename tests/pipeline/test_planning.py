@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 
-from tests.stored_runs import make_clips
+from testbed.stored_runs import make_clips
 from wherewhen_audit.errors import AuditError, RunStoppedError
-from wherewhen_audit.pipeline import allocation
+from wherewhen_audit.pipeline import hardware as allocation
 from wherewhen_audit.pipeline.backlog import Backlog
 from wherewhen_audit.pipeline.capacity import Node, first_batch_size, require_room, worker_slots
 from wherewhen_audit.pipeline.failure_watch import FailureWatch
-from wherewhen_audit.pipeline.ordering import clips_to_explain, plan_clips
+from wherewhen_audit.pipeline.plan import clips_to_explain, plan_clips
 from wherewhen_audit.pipeline.work import Failure, Item, Job, Step
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from tests.pipeline.helpers import Recorder, audit, require, stored, wait_until
 from wherewhen_audit.cli.main import app
-from wherewhen_audit.pipeline.cluster import connected
+from wherewhen_audit.pipeline.ray.cluster import connected
 from wherewhen_audit.storage.run_folder import RunFolder
 
 

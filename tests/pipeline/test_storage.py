@@ -8,14 +8,15 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from tests.stored_runs import failed_row, make_clips, store_run
+from testbed.stored_runs import failed_row, make_clips, store_run
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.schemas.tables import SCREEN
-from wherewhen_audit.storage import claim, upkeep
+from wherewhen_audit.storage import claim
+from wherewhen_audit.storage import compaction as upkeep
 from wherewhen_audit.storage.claim import Claim
+from wherewhen_audit.storage.compaction import compact, repair
 from wherewhen_audit.storage.run_folder import RunFolder
-from wherewhen_audit.storage.upkeep import compact, repair
 
 CLIPS = make_clips({"a": 9})
 CLIP_IDS = [clip.clip_id for clip in CLIPS]
@@ -124,8 +125,8 @@ def test_a_second_driver_is_refused_until_the_first_is_done(folder):
 
 def test_a_dead_driver_on_this_machine_is_not_waited_for(folder):
     script = (
-        "import sys; from wherewhen_audit.storage import claim, files;"
-        "claim.Claim(files.Files(sys.argv[1]), print).__enter__()"
+        "import sys; from wherewhen_audit.storage import claim, folder;"
+        "claim.Claim(folder.Files(sys.argv[1]), print).__enter__()"
     )
     subprocess.run([sys.executable, "-c", script, folder.location], check=True)
     assert len(folder.list_files("claims")) == 1

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.stored_runs import explain_row, make_clips, make_logits, store_run
+from testbed.stored_runs import explain_row, make_clips, make_logits, store_run
 from wherewhen_audit import open_run
 
 NOUNS = ["cup", "door", "pan", "onion"]

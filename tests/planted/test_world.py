@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.planted_audit import AuditOptions, audit
 from benchmarks.planted_verdicts import best_cutoff
-from benchmarks.planted_worlds import Case, draw_case, truth
+from testbed.planted_worlds import Case, draw_case, truth
 from wherewhen_audit import open_run
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import object_pixels, render

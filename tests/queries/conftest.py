@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from tests.stored_runs import typical_run
+from testbed.stored_runs import typical_run
 from wherewhen_audit import open_run
 from wherewhen_audit.cli.main import app
 

@@ -9,8 +9,8 @@ import duckdb
 import pandas as pd
 import pytest
 
+from testbed.stored_runs import explain_row, failed_row, make_clips, make_logits, store_run
 from tests.reports.awkward_text import AWKWARD_NAMES
-from tests.stored_runs import explain_row, failed_row, make_clips, make_logits, store_run
 from wherewhen_audit import open_run
 from wherewhen_audit.cli.summary import print_summary
 

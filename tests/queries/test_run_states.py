@@ -5,12 +5,12 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from tests.stored_runs import explain_row, failed_row, make_clips, make_logits, screen_row, store_run
+from testbed.stored_runs import explain_row, failed_row, make_clips, make_logits, screen_row, store_run
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.cli.summary import print_summary
 from wherewhen_audit.queries import ranks
 from wherewhen_audit.queries.library import views
-from wherewhen_audit.storage.upkeep import compact
+from wherewhen_audit.storage.compaction import compact
 
 KINDS = {"wash": "appearance", "open": "motion", "shut": "motion"}
 NAMES = {"action": list(KINDS)}

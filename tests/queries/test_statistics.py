@@ -9,12 +9,12 @@ import pytest
 from scipy import stats
 
 from benchmarks import verdict_coverage
-from benchmarks.verdict_reference import average_precision, chance_precision, log_odds, reliance
-from tests.stored_runs import VARIANTS, confirm_row, make_clips, store_run
+from testbed.stored_runs import VARIANTS, confirm_row, make_clips, store_run
+from testbed.verdict_reference import average_precision, chance_precision, log_odds, reliance
 from wherewhen_audit import open_run
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.queries import ranks
 from wherewhen_audit.queries.compare import compare_runs
-from wherewhen_audit.schemas.clip import Clip
 
 NAMES = ["a", "b", "c", "d", "e", "never labelled"]
 LABELS = np.repeat(np.arange(5), [90, 40, 25, 14, 31])

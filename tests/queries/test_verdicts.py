@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.stored_runs import make_clips, make_logits, store_run
+from testbed.stored_runs import make_clips, make_logits, store_run
 from wherewhen_audit import open_run
 
 MOTIONS = dict.fromkeys([f"motion {number}" for number in range(7)], "motion")

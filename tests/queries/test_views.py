@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.stored_runs import explain_row, make_clips, make_logits, store_run
+from testbed.stored_runs import explain_row, make_clips, make_logits, store_run
 from wherewhen_audit import AuditError, open_run
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.queries.catalogue import describe_views
 from wherewhen_audit.queries.library import views
-from wherewhen_audit.schemas.clip import Clip
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -4,9 +4,9 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
+from testbed.stored_runs import typical_run
 from tests.reports.awkward_text import AWKWARD_NAMES
 from tests.reports.filmed_runs import filmed_run
-from tests.stored_runs import typical_run
 from wherewhen_audit.cli.main import app
 
 

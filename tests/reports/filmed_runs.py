@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests import stored_runs
-from tests.videos import write_numbered_video
+from testbed import stored_runs
+from testbed.videos import write_numbered_video
 
 EXPLAINED_PER_CLASS = 4
 # At this rate, the centres of 8 segments are the odd frames, at the times that `stored_runs` records.

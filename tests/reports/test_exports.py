@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tests.reports.awkward_text import AWKWARD_NAMES
-from wherewhen_audit.reports.exports import to_csv, to_latex
+from wherewhen_audit.reports.tables import to_csv, to_latex
 
 
 def read_back(frame):

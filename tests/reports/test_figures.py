@@ -9,13 +9,13 @@ import torch
 from PIL import Image
 
 import wherewhen_audit as wa
+from testbed.videos import write_numbered_video
 from tests.reports.awkward_text import AWKWARD_NAMES
-from tests.videos import write_numbered_video
 from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, perturb
-from wherewhen_audit.reports.evidence import DEFAULT_BLUR_SIGMA_SHARE, draw_evidence, frame_sources
-from wherewhen_audit.reports.lettering import plain_lettering
-from wherewhen_audit.reports.notebook import mask_pair_png
+from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, draw_evidence, frame_sources
+from wherewhen_audit.reports.figures.lettering import plain_lettering
+from wherewhen_audit.reports.figures.notebook import mask_pair_png
 
 MODEL = """
 import torch

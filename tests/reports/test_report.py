@@ -12,15 +12,15 @@ import pytest
 from PIL import Image
 
 from benchmarks.report_scale import many_classes_run
+from testbed.stored_runs import make_clips, store_run
+from testbed.videos import frame_numbers, write_numbered_video
 from tests.reports.awkward_text import AWKWARD_NAMES
 from tests.reports.filmed_runs import filmed_run
-from tests.stored_runs import make_clips, store_run
-from tests.videos import frame_numbers, write_numbered_video
 from wherewhen_audit import open_run
 from wherewhen_audit.cli.report import finish
-from wherewhen_audit.reports import examples
-from wherewhen_audit.reports.document import build_report
-from wherewhen_audit.reports.tables import read_tables
+from wherewhen_audit.reports.html import examples
+from wherewhen_audit.reports.html.document import build_report
+from wherewhen_audit.reports.html.query_tables import read_tables
 
 KINDS = {"wash": "appearance", "open": "motion", "close": "motion"}
 

@@ -14,7 +14,7 @@ from wherewhen_audit.errors import AuditError, ExitCode
 from wherewhen_audit.schemas.config import RunConfig
 
 if TYPE_CHECKING:
-    from wherewhen_audit.pipeline.preflight import SeenClip
+    from wherewhen_audit.pipeline.check.preflight import SeenClip
 
 _STYLES = {"ok": "green", "note": "cyan", "warning": "bold yellow", "problem": "bold red"}
 _SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf")
@@ -32,7 +32,7 @@ def check(
     """Try a run on a few clips, and forecast its time and disk."""
     if contact_sheet and contact_sheet.suffix.lower() not in _SHEET_SUFFIXES:
         raise AuditError(f"--contact-sheet {contact_sheet}: give a name that ends in {', '.join(_SHEET_SUFFIXES)}.")
-    from wherewhen_audit.pipeline.preflight import Preflight
+    from wherewhen_audit.pipeline.check.preflight import Preflight
 
     preflight, levels = Preflight(config, sample), Counter[str]()
     for finding in preflight.findings():
@@ -49,7 +49,7 @@ def check(
 
 
 def _save_sheet(seen: list["SeenClip"], path: Path) -> None:
-    from wherewhen_audit.reports.contact_sheet import Strip, contact_sheet
+    from wherewhen_audit.reports.figures.contact_sheet import Strip, contact_sheet
 
     strips = []
     for item in (seen[::2] + seen[1::2])[:_SHEET_CLIPS]:  # the sample comes in pairs of one class

@@ -30,12 +30,12 @@ def evaluate(
 ) -> None:
     """Compare our masks with the paper's baselines on the same clips. Slow; the same command resumes."""
     from wherewhen_audit.cli.progress import terminal_progress
-    from wherewhen_audit.method.methods import METHODS
+    from wherewhen_audit.method.masks.registry import METHODS
     from wherewhen_audit.pipeline.audit import run_audit
-    from wherewhen_audit.pipeline.stages import explain_settings
+    from wherewhen_audit.pipeline.steps.stage import explain_settings
     from wherewhen_audit.queries.evaluation import evaluation
     from wherewhen_audit.queries.run import open_run
-    from wherewhen_audit.reports.exports import to_csv, to_latex
+    from wherewhen_audit.reports.tables import to_csv, to_latex
 
     if not config.masks_per_class:
         raise AuditError("evaluate compares masks, and --masks-per-class 0 makes none. Give 1 or more.")

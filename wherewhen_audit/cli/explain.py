@@ -25,13 +25,13 @@ def explain(
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where the model runs.")] = "auto",
 ) -> None:
     """Find and draw the masks of one video. Needs no dataset and no Ray."""
-    from wherewhen_audit.reports.figure import figure_format
+    from wherewhen_audit.reports.figures.figure import figure_format
 
     figure_format(out)  # before the wait for torch and the masks
 
-    from wherewhen_audit.datasets.class_names import read_class_names
+    from wherewhen_audit.datasets.annotations.class_names import read_class_names
     from wherewhen_audit.models.loading import load_model
-    from wherewhen_audit.reports.single_video import choose_device, explain_clip, video_clip
+    from wherewhen_audit.pipeline.single_video import choose_device, explain_clip, video_clip
 
     clip, chosen_device = video_clip(video, start, duration), choose_device(device)
     classifier = load_model(model, frames, resize, size, read_class_names(classes) if classes else None)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from wherewhen_audit.cli.config_file import build_config
+from wherewhen_audit.pipeline.config_file import build_config
 from wherewhen_audit.schemas.config import RunConfig
 
 _DATASETS = "epic, epic55, epic100, egtea, ssv2, kinetics, ucf101, hmdb51, filelist, folder or manifest."

@@ -49,7 +49,7 @@ def print_result(result: "pa.Table", output_format: Format) -> None:
     else:
         import pandas as pd
 
-        from wherewhen_audit.reports.exports import to_csv, to_latex
+        from wherewhen_audit.reports.tables import to_csv, to_latex
 
         frame = pd.DataFrame(rows, columns=result.column_names, dtype=object)  # whole numbers stay whole
         text = to_csv(frame) if output_format is Format.csv else to_latex(frame.convert_dtypes())

@@ -12,7 +12,7 @@ from wherewhen_audit.errors import AuditError, ExitCode, RunStoppedError
 
 if TYPE_CHECKING:
     from wherewhen_audit.queries.run import Run
-    from wherewhen_audit.reports.document import Report
+    from wherewhen_audit.reports.html.document import Report
 
 MovedRootOption = Annotated[
     str | None,
@@ -42,7 +42,7 @@ def report(
     ] = False,
 ) -> None:
     """Write a run's report as one HTML file. Needs no model."""
-    from wherewhen_audit.reports.document import build_report
+    from wherewhen_audit.reports.html.document import build_report
 
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise AuditError(f"The report is an HTML file, and {out} is not. Give --out a name that ends in .html.")
@@ -57,7 +57,7 @@ def finish(location: str) -> None:
     """Print the run's summary, write its report into it, and print the report's path."""
     from wherewhen_audit.cli.summary import print_summary
     from wherewhen_audit.queries.run import open_run
-    from wherewhen_audit.reports.document import build_report
+    from wherewhen_audit.reports.html.document import build_report
 
     run = open_run(location)
     print_summary(run)
@@ -65,7 +65,7 @@ def finish(location: str) -> None:
 
 
 def _deliver(built: "Report", run: "Run", out: Path | None) -> None:
-    from wherewhen_audit.reports.document import save_report
+    from wherewhen_audit.reports.html.document import save_report
 
     location = save_report(built, run, out)
     if missing := built.missing_pictures:

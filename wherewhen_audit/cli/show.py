@@ -11,7 +11,7 @@ from wherewhen_audit.cli.report import MovedRootOption
 from wherewhen_audit.cli.verdict_options import RunArgument
 
 if TYPE_CHECKING:
-    from wherewhen_audit.reports.clip_figure import ClipFigure
+    from wherewhen_audit.reports.figures.clip_figure import ClipFigure
 
 FigureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The figure: a .png, .pdf or .gif.")]
 
@@ -24,8 +24,8 @@ def show(
 ) -> None:
     """Draw one explained clip with its masks. Needs no model."""
     from wherewhen_audit.queries.run import open_run
-    from wherewhen_audit.reports.figure import figure_format
-    from wherewhen_audit.reports.stored_clip import stored_figure
+    from wherewhen_audit.reports.figures.figure import figure_format
+    from wherewhen_audit.reports.figures.stored_clip import stored_figure
 
     figure_format(out)
     deliver_figure(stored_figure(open_run(run), clip_id, root), out)

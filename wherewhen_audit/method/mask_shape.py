@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.method.masks import MaskPair
+from wherewhen_audit.method.masks.problem import MaskPair
 from wherewhen_audit.method.perturb import blur, frame_change
 
 _MOVING_CHANGE = 0.03  # in [0, 1] pixel values, above compression noise

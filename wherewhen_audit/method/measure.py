@@ -9,7 +9,7 @@ from wherewhen_audit.method.curves import APPEARANCE_AREAS, appearance_sweeps, a
 from wherewhen_audit.method.freeze import freeze_frames
 from wherewhen_audit.method.heads import Logits, appearance_head, motion_head
 from wherewhen_audit.method.mask_shape import mask_shape
-from wherewhen_audit.method.masks import MaskPair, Problem
+from wherewhen_audit.method.masks.problem import MaskPair, Problem
 
 # Methods are compared at equal area: "the explanation" is the top tenth of pixels, or the top quarter of frames.
 FIDELITY_AREA = 0.1

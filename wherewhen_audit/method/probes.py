@@ -9,7 +9,7 @@ from torch import Tensor
 
 from wherewhen_audit.method.heads import Logits
 from wherewhen_audit.method.perturb import blur
-from wherewhen_audit.method.tuning import Scorer
+from wherewhen_audit.models.speedups.tuning import Scorer
 
 STILL_POSITIONS = (1 / 6, 1 / 2, 5 / 6)  # as shares of the clip
 SHUFFLES = 2

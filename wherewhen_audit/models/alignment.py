@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from wherewhen_audit.datasets.clips import Clip, Dataset
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.advice import CLASSES_ADVICE, first_few
 from wherewhen_audit.models.labels import are_numbers, first_number, loosely, match_names, unknown_labels_error
-from wherewhen_audit.models.messages import CLASSES_ADVICE, first_few
-from wherewhen_audit.schemas.clip import Clip, Dataset
 from wherewhen_audit.schemas.model_card import ModelCard
 
 _PARTS = ("verb", "noun")

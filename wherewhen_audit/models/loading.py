@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.checkpoint_file import read_checkpoint
-from wherewhen_audit.models.classifier import Classifier
-from wherewhen_audit.models.huggingface import load_huggingface, locate_repository
-from wherewhen_audit.models.messages import OWN_MODEL_ADVICE, first_few
-from wherewhen_audit.models.published import PUBLISHED
+from wherewhen_audit.models.advice import OWN_MODEL_ADVICE, first_few
+from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.families.checkpoint_file import read_checkpoint
+from wherewhen_audit.models.families.huggingface import load_huggingface, locate_repository
+from wherewhen_audit.models.families.published import PUBLISHED
+from wherewhen_audit.models.families.timesformer_checkpoint import is_timesformer, load_timesformer
+from wherewhen_audit.models.families.user_code import load_user_model
 from wherewhen_audit.models.sampling import PartialSampling
-from wherewhen_audit.models.timesformer_checkpoint import is_timesformer, load_timesformer
-from wherewhen_audit.models.user_code import load_user_model
 
 ClassNames = Sequence[str] | Mapping[str, Sequence[str]]
 
@@ -60,7 +60,7 @@ def locate_model(spec: str) -> ModelSource:
         name = spec.removeprefix("hf:")
         return ModelSource("huggingface", locate_repository(name), "" if Path(name).expanduser().is_dir() else spec)
     if published := PUBLISHED.get(spec):
-        from wherewhen_audit.downloads import fetch
+        from wherewhen_audit.storage.downloads import fetch
 
         path = fetch(published.url, name=published.file_name, sha256_prefix=published.sha256_prefix)
         return ModelSource("checkpoint", path.absolute(), spec)
@@ -115,7 +115,10 @@ def load_source(
 
 
 def _load_checkpoint(path: Path, given: PartialSampling) -> Classifier:
-    from wherewhen_audit.models.tsm_checkpoint import load_tsm, tsm_family  # torchvision takes seconds to import
+    from wherewhen_audit.models.families.tsm_checkpoint import (  # torchvision takes seconds to import
+        load_tsm,
+        tsm_family,
+    )
 
     checkpoint = read_checkpoint(path)
     if family := tsm_family(checkpoint.weights):

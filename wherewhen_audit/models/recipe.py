@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.audited_heads import AuditedHeads
-from wherewhen_audit.models.classifier import Classifier
+from wherewhen_audit.models.adapter import AuditedHeads
+from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.loading import ModelSource, load_source, locate_model
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.schemas.model_card import ModelCard

@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import FailureKind
 from wherewhen_audit.pipeline.confirmation import confirm_step, run_confirm
 from wherewhen_audit.pipeline.failure_watch import nearly_all_failed
-from wherewhen_audit.pipeline.identity import sample_video_hashes
-from wherewhen_audit.pipeline.ordering import clips_to_explain, leading_head, masks_expected, plan_clips
+from wherewhen_audit.pipeline.inputs import prepare_subject
+from wherewhen_audit.pipeline.plan import clips_to_explain, leading_head, masks_expected, plan_clips
 from wherewhen_audit.pipeline.progress import Progress
+from wherewhen_audit.pipeline.resume import sample_video_hashes
 from wherewhen_audit.pipeline.session import Session
-from wherewhen_audit.pipeline.stages import SCREEN_SETTINGS, explain_settings
-from wherewhen_audit.pipeline.subject import prepare_subject
+from wherewhen_audit.pipeline.steps.stage import SCREEN_SETTINGS, explain_settings
 from wherewhen_audit.pipeline.work import Failure, Step
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.storage.ledger import predicted_classes, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder

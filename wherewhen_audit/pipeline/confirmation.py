@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.pipeline.inputs import Subject, prepare_subject
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.session import Session
-from wherewhen_audit.pipeline.stages import CONFIRM_SETTINGS
-from wherewhen_audit.pipeline.subject import Subject, prepare_subject
+from wherewhen_audit.pipeline.steps.stage import CONFIRM_SETTINGS
 from wherewhen_audit.pipeline.work import Item, Step
 from wherewhen_audit.queries.run import open_run
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.storage.ledger import latest_outcomes, predicted_classes, stored_rows, succeeded

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.fs as pafs
 
-from wherewhen_audit.datasets import files
-from wherewhen_audit.datasets.decode import DecodedClip, decode_clips
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
 from wherewhen_audit.errors import ClipError
-from wherewhen_audit.pipeline.deadline import deadline
+from wherewhen_audit.pipeline.ray.deadline import deadline
 from wherewhen_audit.pipeline.work import Failure, describe
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.storage import files
 
 
 @dataclass(frozen=True)

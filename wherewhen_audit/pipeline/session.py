@@ -7,23 +7,23 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.pipeline.cluster import connected
 from wherewhen_audit.pipeline.committer import Committer
-from wherewhen_audit.pipeline.hosted_model import HostedModel, visible_gpus
-from wherewhen_audit.pipeline.identity import new_invocation, resumed_record
-from wherewhen_audit.pipeline.pool import Pool
+from wherewhen_audit.pipeline.host import HostedModel, visible_gpus
+from wherewhen_audit.pipeline.inputs import Subject
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.scheduler import Scheduler
+from wherewhen_audit.pipeline.ray.cluster import connected
+from wherewhen_audit.pipeline.ray.pool import Pool
+from wherewhen_audit.pipeline.ray.scheduler import Scheduler
+from wherewhen_audit.pipeline.resume import new_invocation, resumed_record
 from wherewhen_audit.pipeline.signals import StopRequest
-from wherewhen_audit.pipeline.subject import Subject
 from wherewhen_audit.pipeline.work import Failure, Item, Job, Step, failure_rows
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.storage.claim import Claim
+from wherewhen_audit.storage.compaction import compact, repair
 from wherewhen_audit.storage.ledger import Outcome, latest_outcomes, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
-from wherewhen_audit.storage.upkeep import compact, repair
 
 _SAVE_SECONDS = 10
 

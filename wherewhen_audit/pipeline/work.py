@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import FailureKind
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.run_record import settings_hash
 from wherewhen_audit.schemas.tables import STAGE_SCHEMAS, Stage
 

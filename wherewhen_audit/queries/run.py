@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.database import Database, Parameters
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import find_excused, read_thresholds
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.mask_codec import decode_appearance
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.run_record import RunRecord
@@ -37,7 +37,9 @@ class StoredMasks:
     _frame_times: list[float] | None = field(repr=False)
 
     def _repr_png_(self) -> bytes:
-        from wherewhen_audit.reports.notebook import stored_masks_png  # only a notebook asks; matplotlib is slow
+        from wherewhen_audit.reports.figures.notebook import (
+            stored_masks_png,  # only a notebook asks; matplotlib is slow
+        )
 
         return stored_masks_png(self.appearance, self.motion, self.keep, self._clip, self._sampling, self._frame_times)
 

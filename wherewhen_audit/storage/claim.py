@@ -18,7 +18,7 @@ import psutil
 from pydantic import BaseModel, ValidationError
 
 from wherewhen_audit.errors import AuditError, RunStoppedError
-from wherewhen_audit.storage.files import Files
+from wherewhen_audit.storage.folder import Files
 
 RENEWAL_SECONDS = 5.0
 SILENCE_SECONDS = 30.0  # a claim that is not renewed for this long is dead

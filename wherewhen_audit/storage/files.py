@@ -1,85 +1,129 @@
-"""A folder on a disk or on S3, in which a file appears whole or not at all."""
+"""Files on a disk or on S3. A location is an absolute path or a URI, and always uses `/`."""
 
-import errno
 import os
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.fs as pafs
 
-from wherewhen_audit.errors import AuditError, RunStoppedError
+from wherewhen_audit.errors import AuditError
 
-UNFINISHED_SUFFIX = ".unfinished"
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
+    | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".3g2", ".mxf", ".y4m", ".vob", ".divx", ".rmvb", ".h264"}
+)
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+_URI = re.compile(r"(?P<bucket>\w+://[^/?]+)(?P<moved>\?(?:://|[^/])*)?(?P<key>/.*?)?(?P<options>\?\w+=.*)?")
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 
 
-class Files:
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.location = os.fspath(location)
-        if "://" not in self.location:
-            self.filesystem, self.path = pafs.LocalFileSystem(), str(Path(self.location).absolute())
-            return
+def is_remote(location: str) -> bool:
+    return "://" in location
+
+
+def absolute(location: str | os.PathLike[str]) -> str:
+    location = os.fspath(location).removeprefix("file://")
+    if not is_remote(location):
+        return Path(location).expanduser().absolute().as_posix()
+    uri = _URI.fullmatch(location)
+    if uri is None or ("@" in uri["bucket"] and uri["bucket"].startswith("s3:")):
+        raise AuditError("Write a place on S3 as s3://BUCKET/PREFIX, with its credentials in the AWS_* variables.")
+    # PyArrow's options, such as ?endpoint_override=, move next to the bucket so that names can be appended.
+    options = uri["moved"] or uri["options"] or ""
+    return uri["bucket"] + options.replace("/", "%2F") + (uri["key"] or "").rstrip("/")
+
+
+def join(folder: str, path: str) -> str:
+    """`path` itself if it is absolute."""
+    if is_remote(path) or path.startswith("/"):
+        return absolute(path)
+    return "/".join([folder.rstrip("/"), *(part for part in path.split("/") if part not in ("", "."))])
+
+
+def parent_of(location: str) -> str:
+    return location.rpartition("/")[0] or "/"
+
+
+def name_of(location: str) -> str:
+    return location.rpartition("/")[2]
+
+
+def suffix_of(name: str) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (several times faster on large listings)
+
+
+def stem_of(location: str) -> str:
+    return os.path.splitext(name_of(location))[0]  # noqa: PTH122
+
+
+def info(location: str) -> pafs.FileInfo:
+    filesystem, path = _filesystem(location)
+    return filesystem.get_file_info(path)
+
+
+def is_file(location: str) -> bool:
+    return info(location).is_file
+
+
+def is_folder(location: str) -> bool:
+    return info(location).type == pafs.FileType.Directory
+
+
+def open_file(location: str) -> BinaryIO:
+    if not is_remote(location):
+        return Path(location).open("rb")
+    filesystem, path = _filesystem(location)
+    return filesystem.open_input_file(path)
+
+
+def list_folder(folder: str) -> dict[str, bool]:
+    """Whether each entry is a folder, by name, in order. Hidden entries are left out. An absent folder is empty."""
+    if is_remote(folder):
+        filesystem, path = _filesystem(folder)
+        found = filesystem.get_file_info(pafs.FileSelector(path, allow_not_found=True))
+        entries = [(entry.base_name, not entry.is_file) for entry in found]
+    else:
         try:
-            self.filesystem, path = pafs.FileSystem.from_uri(self.location)
-        except (OSError, pa.ArrowException) as error:
-            raise AuditError(f"Cannot open {self.location}: {error}. Give a folder or s3://BUCKET/PREFIX.") from None
-        self.path = path.rstrip("/")
-
-    def has(self, name: str) -> bool:
-        return self.filesystem.get_file_info(f"{self.path}/{name}").is_file
-
-    def list_files(self, folder: str) -> list[pafs.FileInfo]:
-        selector = pafs.FileSelector(f"{self.path}/{folder}".rstrip("/"), allow_not_found=True)
-        return [file for file in self.filesystem.get_file_info(selector) if file.is_file]
-
-    def read_bytes(self, name: str) -> bytes:
-        with self.filesystem.open_input_stream(f"{self.path}/{name}", compression=None) as stream:
-            return stream.read()
-
-    def write_bytes(self, name: str, content: bytes) -> None:
-        with self._changing():
-            if isinstance(self.filesystem, pafs.LocalFileSystem):
-                _write_durably(Path(self.path, name), content)
-            else:  # an object appears only when its upload is complete
-                with self.filesystem.open_output_stream(f"{self.path}/{name}", compression=None) as stream:
-                    stream.write(content)
-
-    def rename(self, name: str, new_name: str) -> None:
-        with self._changing():
-            self.filesystem.move(f"{self.path}/{name}", f"{self.path}/{new_name}")
-
-    def delete(self, name: str) -> None:
-        with self._changing(), suppress(FileNotFoundError):
-            self.filesystem.delete_file(f"{self.path}/{name}")
-
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                cause = f"The disk that holds {self.location} is full, or your quota is. Free some space"
-            else:
-                cause = f"Cannot write to {self.location}: {error.strerror or error}. Make it writable"
-            raise RunStoppedError(f"{cause}, then repeat the command. What was committed is kept.") from error
+            entries = [(entry.name, entry.is_dir()) for entry in os.scandir(folder)]
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+    return {name: kind for name, kind in sorted(entries) if name[:1] != "." and name not in _SYSTEM_FOLDERS}
 
 
-def _write_durably(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}")
+def has_entries(folder: str) -> bool:
+    """Quick however large the folder is. On S3 a folder exists through its entries."""
+    if is_remote(folder):
+        return True
+    with os.scandir(folder) as entries:
+        return any(entry.name[:1] != "." for entry in entries)
+
+
+def absent_among(locations: Iterable[str]) -> set[str]:
+    """Lists each folder once, which on S3 and network disks is far quicker than asking for each file."""
+    listing = cache(list_folder)
+    unlisted = {location for location in locations if name_of(location) not in listing(parent_of(location))}
+    # A disk may ignore letter case, and a listing leaves out hidden files.
+    return {location for location in unlisted if is_remote(location) or not Path(location).exists()}
+
+
+def _filesystem(location: str) -> tuple[pafs.FileSystem, str]:
+    """The key never passes through a URI parser, which would misread spaces, `#` and `%` in it."""
+    if not is_remote(location):
+        return pafs.LocalFileSystem(), location
+    scheme, _, rest = location.partition("://")
+    bucket, _, key = rest.partition("/")
+    filesystem, top = _connect(f"{scheme}://{bucket}")
+    return filesystem, posixpath.normpath(posixpath.join(top, key))
+
+
+@cache
+def _connect(bucket_uri: str) -> tuple[pafs.FileSystem, str]:
     try:
-        with unfinished.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
-    with suppress(OSError):  # some network file systems cannot sync a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        return pafs.FileSystem.from_uri(bucket_uri)
+    except pa.ArrowException as error:
+        raise OSError(f"{bucket_uri} is neither a path nor a place on S3 ({error})") from error

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.schemas.clip import Clip
 from wherewhen_audit.schemas.run_record import FORMAT_VERSION, RunRecord
 from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
-from wherewhen_audit.storage.files import Files
+from wherewhen_audit.storage.folder import Files
 from wherewhen_audit.storage.parts import Part, current_parts, parquet_bytes, parts_among
 
 _CHECKED_PARQUET = ds.ParquetFileFormat(

@@ -1,0 +1,1 @@
+"""Made-up videos, models and runs whose truth is known. The tests and the benchmarks both stand on these."""

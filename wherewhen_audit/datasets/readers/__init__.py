@@ -1,0 +1,1 @@
+"""One reader for each dataset layout. `registry.py` names them."""

@@ -1,0 +1,1 @@
+"""Decoding: from a clip to the exact frames that a model sees."""

@@ -1,0 +1,83 @@
+"""Clips as the frames that a model sees."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import av
+import numpy as np
+import pyarrow.fs as pafs
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.frame_clips import FrameClips
+from wherewhen_audit.datasets.video.resizing import resize_and_crop
+from wherewhen_audit.datasets.video.video_clips import VideoClips
+from wherewhen_audit.errors import ClipError
+from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.storage import files
+
+
+@dataclass(frozen=True)
+class DecodedClip:
+    frames: np.ndarray  # uint8 RGB, (T, H, W, 3)
+    frame_times: list[float]  # of the frames that were decoded, in seconds from the video's start
+
+
+def decode_clip(clip: Clip, sampling: Sampling) -> DecodedClip:
+    """Raises ClipError, of kind `absent` or `unreadable`."""
+    (result,) = decode_clips([clip], sampling)
+    if isinstance(result, ClipError):
+        raise result
+    return result
+
+
+def decode_clips(clips: Sequence[Clip], sampling: Sampling) -> list[DecodedClip | ClipError]:
+    """A result for each clip, in order. Each file is opened once, and its segments are read from first to last."""
+    indices_by_path = defaultdict(list)
+    for index in sorted(range(len(clips)), key=lambda index: clips[index].start_seconds or 0):
+        indices_by_path[clips[index].path].append(index)
+    results: dict[int, DecodedClip | ClipError] = {}
+    for path, indices in indices_by_path.items():
+        try:
+            source = _open(path)
+        except ClipError as error:
+            results |= dict.fromkeys(indices, error)
+            continue
+        with closing(source):
+            results |= {index: _decode(source, clips[index], sampling) for index in indices}
+    return [results[index] for index in range(len(clips))]
+
+
+def _open(path: str) -> VideoClips | FrameClips:
+    with _as_clip_error(path):
+        found = files.info(path)
+        if found.type == pafs.FileType.NotFound:
+            raise ClipError(f"{path} is absent.", "absent")
+        if found.type == pafs.FileType.Unknown:
+            raise ClipError(f"{path} is neither a file nor a folder.")
+        if found.size == 0:
+            raise ClipError(f"{path} is empty. Download or copy it again.")
+        return VideoClips(path) if found.is_file and files.suffix_of(path) != ".tar" else FrameClips(path)
+
+
+def _decode(source: VideoClips | FrameClips, clip: Clip, sampling: Sampling) -> DecodedClip | ClipError:
+    frames, frame_times = [], []
+    try:
+        with _as_clip_error(clip.path):
+            for seconds, picture in source.pictures(clip, sampling):
+                frames.append(resize_and_crop(picture, sampling))
+                frame_times.append(round(seconds, 6))
+    except ClipError as error:
+        return error
+    return DecodedClip(np.stack(frames), frame_times)
+
+
+@contextmanager
+def _as_clip_error(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (av.InvalidDataError, av.EOFError) as error:
+        raise ClipError(f"{path} is truncated, damaged or not a video. Download or copy it again.") from error
+    except (av.FFmpegError, OSError) as error:
+        raise ClipError(f"{path} cannot be read: {error.strerror or error}.") from error

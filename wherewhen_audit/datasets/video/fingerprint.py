@@ -1,0 +1,20 @@
+"""A cheap sign that a video is still the one that was audited, wherever it now lies."""
+
+import hashlib
+from contextlib import suppress
+
+from wherewhen_audit.storage import files
+
+_HASHED_BYTES = 2**16
+
+
+def video_hash(path: str) -> str | None:
+    """Of the size and the start of a file, or of a folder's first picture. None if it cannot be read."""
+    with suppress(OSError):
+        if files.is_folder(path):
+            pictures = (name for name in files.list_folder(path) if files.suffix_of(name) in files.IMAGE_SUFFIXES)
+            path = files.join(path, next(pictures, ""))
+        if (found := files.info(path)).is_file:
+            with files.open_file(path) as file:
+                return hashlib.sha256(b"%d:%b" % (found.size, file.read(_HASHED_BYTES))).hexdigest()[:16]
+    return None

@@ -1,0 +1,1 @@
+"""Edits that take a cue off a clip and put it onto another."""

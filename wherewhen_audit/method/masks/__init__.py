@@ -1,0 +1,1 @@
+"""Ways to find a mask pair: the paper's, the fast one, and the baselines. `registry.py` names them."""

@@ -1,0 +1,47 @@
+"""The public way to explain clips that are already tensors."""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.method.masks.problem import MaskPair, Problem
+from wherewhen_audit.method.masks.registry import PRESETS, find_masks, require_method
+from wherewhen_audit.models.speedups.tuning import TunedModel
+
+_PIXEL_TOLERANCE = 0.01  # resizing can overshoot a little
+
+
+@torch.inference_mode(False)
+def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fast", *, seed: int = 0) -> MaskPair:
+    """Find where and when `model` finds the evidence for its own prediction on each clip.
+
+    `video` is (B, 3, T, H, W) in [0, 1]. The result has `.appearance` (B, T, H, W) and `.motion` (B, T) in [0, 1],
+    and `.keep` (B, T), on the device of `video`. The work runs on the model's device. The model is left as it was.
+    """
+    require_method(preset, PRESETS)
+    _check(video)
+    weight = next(iter(getattr(model, "parameters", tuple)()), video)
+    if isinstance(model, nn.Module) and weight is not video and weight.dtype != torch.float32:
+        model = copy.deepcopy(model).float()
+    clips = video.detach().to(weight.device, torch.float32, copy=True)
+    masks = find_masks(Problem(TunedModel(model, clips), clips, seed), preset)
+    if not masks.motion.isfinite().all():
+        failed = masks.motion.isfinite().all(1).logical_not().nonzero()[:, 0].tolist()
+        raise AuditError(f"The model's output or gradient is not finite for clips {failed}. Leave those clips out.")
+    levels, motion, keep = (part.to(video.device) for part in (masks.levels, masks.motion, masks.keep))
+    return MaskPair(levels, motion, keep, masks.size, video.detach().float())
+
+
+def _check(video: Tensor) -> None:
+    if not isinstance(video, Tensor):
+        raise AuditError(f"video is a {type(video).__name__}. Give a torch tensor (B, 3, T, H, W) in [0, 1].")
+    if video.ndim != 5 or video.shape[1] != 3 or video.shape[2] < 2 or not video.numel():
+        raise AuditError(f"video has shape {tuple(video.shape)}. Give (B, 3, T, H, W), with at least 2 frames.")
+    low, high = float(video.detach().min()), float(video.detach().max())
+    if not (low >= -_PIXEL_TOLERANCE and high <= 1 + _PIXEL_TOLERANCE):
+        raise AuditError(
+            f"video has values from {low:.3g} to {high:.3g}. Scale it to [0, 1], and normalise inside the model."
+        )

@@ -1,0 +1,39 @@
+"""Every way to find a mask pair, behind one interface."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.method.masks.baselines import STEP, ExtremalSettings, optimise_extremal
+from wherewhen_audit.method.masks.controls import ControlSettings, gradient_masks, random_masks
+from wherewhen_audit.method.masks.fast import FastSettings, optimise_fast
+from wherewhen_audit.method.masks.paper import JointSettings, MotionSettings, optimise_jointly
+from wherewhen_audit.method.masks.problem import MaskPair, Problem
+
+PRESETS = ("fast", "paper")
+
+METHODS: dict[str, tuple[Callable[[Problem, Any], MaskPair], Any]] = {
+    "fast": (optimise_fast, FastSettings()),
+    "paper": (optimise_jointly, JointSettings()),
+    "ep": (optimise_extremal, ExtremalSettings()),
+    "ep+mm": (optimise_extremal, ExtremalSettings(motion=MotionSettings())),
+    "step": (optimise_extremal, STEP),
+    "step+mm": (optimise_extremal, replace(STEP, motion=MotionSettings())),
+    "unified": (optimise_jointly, JointSettings(unified=True)),
+    "gradient": (gradient_masks, ControlSettings()),
+    "random": (random_masks, ControlSettings()),
+}
+
+
+def require_method(name: str, choices: Collection[str] = METHODS) -> None:
+    if name not in choices:
+        raise AuditError(f"There is no method {name!r}. Choose from: {', '.join(choices)}.")
+
+
+@torch.enable_grad()
+def find_masks(problem: Problem, method: str) -> MaskPair:
+    optimise, settings = METHODS[method]
+    return optimise(problem, settings)

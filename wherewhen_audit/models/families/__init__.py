@@ -1,0 +1,1 @@
+"""Loaders for each kind of model file."""

@@ -1,0 +1,163 @@
+"""TSM checkpoints as EPIC-55, EPIC-100, MIT and mmaction2 save them."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
+from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.families.checkpoint_file import Checkpoint, load_strictly, refuse_misfits
+from wherewhen_audit.models.families.published import trained_on
+from wherewhen_audit.models.families.tsm import Tsm
+from wherewhen_audit.models.normalised import IMAGENET_MEAN, IMAGENET_STD, Normalised
+from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
+from wherewhen_audit.schemas.model_card import ModelCard
+
+_EPIC100_HEADS = {"verb": 97, "noun": 300}
+_PREPROCESSING = "hyper_parameters.data.preprocessing"
+
+# Applied in order, these turn every family's keys into those of `Tsm`.
+_RENAMES = (
+    (r"^model\.", ""),
+    (r"^(new_fc|base_model\.fc|base_model\.classifier|cls_head\.fc_cls)\.", "fc."),
+    (r"^base_model\.", "backbone."),
+    (r"\.net\.", "."),
+    (r"\.downsample\.conv\.", ".downsample.0."),
+    (r"\.downsample\.bn\.", ".downsample.1."),
+    (r"\.conv(\d)\.conv\.", r".conv\1."),
+    (r"\.conv(\d)\.bn\.", r".bn\1."),
+)
+
+
+def tsm_family(weights: dict[str, Tensor]) -> str | None:
+    def has(prefix: str) -> bool:
+        return any(key.startswith(prefix) for key in weights)
+
+    if has("model.base_model.layer1."):
+        return "epic100-tsm"
+    if has("base_model.layer1."):
+        return "epic55-tsm" if has("fc_verb.") or has("fc_noun.") else "mit-tsm"
+    return "mmaction2-tsm" if has("backbone.layer1.0.conv1.conv.") else None
+
+
+def load_tsm(checkpoint: Checkpoint, family: str, given: PartialSampling) -> Classifier:
+    weights, class_counts = _with_one_head(checkpoint, family)
+    _refuse_variants(checkpoint, weights)
+    shifted = {match[0] for key in checkpoint.weights if ".net." in key and (match := re.search(r"layer\d\.\d+", key))}
+    mean, std = _normalisation(checkpoint, family)
+    reverses_channels = checkpoint.setting(f"{_PREPROCESSING}.bgr") is True
+    divisor = checkpoint.setting("shift_div", "args.shift_div", "hyper_parameters.model.shift_div")
+    tsm = Tsm(
+        depth=_depth(weights),
+        class_counts=class_counts,
+        shifted_blocks=shifted,
+        mean=mean,
+        std=std,
+        shift_divisor=_number(divisor, checkpoint, r"shift_div=(\d+)", r"_shift(\d+)") or 8,
+        shift_place="block"
+        if any(re.search(r"layer\d\.\d+\.net\.", key) for key in checkpoint.weights)
+        else "blockres",
+    )
+    load_strictly(tsm, weights, checkpoint.path)
+
+    dataset = trained_on(checkpoint.title, class_counts)
+    stated = _stated_sampling(checkpoint, family, is_published=dataset is not None)
+    sampling, notes = settle_sampling(str(checkpoint.path), given, stated, resize_per_crop=256 / 224)
+    if not shifted:
+        notes.append("No block of this checkpoint shifts: it is a TSN, which cannot see the order of frames.")
+    card = ModelCard(str(checkpoint.path), family, checkpoint.sha256, sampling, class_counts, {}, dataset)
+    network = Normalised(tsm, (0, 0, 0), (1, 1, 1), bgr=True) if reverses_channels else tsm
+    return Classifier(network, card, notes)
+
+
+def _with_one_head(checkpoint: Checkpoint, family: str) -> tuple[dict[str, Tensor], dict[str, int]]:
+    """The weights under `Tsm`'s keys, and the number of classes in each head."""
+    weights: dict[str, Tensor] = {}
+    for key, tensor in checkpoint.weights.items():
+        name = key
+        for pattern, replacement in _RENAMES:
+            name = re.sub(pattern, replacement, name)
+        weights[key if name in weights else name] = tensor  # a second head stays as it is, to be refused
+
+    layers = ["fc_verb", "fc_noun"] if family == "epic55-tsm" else ["fc"]
+    needed = {f"{layer}.{part}" for layer in layers for part in ("weight", "bias")} | {"backbone.conv1.weight"}
+    refuse_misfits(str(checkpoint.path), missing=needed - weights.keys())
+    counts = [len(weights[f"{layer}.bias"]) for layer in layers]
+    if family == "epic55-tsm":
+        refuse_misfits(str(checkpoint.path), unexpected=[key for key in weights if key.startswith("fc.")])
+        for part in ("weight", "bias"):
+            weights[f"fc.{part}"] = torch.cat([weights.pop(f"{layer}.{part}") for layer in layers])
+        return weights, dict(zip(("verb", "noun"), counts, strict=True))
+    if family == "epic100-tsm" and counts[0] == sum(_EPIC100_HEADS.values()):
+        return weights, dict(_EPIC100_HEADS)
+    return weights, {"action": counts[0]}
+
+
+def _refuse_variants(checkpoint: Checkpoint, weights: dict[str, Tensor]) -> None:
+    """Variants that `Tsm` does not compute. Temporal pooling leaves no trace in the shapes."""
+    stem = weights["backbone.conv1.weight"]
+    pools = checkpoint.setting("temporal_pool", "args.temporal_pool", "hyper_parameters.model.temporal_pool")
+    if stem.ndim != 4:
+        problem = "is a 3D network"
+    elif stem.shape[1] != 3:
+        problem = f"takes {stem.shape[1]} channels (optical flow?), not RGB"
+    elif pools is True or "_tpool" in checkpoint.title or any(".layer2.net." in key for key in checkpoint.weights):
+        problem = "uses temporal pooling"
+    else:
+        return
+    raise AuditError(f"{checkpoint.path} {problem}; only the plain RGB TSM is built in. {OWN_MODEL_ADVICE}")
+
+
+def _depth(weights: dict[str, Tensor]) -> int:
+    third_stage = {key.split(".")[2] for key in weights if key.startswith("backbone.layer3.")}
+    if any(".conv3." in key for key in weights):
+        return 50 if len(third_stage) <= 6 else 101 if len(third_stage) <= 23 else 152
+    return 18 if len(third_stage) <= 2 else 34
+
+
+def _normalisation(checkpoint: Checkpoint, family: str) -> tuple[list[float], list[float]]:
+    # The released EPIC-100 weights were trained with the mean in place of the standard deviation.
+    usual = {"mean": IMAGENET_MEAN, "std": IMAGENET_MEAN if family == "epic100-tsm" else IMAGENET_STD}
+    pixel_range = 255 if checkpoint.setting(f"{_PREPROCESSING}.rescale") is False else 1
+    found = []
+    for name, default in usual.items():
+        values = checkpoint.setting(f"{_PREPROCESSING}.{name}") or default
+        in_config = re.search(rf"\b{name}=[\[(]\s*([\d.]+),\s*([\d.]+),\s*([\d.]+)", _mmaction_config(checkpoint))
+        if in_config:
+            values = [float(value) / 255 for value in in_config.groups()]
+        if len(values) != 3 or not all(isinstance(value, int | float) for value in values):
+            raise AuditError(f"{checkpoint.path} gives its {name} as {values!r}, not three numbers. {OWN_MODEL_ADVICE}")
+        found.append([value / pixel_range for value in values])
+    return found[0], found[1]
+
+
+def _stated_sampling(checkpoint: Checkpoint, family: str, *, is_published: bool) -> PartialSampling:
+    frames = checkpoint.setting("segment_count", "args.num_segments", "hyper_parameters.data.frame_count")
+    stated = PartialSampling(
+        num_frames=_number(frames, checkpoint, r"num_segments=(\d+)", r"(?:segments?=?|1x1x)(\d+)"),
+        resize=checkpoint.setting("hyper_parameters.data.test_augmentation.rescale_size")
+        or (256 if is_published else None),
+        input_size=checkpoint.setting(f"{_PREPROCESSING}.input_size") or (224 if is_published else None),
+        antialias=family != "mmaction2-tsm",
+    )
+    if re.search(r"[_-]dense", checkpoint.title):
+        return replace(stated, frame_rule="dense_centred", frame_stride=max(1, 64 // (stated.num_frames or 8)))
+    return stated
+
+
+def _number(setting: Any, checkpoint: Checkpoint, config_pattern: str, name_pattern: str) -> int | None:
+    """A setting from the file's own entry, else from mmaction2's config, else from the file's name."""
+    if isinstance(setting, int):
+        return setting
+    match = re.search(config_pattern, _mmaction_config(checkpoint)) or re.search(name_pattern, checkpoint.title)
+    return int(match[1]) if match else None
+
+
+def _mmaction_config(checkpoint: Checkpoint) -> str:
+    """Python source, which is searched and never run."""
+    source = checkpoint.setting("meta.cfg", "meta.config")
+    return source if isinstance(source, str) else ""

@@ -1,0 +1,1 @@
+"""Faster equivalents of a model, each checked against the plain one."""

@@ -1,0 +1,1 @@
+"""The preflight of a run, on a few clips."""

@@ -1,0 +1,113 @@
+"""The time and disk that a run will take, from a few clips sent through its real stages."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.pipeline.check.findings import Finding, Level
+from wherewhen_audit.pipeline.hardware import allocated_cores
+from wherewhen_audit.pipeline.inputs import Subject
+from wherewhen_audit.pipeline.plan import leading_head, masks_expected
+from wherewhen_audit.pipeline.steps.stage import ModelStages, Row, explain_settings
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
+
+_TIMED_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one clip in one stage."""
+
+    seconds: float
+    size_bytes: float
+
+    @classmethod
+    def of(cls, stage: Stage, rows: list[Row], seconds: float) -> "Cost":
+        # Logits and encoded masks hardly compress, so their size in memory is their size on disk.
+        return cls(seconds / len(rows), pa.Table.from_pylist(rows, STAGE_SCHEMAS[stage]).nbytes / len(rows))
+
+
+def trial_masks(stages: ModelStages, frames: np.ndarray, config: RunConfig) -> tuple[list[Row], Cost]:
+    """Finds masks with the fast preset. The cost of another preset adds its steps, of which only a few are timed."""
+    quick = stages.model.quick  # tuning happens once a run, so it is not timed
+    started = time.perf_counter()
+    rows = stages.explain(frames, [""] * len(frames), explain_settings("fast", config.seed))
+    seconds = time.perf_counter() - started
+    if config.preset != "fast":
+        video = (torch.tensor(frames, device=stages.device).movedim(-1, 1) / 255).requires_grad_()
+        started = time.perf_counter()
+        for _ in range(_TIMED_STEPS):
+            score = torch.cat([logits.amax(1) for logits in quick(video).values()]).sum()
+            torch.autograd.grad(score, video)[0].sum().item()  # waits for a GPU
+        step_seconds = (time.perf_counter() - started) / _TIMED_STEPS
+        seconds += step_seconds * explain_settings(config.preset, config.seed)["steps"]
+    return rows, Cost.of("explain", rows, seconds)
+
+
+def forecast(
+    config: RunConfig,
+    subject: Subject,
+    plan: Sequence[Clip],
+    device: torch.device,
+    decode_seconds: float,
+    screening: Cost,
+    masks: Cost | None,
+) -> Iterator[Finding]:
+    """`plan` holds the clips that are present, and `decode_seconds` is for one clip on one core."""
+    if device.type == "cuda":
+        workers = min(config.workers or torch.cuda.device_count(), torch.cuda.device_count())
+        hardware = f"{workers} x {torch.cuda.get_device_name()}"
+    else:
+        workers, hardware = 1, f"{torch.get_num_threads()} CPU thread{'s' * (torch.get_num_threads() > 1)}"
+
+    def stage_seconds(cost: Cost, clips: int) -> float:
+        if device.type == "cuda":  # decoding keeps ahead on the CPUs
+            return clips * max(cost.seconds / workers, decode_seconds / allocated_cores())
+        return clips * (cost.seconds + decode_seconds / torch.get_num_threads())
+
+    seconds = stage_seconds(screening, len(plan))
+    parts = [f"{duration(seconds)} to screen {len(plan):,} clips"]
+    size_bytes = len(plan) * (screening.size_bytes + pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
+    if masks:
+        count = _mask_count(config, subject, plan)
+        parts.append(f"{duration(stage_seconds(masks, count))} for {count:,} mask pairs")
+        seconds += stage_seconds(masks, count)
+        size_bytes += count * masks.size_bytes
+    elsewhere = " The cluster's own speed was not measured." if config.address else ""
+    yield Finding("ok", "Time", f"About {duration(seconds)} on {hardware}: {' and '.join(parts)}.{elsewhere}")
+    yield _disk(subject.out, size_bytes)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:,.1f} h"
+
+
+def _mask_count(config: RunConfig, subject: Subject, plan: Sequence[Clip]) -> int:
+    head, per_class = leading_head(subject.card.class_counts), config.masks_per_class
+    if per_class != "all" and not any(head in clip.labels for clip in plan):
+        per_class *= subject.card.class_counts[head]  # they go by their predictions, which may be of any class
+    return masks_expected(plan, head, (), per_class)
+
+
+def _disk(out: str, size_bytes: float) -> Finding:
+    text = f"About {max(size_bytes / 1e6, 0.1):,.1f} MB of results in {out}"
+    if "://" in out:
+        return Finding("ok", "Disk", f"{text}.")
+    path = Path(out).absolute()
+    nearest = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        return Finding("problem", "Disk", f"{text}, but {nearest} is not a folder that you can write to. Change --out.")
+    free_bytes = shutil.disk_usage(nearest).free
+    level: Level = "ok" if free_bytes > size_bytes else "problem"
+    return Finding(level, "Disk", f"{text}, where {free_bytes / 1e9:,.1f} GB is free.")

@@ -1,0 +1,189 @@
+"""A rehearsal of a run on a few clips, in this process. It starts no Ray and writes nothing."""
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
+from wherewhen_audit.errors import AuditError, ClipError
+from wherewhen_audit.models.advice import first_few, first_line
+from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.diagnosis import GRADIENT_ADVICE, batch_dependence, input_gradient
+from wherewhen_audit.pipeline.capacity import first_batch_size
+from wherewhen_audit.pipeline.check.findings import Finding, Level, accuracy_findings
+from wherewhen_audit.pipeline.check.forecast import Cost, forecast, trial_masks
+from wherewhen_audit.pipeline.inputs import Subject, load_subject
+from wherewhen_audit.pipeline.plan import leading_head, plan_clips
+from wherewhen_audit.pipeline.steps.stage import ModelStages
+from wherewhen_audit.queries.thresholds import read_thresholds
+from wherewhen_audit.schemas.config import RunConfig
+
+_WORKER_BYTES = 4 * 2**30
+_TIMED_CLIPS = 4
+_BATCH_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class SeenClip:
+    clip: Clip
+    decoded: DecodedClip
+    predicted: dict[str, str]  # by head
+
+
+class Preflight:
+    def __init__(self, config: RunConfig, sample_size: int) -> None:
+        self.config, self.sample_size = config, sample_size
+        self.seen: list[SeenClip] = []  # filled as `findings` goes
+
+    def findings(self) -> Iterator[Finding]:
+        """Cheapest first, so that each can be shown as soon as it is known."""
+        config = self.config
+        dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
+        yield _files(dataset)
+        # With no masks asked for, a missing gradient is not refused, and can be reported with the rest.
+        subject, model = load_subject(config.model_copy(update={"masks_per_class": 0}), dataset)
+        absent, head = dataset.absent_clip_ids, leading_head(subject.card.class_counts)
+        planned = plan_clips(subject.clips, head, config.seed, config.limit, absent, ())
+        plan = [clip for clip in planned if clip.clip_id not in absent]
+        yield from _model_and_classes(subject, plan)
+
+        sample = _sample(plan, head, self.sample_size, config.seed)
+        started = time.perf_counter()
+        results = decode_clips(sample, subject.card.sampling)
+        decode_seconds = (time.perf_counter() - started) / len(sample)
+        yield _decoding(results)
+        decoded = [(clip, found) for clip, found in zip(sample, results, strict=True) if isinstance(found, DecodedClip)]
+        try:
+            yield from self._rehearse(subject, model, plan, decoded, decode_seconds) if decoded else ()
+        except AuditError:
+            raise
+        except Exception as error:  # the model is not our code
+            yield Finding("problem", "Model", f"It fails on real clips: {type(error).__name__}: {first_line(error)}")
+
+    def _rehearse(
+        self,
+        subject: Subject,
+        model: Classifier,
+        plan: list[Clip],
+        decoded: list[tuple[Clip, DecodedClip]],
+        decode_seconds: float,
+    ) -> Iterator[Finding]:
+        config, card = self.config, subject.card
+        stages = ModelStages(model, "cpu" if config.device == "cpu" else "auto")
+        frames = np.stack([found.frames for _, found in decoded])
+        batch_size = min(_TIMED_CLIPS, config.batch_size or first_batch_size(card.sampling, "explain", _WORKER_BYTES))
+
+        def video(start: int, count: int) -> torch.Tensor:
+            return torch.tensor(frames[start : start + count], device=stages.device).movedim(-1, 1).contiguous() / 255
+
+        with torch.no_grad():
+            batches = [stages.model.exact(video(start, batch_size)) for start in range(0, len(frames), batch_size)]
+        logits = {head: torch.cat([batch[head] for batch in batches]) for head in card.class_names}
+        for row, (clip, found) in enumerate(decoded):
+            predicted = {head: names[int(logits[head][row].argmax())] for head, names in card.class_names.items()}
+            self.seen.append(SeenClip(clip, found, predicted))
+        for head in logits:
+            pairs = [(seen.clip.labels[head], seen.predicted[head]) for seen in self.seen if head in seen.clip.labels]
+            yield from accuracy_findings(head, pairs) if pairs else ()
+        yield _output(subject, logits, batch_dependence(model, video(0, 2)))
+        gradient = _gradient(input_gradient(model, video(0, 1)), config)
+        yield gradient
+
+        timed = frames[:batch_size]
+        started = time.perf_counter()
+        screening = Cost.of("screen", stages.screen(timed, [""] * len(timed)), time.perf_counter() - started)
+        masks = None
+        if gradient.level == "ok" and config.masks_per_class != 0:
+            rows, masks = trial_masks(stages, timed[:2], config)
+            yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
+        yield from forecast(config, subject, plan, stages.device, decode_seconds, screening, masks)
+
+
+def _files(dataset: Dataset) -> Finding:
+    total, missing = len(dataset.clips), len(dataset.absent_clip_ids)
+    title = " ".join(filter(None, [dataset.name, dataset.split]))
+    text = f"{title}: {total - missing:,} of {total:,} clips found under {dataset.root}, {missing:,} missing"
+    paths = dict.fromkeys(clip.path for clip in dataset.clips if clip.clip_id in dataset.absent_clip_ids)
+    return (
+        Finding("warning", "Files", f"{text} ({first_few(paths)}).") if missing else Finding("ok", "Files", f"{text}.")
+    )
+
+
+def _model_and_classes(subject: Subject, plan: list[Clip]) -> Iterator[Finding]:
+    card, sampling, limits = subject.card, subject.card.sampling, read_thresholds({})
+    rule = sampling.frame_rule.replace("_", " ")
+    shape = f"{sampling.num_frames} frames ({rule}), short side {sampling.resize}, centre crop {sampling.input_size}"
+    yield Finding("ok", "Model", f"{card.spec} ({card.family}): {shape}.")
+    yield from (Finding("note", "", note) for note in subject.notes)
+    for head, count in card.class_counts.items():
+        groups: dict[str, list[str]] = defaultdict(list)
+        for clip in plan:
+            if head in clip.labels:
+                groups[clip.labels[head]].append(clip.group)
+        enough = sum(
+            len(found) >= limits.min_clips and len(set(found)) >= limits.min_groups for found in groups.values()
+        )
+        text = (
+            f"{head}: {len(groups):,} labelled classes, each matched to one of the model's {count:,} outputs. "
+            f"{enough:,} have the {limits.min_clips} clips in {limits.min_groups} groups that a verdict needs."
+        )
+        unlabelled = f"{head}: no clip has a label for these {count:,} outputs, so they get no verdicts."
+        yield Finding("ok" if enough else "warning", "Classes", text if groups else unlabelled)
+
+
+def _sample(plan: list[Clip], head: str, size: int, seed: int) -> list[Clip]:
+    """Random clips in pairs of one class: accuracy follows the dataset's own mix, and a wrong class order shows."""
+    shuffled = random.Random(seed).sample(plan, len(plan))
+    remaining = defaultdict(list)
+    for clip in shuffled:
+        remaining[clip.labels.get(head)].append(clip)
+    sample: list[Clip] = []
+    for clip in shuffled[:size]:
+        members = remaining[clip.labels.get(head)]
+        sample += members[:2]
+        del members[:2]
+    return sample[:size]
+
+
+def _decoding(results: list[DecodedClip | ClipError]) -> Finding:
+    errors = [str(result) for result in results if isinstance(result, ClipError)]
+    text = f"{len(results) - len(errors)} of {len(results)} sampled clips decode."
+    level: Level = "problem" if len(errors) == len(results) else "warning" if errors else "ok"
+    return Finding(level, "Decoding", " ".join([text, *list(dict.fromkeys(errors))[:3]]))
+
+
+def _output(subject: Subject, logits: dict[str, torch.Tensor], dependence: float) -> Finding:
+    finite = torch.cat(list(logits.values()), 1).isfinite().all(1)
+    if not finite.all():
+        text = f"It is not finite for {int((~finite).sum())} of {len(finite)} clips. Such clips are recorded as failed."
+        return Finding("warning" if finite.any() else "problem", "Output", text)
+    if dependence > _BATCH_TOLERANCE:
+        return Finding(
+            "problem",
+            "Output",
+            f"A clip's logits move by {dependence:.0%} of their range when it is scored again beside another clip. "
+            "Look for dropout or batch statistics that stay on in eval mode, and for reshapes that mix clips.",
+        )
+    if subject.recipe.softmax_heads:
+        return Finding("warning", "Output", "Already a softmax. Return logits: tiny probabilities lose their order.")
+    return Finding("ok", "Output", "Finite logits, the same in any batch.")
+
+
+def _gradient(gradient: torch.Tensor | str, config: RunConfig) -> Finding:
+    if isinstance(gradient, str):
+        fault = gradient
+    elif not gradient.isfinite().all():
+        fault = "The gradient at the model's input is not finite"
+    elif not gradient.any():
+        fault = "The gradient at the model's input is zero everywhere"
+    else:
+        return Finding("ok", "Gradients", "They reach the input, so masks can be optimised.")
+    level: Level = "note" if config.masks_per_class == 0 else "problem"
+    return Finding(level, "Gradients", f"{fault}, so masks cannot be optimised. {GRADIENT_ADVICE}")

@@ -1,0 +1,65 @@
+"""A `RunConfig` from flags and a TOML file whose keys are the flags' names."""
+
+import difflib
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.schemas.config import RunConfig
+
+_PATH_OPTIONS = ("root", "annotations", "model", "out", "classes")
+_WORD_OPTIONS = ("dataset", "masks_per_class", "preset", "device")
+_BACKSLASH_ADVICE = "Put a path with backslashes in single quotes."
+
+
+def build_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
+    values = (_read_options(file) if file else {}) | flags
+    for name in _PATH_OPTIONS:
+        if isinstance(values.get(name), str):
+            values[name] = os.path.expanduser(values[name])  # noqa: PTH111  (Path would turn s3:// into s3:/)
+    for name in _WORD_OPTIONS:
+        if isinstance(values.get(name), str):
+            values[name] = values[name].strip().lower()
+    try:
+        return RunConfig(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        if problem["type"] == "missing":
+            raise AuditError("Name the dataset with --dataset, or with `dataset` in a --config file.") from None
+        where = f"--{name.replace('_', '-')}" if name in flags else f"{file}: {name} ="
+        rule = "Input should be a whole number from 0, or 'all'" if name == "masks_per_class" else problem["msg"]
+        raise AuditError(f"{where} {values[name]!r}: {rule.replace('Input', 'it', 1)}.") from None
+
+
+def _read_options(file: Path) -> dict[str, Any]:
+    from wherewhen_audit.datasets.annotations.text_files import read_text  # `--help` does not wait for Arrow
+
+    text = read_text(str(file.expanduser().absolute()))
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        advice = _BACKSLASH_ADVICE if "\\" in text else 'Lines look like `dataset = "epic"`, with straight quotes.'
+        raise AuditError(f"{file} is not valid TOML: {error}. {advice}") from None
+
+    options: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.lower().replace("-", "_")
+        if isinstance(value, dict):
+            raise AuditError(f"{file}: [{key}] is a table. Options go at the top level, under no heading.")
+        if name not in RunConfig.model_fields:
+            near = difflib.get_close_matches(name, RunConfig.model_fields, n=1)
+            advice = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(RunConfig.model_fields)}."
+            raise AuditError(f"{file}: unknown key {key!r}. {advice}")
+        if name in options:
+            raise AuditError(f"{file} sets {name} twice. Remove one.")
+        if isinstance(value, str) and any(character < " " for character in value):
+            raise AuditError(f"{file}: {key} = {value!r} holds a control character. {_BACKSLASH_ADVICE}")
+        if isinstance(value, bool) and RunConfig.model_fields[name].annotation is not bool:
+            raise AuditError(f"{file}: {key} takes a value, not true or false.")  # pydantic would read 1 or 0
+        options[name] = str(value) if name == "split" and isinstance(value, int) else value
+    return options

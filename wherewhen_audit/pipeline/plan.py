@@ -1,0 +1,84 @@
+"""The seeded, class-balanced orders in which clips are audited, so that any first part is a fair sample."""
+
+import hashlib
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Literal
+
+from wherewhen_audit.datasets.clips import Clip
+
+PerClass = int | Literal["all"]
+
+
+def leading_head(heads: Collection[str]) -> str:
+    """The head whose classes the orders are balanced over."""
+    return next(head for head in ("verb", "action", *heads) if head in heads)
+
+
+def _shuffle_key(seed: object, name: str) -> bytes:
+    """Depends on no other clip, so that a higher limit keeps the order."""
+    return hashlib.blake2b(f"{seed}/{name}".encode(), digest_size=8).digest()
+
+
+def plan_clips(
+    clips: Iterable[Clip], head: str, seed: int, limit: int | None, absent: Collection[str], begun: Collection[str]
+) -> list[Clip]:
+    """Clips that are `begun` stay in the plan under any limit. Absent ones only fill what is left of it."""
+    clips = list(clips)
+
+    def label(clip: Clip) -> str:
+        return clip.labels.get(head, "")
+
+    order = _interleaved(_by_class([clip for clip in clips if clip.clip_id not in absent], label, seed))
+    order += [clip for clip in clips if clip.clip_id in absent]
+    if limit is None:
+        return order
+    kept = [clip for clip in order if clip.clip_id in begun]
+    return kept + [clip for clip in order if clip.clip_id not in begun][: max(0, limit - len(kept))]
+
+
+def masks_expected(plan: Iterable[Clip], head: str, absent: Collection[str], per_class: PerClass) -> int:
+    """Before the screening. Unlabelled clips count as one class."""
+    sizes = Counter(clip.labels.get(head) for clip in plan if clip.clip_id not in absent)
+    return sum(size if per_class == "all" else min(size, per_class) for size in sizes.values())
+
+
+def clips_to_explain(
+    clips: Iterable[Clip],
+    head: str,
+    predicted: Mapping[str, str],
+    seed: int,
+    per_class: PerClass,
+    begun: Collection[str],
+) -> list[Clip]:
+    """Up to `per_class` screened clips of each class, correct ones first. An unlabelled clip goes by its prediction."""
+
+    def label(clip: Clip) -> str:
+        return clip.labels.get(head, predicted[clip.clip_id])
+
+    def priority(clip: Clip) -> tuple[bool, bool]:
+        return clip.clip_id not in begun, label(clip) != predicted[clip.clip_id]
+
+    classes = _by_class([clip for clip in clips if clip.clip_id in predicted], label, seed)
+    quota = None if per_class == "all" else per_class
+    return _interleaved(sorted(members, key=priority)[:quota] for members in classes)
+
+
+def _by_class(clips: list[Clip], label: Callable[[Clip], str], seed: int) -> list[list[Clip]]:
+    """Within a class, every source group comes once before any comes twice: the statistics count groups."""
+    classes: dict[str, list[tuple[int, Clip]]] = defaultdict(list)
+    seen: Counter[tuple[str, str]] = Counter()
+    for clip in sorted(clips, key=lambda clip: _shuffle_key(seed, clip.clip_id)):
+        name = label(clip)
+        seen[name, clip.group] += 1
+        classes[name].append((seen[name, clip.group], clip))
+    return [
+        [clip for _, clip in sorted(classes[name], key=lambda turn: turn[0])]
+        for name in sorted(classes, key=lambda name: _shuffle_key(seed, name))
+    ]
+
+
+def _interleaved(classes: Iterable[list[Clip]]) -> list[Clip]:
+    turns = itertools.chain.from_iterable(enumerate(members) for members in classes)
+    return [clip for _, clip in sorted(turns, key=lambda turn: turn[0])]

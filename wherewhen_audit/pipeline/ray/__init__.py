@@ -1,0 +1,1 @@
+"""The Ray runner. Nothing else imports Ray."""

@@ -1,0 +1,1 @@
+"""The steps of an audit, one file each. `registry.py` lists them."""

@@ -1,0 +1,31 @@
+"""The frames of a stored clip, decoded again for a picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.schemas.model_card import Sampling
+
+_TIME_TOLERANCE_SECONDS = 1e-3
+
+
+@dataclass(frozen=True)
+class Footage:
+    frames: np.ndarray | None = None  # uint8 (T, H, W, 3)
+    problem: str | None = None  # why there are no frames
+
+
+def read_footage(clip: Clip, sampling: Sampling, frame_times: Sequence[float] | None) -> Footage:
+    """`frame_times` are those that the run stored: a mask must not be drawn on other frames than it was made for."""
+    from wherewhen_audit.datasets.video.decode import decode_clip  # a tensor's masks display without PyAV
+
+    try:
+        decoded = decode_clip(clip, sampling)
+    except (AuditError, OSError) as error:
+        return Footage(problem=str(error))
+    if frame_times is not None and not np.allclose(decoded.frame_times, frame_times, 0, _TIME_TOLERANCE_SECONDS):
+        return Footage(problem=f"{clip.path} has changed since the run: its frames fall at other times.")
+    return Footage(decoded.frames)

@@ -1,0 +1,51 @@
+"""How a mask pair shows itself in a notebook."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.reports.figures.evidence import draw_evidence
+from wherewhen_audit.reports.figures.figure import render_figure
+from wherewhen_audit.reports.figures.footage import read_footage
+from wherewhen_audit.schemas.model_card import Sampling
+
+_CLIPS_SHOWN = 4
+
+
+def mask_pair_png(
+    appearance: np.ndarray, motion: np.ndarray, keep: np.ndarray, frames: np.ndarray | None = None, note: str = ""
+) -> bytes:
+    """One clip: `appearance` (T, H, W), `motion` and `keep` (T,), and `frames` as uint8 (T, H, W, 3)."""
+    evidence = draw_evidence(appearance, motion, keep, frames, height_pixels=128)
+    caption = f"{int(np.sum(keep))} of {len(keep)} frames kept. The appearance mask covers {appearance.mean():.1%}."
+    return render_figure(evidence, "png", caption=f"{note} {caption}".strip(), dpi=100)
+
+
+def stored_masks_png(
+    appearance: np.ndarray,
+    motion: np.ndarray,
+    keep: np.ndarray,
+    clip: Clip,
+    sampling: Sampling,
+    frame_times: Sequence[float] | None,
+) -> bytes:
+    """A stored mask pair, on the clip's own frames if its video is still there."""
+    footage = read_footage(clip, sampling, frame_times)
+    note = f"No frames: {footage.problem}" if footage.problem else ""
+    return mask_pair_png(appearance, motion, keep, footage.frames, note)
+
+
+def batch_png(appearance: np.ndarray, motion: np.ndarray, keep: np.ndarray, video: np.ndarray | None = None) -> bytes:
+    """The first clips of a batch, one under another. `video` is (B, 3, T, H, W) in [0, 1]."""
+    figures = []
+    for index in range(min(len(keep), _CLIPS_SHOWN)):
+        frames = None if video is None else np.rint(np.moveaxis(video[index], 0, -1).clip(0, 1) * 255).astype(np.uint8)
+        note = f"Clip {index + 1} of {len(keep)}." if len(keep) > 1 else ""
+        png = mask_pair_png(appearance[index], motion[index], keep[index], frames, note)
+        figures.append(np.asarray(Image.open(io.BytesIO(png))))
+    content = io.BytesIO()
+    Image.fromarray(np.concatenate(figures)).save(content, "png")
+    return content.getvalue()

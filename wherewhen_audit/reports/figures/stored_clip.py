@@ -1,0 +1,79 @@
+"""One clip of a stored run, ready to be drawn."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.run import Run, StoredMasks
+from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
+from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, Evidence, draw_evidence
+from wherewhen_audit.reports.figures.footage import Footage, read_footage
+from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.storage import files
+
+
+@dataclass(frozen=True)
+class StoredClip:
+    clip: Clip
+    sampling: Sampling
+    frame_times: list[float] | None
+    blur_sigma_share: float
+
+    def footage(self) -> Footage:
+        return read_footage(self.clip, self.sampling, self.frame_times)
+
+    def evidence(self, masks: StoredMasks, footage: Footage, height_pixels: int = 224) -> Evidence:
+        return draw_evidence(
+            masks.appearance,
+            masks.motion,
+            masks.keep,
+            footage.frames,
+            frame_times=self.frame_times,
+            height_pixels=height_pixels,
+            blur_sigma_share=self.blur_sigma_share,
+        )
+
+
+def find_clips(run: Run, clip_ids: list[str], root: str | None = None) -> dict[str, StoredClip]:
+    """`root` is where the dataset is now, if it has moved."""
+    record = run.record
+    if root is not None and not files.is_folder(files.absolute(root)):
+        raise AuditError(f"--root {root} is not a folder. Give the one that holds what {record.dataset.root} held.")
+    blur_sigma_share = stage_settings(record, "explain").get("blur_sigma_share", DEFAULT_BLUR_SIGMA_SHARE)
+    query = "select clip_id, frame_times from clips where list_contains(?::varchar[], clip_id)"
+    times = {row["clip_id"]: row["frame_times"] for row in run.rows(query, [clip_ids])}
+    return {
+        clip_id: StoredClip(
+            _relocated(run.clip(clip_id), record.dataset.root, root),
+            record.model.sampling,
+            times[clip_id],
+            blur_sigma_share,
+        )
+        for clip_id in clip_ids
+    }
+
+
+def _relocated(clip: Clip, old_root: str, new_root: str | None) -> Clip:
+    prefix = old_root.rstrip("/") + "/"
+    if new_root is None or not clip.path.startswith(prefix):
+        return clip
+    return replace(clip, path=files.join(files.absolute(new_root), clip.path.removeprefix(prefix)))
+
+
+def stored_figure(run: Run, clip_id: str, root: str | None = None) -> ClipFigure:
+    masks = run.masks(clip_id)
+    stored = find_clips(run, [clip_id], root)[clip_id]
+    footage = stored.footage()
+    answers = run.rows(
+        "select head, predicted, intact_probability, masked_predicted, masked_probability, label "
+        "from explanation_targets where clip_id = ? order by head = 'noun', head",
+        [clip_id],
+    )
+    warnings = [f"Only the masks are drawn. {footage.problem}"] if footage.problem else []
+    return ClipFigure(clip_id, stored.evidence(masks, footage), [Answer(**row) for row in answers], warnings)
+
+
+def stage_settings(record: RunRecord, stage: str) -> dict[str, Any]:
+    return record.settings.get(record.current.get(stage, ""), {})

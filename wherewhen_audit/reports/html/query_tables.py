@@ -1,0 +1,63 @@
+"""The report's tables. Each is one file in `sql/` that reads only public views, so a reader can run it again."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from wherewhen_audit.queries.library import views
+from wherewhen_audit.queries.run import Run
+
+Row = dict[str, Any]
+ClassKey = tuple[str, str]  # head and class name
+
+# In the order of the report's appendix.
+NAMES = (
+    *("verdicts", "causes", "confirmations", "probes", "nouns", "sources", "timing", "curves", "examples"),
+    *("accuracy", "coverage", "failures", "unlabelled"),
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    sql: str
+    result: pa.Table
+
+    @property
+    def title(self) -> str:
+        return self.sql.splitlines()[0].removeprefix("-- ").removesuffix(".")
+
+    @property
+    def query(self) -> str:
+        """Without the title, whose dashes a command line would read as an option."""
+        return self.sql.partition("\n")[2]
+
+    @property
+    def views_read(self) -> list[str]:
+        return sorted(set(re.findall(r"(?:from|join) (\w+)", self.sql)) & set(views()))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return self.result.to_pylist()
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return self.result.to_pandas()
+
+    @cached_property
+    def by_class(self) -> dict[ClassKey, list[Row]]:
+        grouped = defaultdict(list)
+        for row in self.rows:
+            grouped[row["head"], row["class_name"]].append(row)
+        return dict(grouped)
+
+
+def read_tables(run: Run) -> dict[str, Table]:
+    queries = {name: (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8") for name in NAMES}
+    return {name: Table(name, sql, run.arrow(sql)) for name, sql in queries.items()}
