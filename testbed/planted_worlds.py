@@ -13,6 +13,7 @@ from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import Scenes, draw_scenes, swap_cues
 from wherewhen_audit.demo.world import CAUSE_OF_CUE, DEMO_WORLD, Cue, CueKind, World, class_names
+from wherewhen_audit.storage.atomic import replacing, write_whole
 
 STRENGTHS = {  # contrast, prevalence, leak
     "strong": (1.0, 1.0, 0.0),
@@ -84,9 +85,8 @@ def trained_network(case: Case, cache: Path) -> PlantedNet:
     if not path.exists():
         scenes = case.scenes(training=True)
         weights = train(case.world, scenes, render(scenes), steps=TRAINING_STEPS, seed=case.seed).state_dict()
-        cache.mkdir(parents=True, exist_ok=True)
-        torch.save(weights, path.with_suffix(".tmp"))
-        path.with_suffix(".tmp").replace(path)
+        with replacing(path) as draft, draft.open("wb") as file:
+            torch.save(weights, file)
     network = PlantedNet(class_names(case.world))
     network.load_state_dict(torch.load(path, weights_only=True))
     return network.eval()
@@ -108,8 +108,7 @@ def truth(case: Case, network: PlantedNet, cache: Path) -> pd.DataFrame:
             }
             for index, verb in enumerate(case.world)
         ]
-        pd.DataFrame(rows).to_parquet(path.with_suffix(".tmp"))
-        path.with_suffix(".tmp").replace(path)
+        write_whole(path, pd.DataFrame(rows).to_parquet())
     table = pd.read_parquet(path)
     return table.assign(true_shortcut=table.moved_by_swap >= 0.5, true_cause=table.cue.map(CAUSE_OF_CUE))
 

@@ -6,7 +6,7 @@ import signal
 import sys
 
 from wherewhen_audit.cli.main import main
-from wherewhen_audit.storage.folder import Files
+from wherewhen_audit.storage.folder import Folder
 
 POINTS = ("in a commit", "before a merged part appears", "while merged parts are deleted")
 
@@ -22,13 +22,13 @@ def doom(point: str, count: int) -> None:
         if event == "os.rename" and (part := re.search(r"part-(\d+)-(\d+)-", str(arguments[1]))):
             passing(POINTS[0] if part[1] == part[2] else POINTS[1])
 
-    def delete(self: Files, name: str, plain_delete=Files.delete) -> None:
+    def delete(self: Folder, name: str, plain_delete=Folder.delete) -> None:
         plain_delete(self, name)
         if name.endswith(".parquet"):
             passing(POINTS[2])
 
     sys.addaudithook(before_rename)
-    Files.delete = delete
+    Folder.delete = delete
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from wherewhen_audit.method.masks.registry import METHODS, find_masks
 from wherewhen_audit.method.measure import measure
 from wherewhen_audit.models.speedups.tuning import TunedModel
 from wherewhen_audit.schemas.run_record import settings_hash
+from wherewhen_audit.storage.atomic import replacing
 
 WORK = Path(__file__).resolve().parents[2] / "runs" / "mask-benchmarks"
 
@@ -45,8 +46,7 @@ def _batch(subject: Subject, video: Tensor, method: str, seed: int) -> dict[str,
         masks = find_masks(problem, method)
         measured = measure(problem, masks)
         by_head = {f"{head}.{name}": value for head, one in measured.by_head.items() for name, value in one.items()}
-        WORK.mkdir(parents=True, exist_ok=True)
         stored = {"levels": masks.levels, "motion": masks.motion, "keep": masks.keep}
-        torch.save(stored | measured.columns | by_head, path.with_suffix(".tmp"))
-        path.with_suffix(".tmp").replace(path)
+        with replacing(path) as draft, draft.open("wb") as file:
+            torch.save(stored | measured.columns | by_head, file)
     return torch.load(path)

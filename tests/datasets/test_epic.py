@@ -26,7 +26,7 @@ def test_the_edition_that_is_there_needs_no_option(root, edition, split, clip_id
     assert (dataset.name, dataset.split, dataset.default_model, dataset.notes) == (edition, split, f"{edition}-tsm", ())
     assert [len(names) for names in dataset.class_names.values()] == counts
     clip = dataset.clips[1]
-    assert (clip.clip_id, clip.group, clip.labels) == (clip_id, "P01_11", {"verb": "verb1", "noun": "noun3"})
+    assert (clip.clip_id, clip.source_group, clip.labels) == (clip_id, "P01_11", {"verb": "verb1", "noun": "noun3"})
     assert (clip.metadata["participant"], clip.metadata["narration"]) == ("P01", "do this, then that")
 
 

@@ -21,7 +21,7 @@ def test_folder_finds_videos_and_frame_folders_and_nothing_else(tmp_path, write)
     for name in [*clip_files, *strays, "notes/read.txt", "loose.mp4", "cut/take/1.jpg", "cut/take/2.jpg"]:
         write(name)
     dataset = read_dataset("folder", tmp_path)
-    assert [(clip.clip_id, clip.labels["action"], clip.group) for clip in dataset.clips] == [
+    assert [(clip.clip_id, clip.labels["action"], clip.source_group) for clip in dataset.clips] == [
         ("cut/take", "cut", "cut/take"),
         ("open/day 2/A.MP4", "open", "open/day 2/A.MP4"),
         ("open/v_Open_g01_c01.avi", "open", "Open_g01"),
@@ -77,7 +77,7 @@ def test_manifest_ids_groups_splits_and_action_parts(tmp_path, write):
     rows = [f"007,{video},g,Open jar,open,jar,Val", f"008,{video},g,Cut jar,cut,jar,train"]
     write("data/list.csv", "\n".join(["clip_id,path,group,label,verb,noun,split", *rows]))
     dataset = read_dataset("manifest", tmp_path / "data", split="val")
-    assert [(clip.clip_id, clip.path, clip.group) for clip in dataset.clips] == [("007", str(video), "g")]
+    assert [(clip.clip_id, clip.path, clip.source_group) for clip in dataset.clips] == [("007", str(video), "g")]
     assert dataset.action_parts == {"Open jar": ("open", "jar")}
 
 

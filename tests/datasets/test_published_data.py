@@ -85,7 +85,9 @@ def test_real_clips_give_the_reference_frames(shared):
     by_folder = read_dataset("folder", shared / "real/clips")
     by_manifest = read_dataset("manifest", shared / "real/clips", shared / "real/clips.csv")
     assert {clip.clip_id for clip in by_folder.clips} == set(indices)
-    assert len({clip.group for clip in by_folder.clips}) == len({clip.group for clip in by_manifest.clips})
+    assert len({clip.source_group for clip in by_folder.clips}) == len(
+        {clip.source_group for clip in by_manifest.clips}
+    )
     with_skipped_frames = [clip for clip in by_folder.clips if clip.clip_id.endswith("Jumping_g06_c04.avi")]
     for clip in by_folder.clips[::10] + with_skipped_frames:
         expected = decoded_in_full(clip.path, lambda _, clip=clip: indices[clip.clip_id], 128)

@@ -23,7 +23,7 @@ def test_egtea(tmp_path, write):
     path = write(f"cropped_clips/P04-R06-GreekSalad/{name}.mp4")
     dataset = read_dataset("egtea", tmp_path, split="test_split2")
     (clip,) = dataset.clips
-    assert (dataset.split, clip.path, clip.group, clip.start_seconds) == (
+    assert (dataset.split, clip.path, clip.source_group, clip.start_seconds) == (
         "test2",
         str(path),
         "P04-R06-GreekSalad",
@@ -81,7 +81,7 @@ def test_ucf101(tmp_path, write):
     write(f"UCF-101/{name}")
     dataset = read_dataset("ucf101", tmp_path / "UCF-101")
     assert dataset.class_names == {"action": ["HandstandPushups", "JumpingJack", "JumpRope"]}
-    assert (labels(dataset), dataset.clips[0].group) == ({name: "HandstandPushups"}, "HandStandPushups_g01")
+    assert (labels(dataset), dataset.clips[0].source_group) == ({name: "HandstandPushups"}, "HandStandPushups_g01")
     assert read_dataset("ucf101", tmp_path, train).split == read_dataset("ucf101", tmp_path, None, "train3").split
     with pytest.raises(AuditError, match=r"needs testlist02\.txt.*crcv"):
         read_dataset("ucf101", tmp_path, split="2")
@@ -95,7 +95,7 @@ def test_hmdb51(tmp_path, write):
         write(f"golf/{name}")
     dataset = read_dataset("hmdb51", tmp_path)
     assert labels(dataset) == {"brush_hair/other.avi": "brush_hair", f"golf/{names[2]}": "golf"}
-    assert (dataset.clips[1].group, dataset.clips[1].metadata["viewpoint"]) == ("Tips_(1)!_[x]", "fr")
+    assert (dataset.clips[1].source_group, dataset.clips[1].metadata["viewpoint"]) == ("Tips_(1)!_[x]", "fr")
     assert labels(read_dataset("hmdb51", tmp_path, split="train")) == {f"golf/{names[1]}": "golf"}
 
 

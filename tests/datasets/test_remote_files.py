@@ -22,7 +22,7 @@ def connections(tmp_path, monkeypatch):
         uris.add(bucket_uri)
         return pafs.SubTreeFileSystem(str(tmp_path), pafs.LocalFileSystem()), "bucket"
 
-    monkeypatch.setattr(files, "_connect", connect)
+    monkeypatch.setattr(files, "_shared_connection", connect)
     return uris
 
 

@@ -4,7 +4,7 @@ from torch import nn
 
 from tests.models.published_files import MitTsm, random_clips, save_mit
 from wherewhen_audit import AuditError, load_model
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.models.adapter import AuditedHeads
 from wherewhen_audit.models.alignment import align
 from wherewhen_audit.models.speedups.tuning import TunedModel
@@ -17,7 +17,7 @@ def dataset_of(labels, name="folder", **fields):
     rows = [{"action": label} if isinstance(label, str) else label for label in labels]
     names = {head: sorted({row[head] for row in rows}) for head in rows[0]}
     clips = [Clip(f"clip{number}", "", "", row) for number, row in enumerate(rows)]
-    return Dataset(name, None, "", clips, fields.pop("class_names", names), "", **fields)
+    return ClipSet(name, None, "", clips, fields.pop("class_names", names), "", **fields)
 
 
 def card_of(trained_on=None, **heads):

@@ -6,7 +6,7 @@ import pytest
 
 from testbed.stored_runs import make_clips
 from wherewhen_audit.errors import AuditError, RunStoppedError
-from wherewhen_audit.pipeline import hardware as allocation
+from wherewhen_audit.pipeline import hardware
 from wherewhen_audit.pipeline.backlog import Backlog
 from wherewhen_audit.pipeline.capacity import Node, first_batch_size, require_room, worker_slots
 from wherewhen_audit.pipeline.failure_watch import FailureWatch
@@ -29,7 +29,7 @@ def labels(clips):
 
 def test_a_limit_is_balanced_over_classes_and_groups():
     assert labels(plan(12)) == {"common": 5, "middling": 5, "rare": 2}
-    assert len({clip.group for clip in plan(12)}) == 12
+    assert len({clip.source_group for clip in plan(12)}) == 12
 
 
 def test_the_order_depends_on_the_seed_alone():
@@ -131,10 +131,10 @@ def test_an_allocation_limits_embedded_ray(tmp_path, monkeypatch, cgroups, files
     for name, content in {"own": cgroups, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
-    machine = allocation.psutil.virtual_memory()._replace(total=512 * GIGABYTE)
-    monkeypatch.setattr(allocation, "CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(allocation, "OWN_CGROUPS", tmp_path / "own")
+    machine = hardware.psutil.virtual_memory()._replace(total=512 * GIGABYTE)
+    monkeypatch.setattr(hardware, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(hardware, "OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr("os.environ", variables)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr("psutil.virtual_memory", lambda: machine)
-    assert (allocation.allocated_cores(), allocation.allocated_memory_bytes()) == (cores, gigabytes * GIGABYTE)
+    assert (hardware.allocated_cores(), hardware.allocated_memory_bytes()) == (cores, gigabytes * GIGABYTE)

@@ -12,8 +12,7 @@ from testbed.stored_runs import failed_row, make_clips, store_run
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.schemas.tables import SCREEN
-from wherewhen_audit.storage import claim
-from wherewhen_audit.storage import compaction as upkeep
+from wherewhen_audit.storage import claim, compaction
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.compaction import compact, repair
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -48,7 +47,7 @@ class KilledError(Exception):
 
 @pytest.mark.parametrize("steps", range(13))
 def test_compaction_may_be_killed_after_any_step(folder, monkeypatch, steps):
-    monkeypatch.setattr(upkeep, "MERGED_BYTES", 3.5 * folder.stored_parts("screen")[0].size_bytes)
+    monkeypatch.setattr(compaction, "MERGED_BYTES", 3.5 * folder.stored_parts("screen")[0].size_bytes)
     allowed = iter(range(steps))
 
     def mortal(action):
@@ -126,7 +125,7 @@ def test_a_second_driver_is_refused_until_the_first_is_done(folder):
 def test_a_dead_driver_on_this_machine_is_not_waited_for(folder):
     script = (
         "import sys; from wherewhen_audit.storage import claim, folder;"
-        "claim.Claim(folder.Files(sys.argv[1]), print).__enter__()"
+        "claim.Claim(folder.Folder(sys.argv[1]), print).__enter__()"
     )
     subprocess.run([sys.executable, "-c", script, folder.location], check=True)
     assert len(folder.list_files("claims")) == 1

@@ -119,7 +119,7 @@ def test_confirmations_equal_scipys_t_test_on_group_means(tmp_path):
     clips = make_clips(sizes, groups=5)
     folder = store_run(tmp_path, clips, {"action": list(sizes)})
     rng = np.random.default_rng(0)
-    edits = pd.DataFrame({"id": c.clip_id, "name": c.labels["action"], "group": c.group} for c in clips[:-1])
+    edits = pd.DataFrame({"id": c.clip_id, "name": c.labels["action"], "group": c.source_group} for c in clips[:-1])
     noise = np.where(edits["name"] == "tiny", 0, rng.normal(0, 0.1, (2, len(edits))))
     edits["erase"] = edits["name"].map(erase).fillna(0) + noise[0]
     edits["paste"] = 0.4 * (edits["name"] == "paste only") + noise[1]

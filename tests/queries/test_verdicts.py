@@ -74,7 +74,9 @@ def test_stillness_is_no_shortcut_in_a_model_that_sees_motion_but_not_its_order(
 def test_the_long_tail_is_left_unjudged(tmp_path):
     kinds = dict.fromkeys(["ten", "nine", "four groups", "one"], "appearance") | {"unlearned": "unlearned"} | MOTIONS
     clips = make_clips(dict.fromkeys(kinds, 24) | {"ten": 10, "nine": 9, "one": 1}, groups=5)
-    clips = [replace(clip, group="four groups-0") if clip.group == "four groups-4" else clip for clip in clips]
+    clips = [
+        replace(clip, source_group="four groups-0") if clip.source_group == "four groups-4" else clip for clip in clips
+    ]
     logits = {probe: values - 5 * (np.arange(len(kinds)) == 4) for probe, values in make_logits(clips, kinds).items()}
     found = verdicts(tmp_path, clips, kinds, logits)
     unjudged = found.loc[["nine", "four groups", "one", "unlearned"]]
@@ -127,7 +129,7 @@ def test_compare_uses_the_clips_that_both_runs_screened(tmp_path, command):
     kinds = {"[red]wash": "appearance", "peel": "appearance"} | MOTIONS
     clips = make_clips(dict.fromkeys(kinds, 16))
     store_run(tmp_path / "a", clips, {"action": list(kinds)}, {"action": make_logits(clips, kinds)})
-    fewer = [replace(clip, group="regrouped") for clip in clips[4:-16]]
+    fewer = [replace(clip, source_group="regrouped") for clip in clips[4:-16]]
     fixed = make_logits(fewer, kinds | {"[red]wash": "motion"}, seed=1)
     store_run(tmp_path / "b", fewer, {"action": list(kinds)}, {"action": fixed})
 

@@ -9,9 +9,10 @@ from rich.text import Text
 
 from wherewhen_audit.cli.console import out
 from wherewhen_audit.cli.options import run_options
-from wherewhen_audit.cli.query_output import printable
 from wherewhen_audit.errors import AuditError, ExitCode
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.storage.atomic import save_output
+from wherewhen_audit.text import printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.pipeline.check.preflight import SeenClip
@@ -56,6 +57,5 @@ def _save_sheet(seen: list["SeenClip"], path: Path) -> None:
         label = ", ".join(item.clip.labels.values()) or "none"
         caption = f"label: {label}   predicted: {', '.join(item.predicted.values())}   clip: {item.clip.clip_id}"
         strips.append(Strip(printable(caption), item.decoded.frames, item.decoded.frame_times))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(contact_sheet(strips, path.suffix[1:].lower()))
+    save_output(path, contact_sheet(strips, path.suffix[1:].lower()))
     out.print(f"Contact sheet: {path}", soft_wrap=True)

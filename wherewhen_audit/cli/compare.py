@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wherewhen_audit.cli.console import err, out
-from wherewhen_audit.cli.query_output import Format, FormatOption, print_result, printable
-from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, counted, print_class_table
+from wherewhen_audit.cli.query_output import Format, FormatOption, print_result
+from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, print_class_table
 from wherewhen_audit.cli.verdict_options import ThresholdOption, open_with_options
+from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.queries.compare import Comparison

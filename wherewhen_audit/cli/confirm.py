@@ -75,14 +75,9 @@ def confirm(
 
 
 def _named_classes(run: "Run", names: list[str]) -> list[tuple[str, str]]:
-    known = [(head, name) for head, in_head in run.record.model.class_names.items() for name in in_head]
-    found = []
-    for text in names:
-        matches = [(head, name) for head, name in known if text in (name, f"{head}:{name}")]
-        if not matches:
-            raise AuditError(f"--also {text!r}: the model has no such class. The view class_verdicts lists the names.")
-        found += matches
-    return found
+    from wherewhen_audit.queries.class_lookup import class_keys, find_classes
+
+    return find_classes(names, class_keys(run.record.model.class_names), "--also")
 
 
 def _print_results(run: "Run", tested: list[tuple[str, str]]) -> None:

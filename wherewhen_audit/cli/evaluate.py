@@ -6,9 +6,10 @@ import typer
 
 from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.options import run_options
-from wherewhen_audit.cli.query_output import Format, FormatOption, print_result, printable
+from wherewhen_audit.cli.query_output import Format, FormatOption, print_result
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd

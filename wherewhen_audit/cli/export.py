@@ -1,13 +1,11 @@
 """`export`: a run as a DuckDB file."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from wherewhen_audit.cli.console import out
 from wherewhen_audit.cli.verdict_options import ExcuseOption, RunArgument, ThresholdOption, open_with_options
-from wherewhen_audit.errors import AuditError
 
 
 def export(
@@ -20,10 +18,5 @@ def export(
     """Save a run, with all its views, as one file for any DuckDB client."""
     from wherewhen_audit.queries.export import export_run
 
-    path = Path(file).expanduser()
-    if "://" in file or path.is_dir():
-        raise AuditError(f"--out {file} is not a local file. Give a name such as run.duckdb.")
-    if path.exists() and not overwrite:
-        raise AuditError(f"{file} exists. Choose another name, or add --overwrite.")
-    export_run(open_with_options(run, threshold, excuse), path)
+    export_run(open_with_options(run, threshold, excuse), file, overwrite=overwrite)
     out.print(f"Saved {file}", soft_wrap=True)

@@ -3,13 +3,12 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 import rich.progress
 
 from wherewhen_audit.cli.console import err
-from wherewhen_audit.cli.query_output import printable
 from wherewhen_audit.pipeline.progress import Progress
+from wherewhen_audit.text import clock, printable
 
 _LOG_SECONDS = 30
 
@@ -65,7 +64,3 @@ def terminal_progress() -> Iterator[Progress]:
     )
     with bars:
         yield TerminalProgress(bars)
-
-
-def clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))

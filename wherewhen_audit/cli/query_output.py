@@ -11,6 +11,7 @@ import typer
 from rich.cells import cell_len
 
 from wherewhen_audit.cli.console import err, out
+from wherewhen_audit.text import printable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,11 +31,6 @@ class Format(StrEnum):
 FormatOption = Annotated[
     Format, typer.Option("--format", case_sensitive=False, help="With csv, json and latex, stdout holds only the data.")
 ]
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, which would move the cursor or change colours."""
-    return "".join(c if c.isprintable() or c in "\u00a0\u200c\u200d\u3000" else repr(c)[1:-1] for c in text)
 
 
 def print_result(result: "pa.Table", output_format: Format) -> None:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wherewhen_audit.cli import console
-from wherewhen_audit.cli.query_output import printable
 from wherewhen_audit.cli.report import MovedRootOption
 from wherewhen_audit.cli.verdict_options import RunArgument
+from wherewhen_audit.text import printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.reports.figures.clip_figure import ClipFigure

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from wherewhen_audit.cli.console import out
-from wherewhen_audit.cli.query_output import printable
 from wherewhen_audit.cli.verdict_options import RunArgument
+from wherewhen_audit.text import printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.queries.run import Run
@@ -59,7 +59,7 @@ def _print_counts(run: "Run") -> None:
 
 
 def _print_times(record: "RunRecord") -> None:
-    from wherewhen_audit.cli.progress import clock
+    from wherewhen_audit.text import clock
 
     seconds = {name: sum(one.seconds.get(name, 0) for one in record.invocations) for name in [*_ACTIVITIES, "elapsed"]}
     commands = len(record.invocations)

@@ -10,7 +10,7 @@ from rich.segment import Segments
 from rich.table import Table
 
 from wherewhen_audit.cli.console import out
-from wherewhen_audit.cli.query_output import printable
+from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.queries.run import Run
@@ -34,10 +34,6 @@ def print_summary(run: "Run") -> None:
     for head in dict.fromkeys(row["head"] for row in classes) if coverage["screened"] else ():
         _print_head(run, head, [row for row in classes if row["head"] == head])
     _print_next_commands(run, [row for row in classes if row["suspected_shortcut"]])
-
-
-def counted(number: int, singular: str, plural: str = "") -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 
 def class_table(*headings: str) -> Table:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 class Clip:
     clip_id: str
     path: str  # absolute path or URI of a video, a folder of frames, or a tar of frames
-    group: str  # clips that share a group are not independent
+    source_group: str  # clips that share one are not independent
     labels: dict[str, str] = field(default_factory=dict)  # class name by head; empty when unlabelled
     start_seconds: float | None = None
     stop_seconds: float | None = None
@@ -17,9 +17,16 @@ class Clip:
     frames_per_second: float | None = None
     metadata: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def group(self) -> str:
+        """The released name of `source_group`."""
+        return self.source_group
+
 
 @dataclass(frozen=True)
-class Dataset:
+class ClipSet:
+    """A dataset's clips, as a reader gives them."""
+
     name: str  # the resolved name: `epic100`, never `epic`
     split: str | None
     root: str

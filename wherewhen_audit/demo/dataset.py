@@ -11,6 +11,7 @@ from wherewhen_audit.demo.videos import write_video
 from wherewhen_audit.demo.world import DEMO_WORLD
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.storage.atomic import write_whole
 
 CLIPS_PER_VERB = 20
 MASKS_PER_CLASS = 6
@@ -35,7 +36,6 @@ def prepare_demo(out: str) -> RunConfig:
     inputs = run / INPUTS_FOLDER
     if not inputs.is_dir() and (run.is_file() or any(run.glob("*"))):
         raise AuditError(f"{run} already holds something other than a demo. Give --out a new or empty folder.")
-    (inputs / "clips").mkdir(parents=True, exist_ok=True)
 
     scenes = draw_scenes(DEMO_WORLD, CLIPS_PER_VERB, _SEED)
     rows = [{"path": f"clips/{row['clip_id']}.mp4"} | row for row in annotate(DEMO_WORLD, scenes)]
@@ -43,14 +43,14 @@ def prepare_demo(out: str) -> RunConfig:
         if not (inputs / row["path"]).is_file():
             video = io.BytesIO()
             write_video(video, frames)
-            _write_whole(inputs / row["path"], video.getvalue())
+            write_whole(inputs / row["path"], video.getvalue())
 
     manifest = io.StringIO()
     writer = csv.DictWriter(manifest, list(rows[0]))
     writer.writeheader()
     writer.writerows(rows)
-    _write_whole(inputs / "manifest.csv", manifest.getvalue().encode())
-    _write_whole(inputs / "model.py", _MODEL_FILE.encode())
+    write_whole(inputs / "manifest.csv", manifest.getvalue().encode())
+    write_whole(inputs / "model.py", _MODEL_FILE.encode())
     return RunConfig(
         dataset="manifest",
         annotations=str(inputs / "manifest.csv"),
@@ -58,10 +58,3 @@ def prepare_demo(out: str) -> RunConfig:
         out=str(run),
         masks_per_class=MASKS_PER_CLASS,
     )
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """An interruption leaves no half-written file for the next start to trust."""
-    partial = path.with_suffix(".tmp")
-    partial.write_bytes(content)
-    partial.replace(path)

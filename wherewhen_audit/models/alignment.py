@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.advice import CLASSES_ADVICE, first_few
+from wherewhen_audit.models.advice import CLASSES_ADVICE
 from wherewhen_audit.models.labels import are_numbers, first_number, loosely, match_names, unknown_labels_error
 from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.text import first_few
 
 _PARTS = ("verb", "noun")
 _OWN_DATASETS = ("folder", "manifest", "filelist")  # their class order is not one that a publisher fixed
@@ -21,7 +22,7 @@ class Alignment:
     notes: list[str] = field(default_factory=list)
 
 
-def align(dataset: Dataset, card: ModelCard) -> Alignment:
+def align(dataset: ClipSet, card: ModelCard) -> Alignment:
     dataset = _with_pairs_as_actions(dataset, card)
     labels: dict[str, set[str]] = {}
     for clip in dataset.clips:
@@ -66,7 +67,7 @@ def _respelled(clip: Clip, spellings: dict[str, tuple[str, dict[str, str]]]) -> 
     }
 
 
-def _with_pairs_as_actions(dataset: Dataset, card: ModelCard) -> Dataset:
+def _with_pairs_as_actions(dataset: ClipSet, card: ModelCard) -> ClipSet:
     """Labels a verb and noun dataset with actions too, for a one-head model whose classes are like `open door`."""
     if len(card.class_counts) > 1 or not card.class_names or any("action" in clip.labels for clip in dataset.clips):
         return dataset
@@ -85,7 +86,7 @@ def _has_parts(clip: Clip) -> bool:
     return all(part in clip.labels for part in _PARTS)
 
 
-def _columns_by_head(dataset: Dataset, card: ModelCard, labels: dict[str, set[str]]) -> dict[str, str]:
+def _columns_by_head(dataset: ClipSet, card: ModelCard, labels: dict[str, set[str]]) -> dict[str, str]:
     """The dataset's head for each model head that has one: of the same name, else the only one whose classes fit."""
     columns = list(labels or dataset.class_names)
     heads = list(card.class_counts)
@@ -114,7 +115,7 @@ def _columns_by_head(dataset: Dataset, card: ModelCard, labels: dict[str, set[st
 
 
 def _borrow_names(
-    dataset: Dataset, card: ModelCard, head: str, column: str, labels: set[str], notes: list[str]
+    dataset: ClipSet, card: ModelCard, head: str, column: str, labels: set[str], notes: list[str]
 ) -> list[str]:
     """Names for a head that has none."""
     count, names = card.class_counts[head], dataset.class_names.get(column, [])
@@ -151,7 +152,7 @@ def _borrow_names(
     return list(names)
 
 
-def _spellings(dataset: Dataset, column: str, labels: set[str], names: list[str], notes: list[str]) -> dict[str, str]:
+def _spellings(dataset: ClipSet, column: str, labels: set[str], names: list[str], notes: list[str]) -> dict[str, str]:
     matched = match_names(labels, names)
     if len(matched) == len(labels):
         return matched
@@ -167,7 +168,7 @@ def _spellings(dataset: Dataset, column: str, labels: set[str], names: list[str]
     return {label: names[int(label) - first] for label in labels}
 
 
-def _action_parts(dataset: Dataset, spelling: dict[str, str], actions: list[str]) -> list[tuple[str, str]]:
+def _action_parts(dataset: ClipSet, spelling: dict[str, str], actions: list[str]) -> list[tuple[str, str]]:
     """The verb and noun of each of the model's actions, or nothing if the dataset has no verbs and nouns."""
     listed = match_names(dataset.action_parts, actions) | spelling
     parts = {listed[action]: pair for action, pair in dataset.action_parts.items() if action in listed}

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from wherewhen_audit.models.advice import first_line
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.speedups.tuning import Scorer
+from wherewhen_audit.text import first_line
 
 GRADIENT_ADVICE = (
     "Remove torch.no_grad, detach and NumPy steps from its forward pass, or screen only with --masks-per-class 0."

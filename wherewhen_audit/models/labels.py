@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.advice import first_few
+from wherewhen_audit.text import first_few
 
 
 def loosely(name: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.advice import OWN_MODEL_ADVICE, first_few
+from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import read_checkpoint
 from wherewhen_audit.models.families.huggingface import load_huggingface, locate_repository
@@ -17,6 +17,7 @@ from wherewhen_audit.models.families.published import PUBLISHED
 from wherewhen_audit.models.families.timesformer_checkpoint import is_timesformer, load_timesformer
 from wherewhen_audit.models.families.user_code import load_user_model
 from wherewhen_audit.models.sampling import PartialSampling
+from wherewhen_audit.text import first_few
 
 ClassNames = Sequence[str] | Mapping[str, Sequence[str]]
 

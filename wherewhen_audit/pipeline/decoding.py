@@ -14,9 +14,10 @@ from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.pipeline.ray.deadline import deadline
-from wherewhen_audit.pipeline.work import Failure, describe
+from wherewhen_audit.pipeline.work import Failure
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.storage import files
+from wherewhen_audit.text import describe
 
 
 @dataclass(frozen=True)

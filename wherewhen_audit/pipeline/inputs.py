@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from wherewhen_audit.datasets.annotations.class_names import read_class_names
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.alignment import align
@@ -29,7 +29,7 @@ _MOST_RANDOMNESS = 0.01  # as a share of the logits' range
 
 @dataclass(frozen=True)
 class Subject:
-    dataset: Dataset
+    dataset: ClipSet
     clips: list[Clip]  # every annotated clip, labelled by the model's heads and in its spelling
     recipe: ModelRecipe
     card: ModelCard  # with a name for every class of every head
@@ -43,7 +43,7 @@ def prepare_subject(config: RunConfig) -> Subject:
     return subject
 
 
-def load_subject(config: RunConfig, dataset: Dataset) -> tuple[Subject, Classifier]:
+def load_subject(config: RunConfig, dataset: ClipSet) -> tuple[Subject, Classifier]:
     """The subject, and its model as a worker will have it."""
     if config.device == "cuda" and not config.address and not torch.cuda.is_available():
         raise AuditError("--device cuda was given, but PyTorch sees no GPU here. Give --device cpu, or leave it out.")
@@ -84,7 +84,7 @@ def load_subject(config: RunConfig, dataset: Dataset) -> tuple[Subject, Classifi
     return Subject(dataset, alignment.clips, recipe, card, out, notes), recipe.adapt(model)
 
 
-def _training_split_notes(dataset: Dataset, card: ModelCard) -> list[str]:
+def _training_split_notes(dataset: ClipSet, card: ModelCard) -> list[str]:
     if not (dataset.split or "").startswith("train"):
         return []
     certainty = "is" if card.trained_on == (dataset.name, "train") else "is probably"

@@ -71,8 +71,8 @@ def _by_class(clips: list[Clip], label: Callable[[Clip], str], seed: int) -> lis
     seen: Counter[tuple[str, str]] = Counter()
     for clip in sorted(clips, key=lambda clip: _shuffle_key(seed, clip.clip_id)):
         name = label(clip)
-        seen[name, clip.group] += 1
-        classes[name].append((seen[name, clip.group], clip))
+        seen[name, clip.source_group] += 1
+        classes[name].append((seen[name, clip.source_group], clip))
     return [
         [clip for _, clip in sorted(classes[name], key=lambda turn: turn[0])]
         for name in sorted(classes, key=lambda name: _shuffle_key(seed, name))

@@ -72,7 +72,3 @@ def failure_rows(step: Step, failures: Iterable[tuple[Item, Failure]]) -> pa.Rec
         for item, (kind, message) in failures
     ]
     return pa.RecordBatch.from_pylist(rows, STAGE_SCHEMAS[step.stage])
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}"

@@ -1,25 +1,27 @@
 """A run as one DuckDB file, with its rows, views and macros, that needs neither the run nor this package."""
 
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.database import Database
 from wherewhen_audit.queries.run import Run
+from wherewhen_audit.storage.atomic import replacing
 
 
-def export_run(run: Run, file: Path) -> None:
-    """The file appears whole or not at all."""
+def export_run(run: Run, file: str, *, overwrite: bool) -> None:
+    path = Path(file).expanduser()
+    if "://" in file or path.is_dir():
+        raise AuditError(f"--out {file} is not a local file. Give a name such as run.duckdb.")
+    if path.exists() and not overwrite:
+        raise AuditError(f"{file} exists. Choose another name, or add --overwrite.")
 
     def write(opened: Database) -> None:
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=file.parent) as folder:
-            draft = Path(folder, "run.duckdb")
+        with replacing(path) as draft:
             database = Database(opened.snapshot, run.thresholds, run.excused, file=str(draft))
             with closing(database.connection) as connection:
                 database.prepare_all()
                 record = opened.snapshot.record.model_dump_json()
                 connection.execute("create table run_record as select ?::json as record", [record])
-            draft.replace(file)
 
-    file.parent.mkdir(parents=True, exist_ok=True)
     run.ask(write)

@@ -15,10 +15,11 @@ import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.class_lookup import class_keys, find_classes
 from wherewhen_audit.queries.database import Database, Parameters
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.snapshot import Snapshot
-from wherewhen_audit.queries.thresholds import find_excused, read_thresholds
+from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.mask_codec import decode_appearance
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.run_record import RunRecord
@@ -50,7 +51,7 @@ class Run:
     def __init__(self, folder: RunFolder, thresholds: Mapping[str, Any], excuse: Iterable[str]) -> None:
         self.folder = folder
         self.thresholds = read_thresholds(thresholds)
-        self.excused = find_excused(excuse, folder.read_record().model.class_names)
+        self.excused = find_classes(excuse, class_keys(folder.read_record().model.class_names), "Cannot excuse")
         self.refresh()
 
     def __repr__(self) -> str:

@@ -1,7 +1,6 @@
 """The parameters of a verdict. They apply when a run is read, so changing one needs no rerun."""
 
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -40,19 +39,3 @@ def read_thresholds(values: Mapping[str, Any]) -> Thresholds:
         problem = error.errors()[0]
         subject = f"Threshold {problem['loc'][0]}={problem['input']}" if problem["loc"] else "Thresholds"
         raise AuditError(f"{subject}: {problem['msg'].removeprefix('Value error, ')}.") from None
-
-
-def find_excused(names: Iterable[str], class_names: Mapping[str, list[str]]) -> list[tuple[str, str]]:
-    """The (head, class) pairs that `CLASS` or `HEAD:CLASS` names. Letter case matters only between two classes."""
-    classes = [(head, name) for head, in_head in class_names.items() for name in in_head]
-    excused: list[tuple[str, str]] = []
-    for text in names:
-        exact = [(head, name) for head, name in classes if text in (name, f"{head}:{name}")]
-        folded = text.strip().casefold()
-        found = exact or [(h, name) for h, name in classes if folded in (name.casefold(), f"{h}:{name}".casefold())]
-        if not found:
-            near = get_close_matches(text, [name for _, name in classes], n=1)
-            hint = f"Did you mean {near[0]!r}?" if near else "The view class_verdicts lists the names."
-            raise AuditError(f"Cannot excuse {text!r}: the model has no such class. {hint}")
-        excused += found
-    return sorted(set(excused))

@@ -39,7 +39,7 @@ PLAN = pa.schema(
     [
         ("clip_id", pa.string()),
         ("path", pa.string()),
-        ("group", pa.string()),
+        ("source_group", pa.string()),
         ("labels", _TEXT_BY_NAME),
         ("start_seconds", pa.float64()),
         ("stop_seconds", pa.float64()),

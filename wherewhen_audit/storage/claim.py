@@ -18,7 +18,7 @@ import psutil
 from pydantic import BaseModel, ValidationError
 
 from wherewhen_audit.errors import AuditError, RunStoppedError
-from wherewhen_audit.storage.folder import Files
+from wherewhen_audit.storage.folder import Folder
 
 RENEWAL_SECONDS = 5.0
 SILENCE_SECONDS = 30.0  # a claim that is not renewed for this long is dead
@@ -49,19 +49,19 @@ class Holder(BaseModel):
             return False
 
 
-def holders(files: Files) -> dict[str, Holder]:
+def holders(folder: Folder) -> dict[str, Holder]:
     found = {}
-    for file in files.list_files("claims"):
+    for file in folder.list_files("claims"):
         name = f"claims/{file.base_name}"
         if file.extension == "json":
             with suppress(FileNotFoundError, ValidationError):  # just released, or not a claim
-                found[name] = Holder.model_validate_json(files.read_bytes(name))
+                found[name] = Holder.model_validate_json(folder.read_bytes(name))
     return found
 
 
 class Claim:
-    def __init__(self, files: Files, note: Callable[[str], None]) -> None:
-        self._files, self._note = files, note
+    def __init__(self, folder: Folder, note: Callable[[str], None]) -> None:
+        self._folder, self._note = folder, note
         self._name = f"claims/{uuid.uuid4().hex}.json"
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._renew, daemon=True)
@@ -70,7 +70,7 @@ class Claim:
         self._write()
         self._renewer.start()
         try:
-            for name, holder in holders(self._files).items():
+            for name, holder in holders(self._folder).items():
                 if name != self._name:
                     self._displace(name, holder)
         except BaseException:
@@ -82,29 +82,29 @@ class Claim:
         self._released.set()
         self._renewer.join()
         with suppress(AuditError):  # a claim left behind dies with this process
-            self._files.delete(self._name)
+            self._folder.delete(self._name)
 
     def verify(self) -> None:
         """Call before writing: a driver that was suspended may have been taken for dead."""
         try:
-            held = self._files.has(self._name)
+            held = self._folder.has(self._name)
         except OSError as error:
-            raise RunStoppedError(f"Cannot reach {self._files.location}: {error}. Repeat the command.") from None
+            raise RunStoppedError(f"Cannot reach {self._folder.location}: {error}. Repeat the command.") from None
         if not held:
-            raise RunStoppedError(f"Another driver has taken over {self._files.location}, or the run was deleted.")
+            raise RunStoppedError(f"Another driver has taken over {self._folder.location}, or the run was deleted.")
 
     def _displace(self, name: str, holder: Holder) -> None:
         if holder.seems_alive() if holder.is_local else self._is_renewed(name, holder):
             raise AuditError(
-                f"{self._files.location} is being written by another driver, {holder}. Wait for it, stop it, or "
+                f"{self._folder.location} is being written by another driver, {holder}. Wait for it, stop it, or "
                 "give another --out."
             )
-        self._files.delete(name)
+        self._folder.delete(name)
 
     def _is_renewed(self, name: str, holder: Holder) -> bool:
         self._note(f"Waiting up to {SILENCE_SECONDS:.0f} s to see whether the last driver, {holder}, is still alive.")
         deadline = time.monotonic() + SILENCE_SECONDS
-        while (latest := holders(self._files).get(name)) == holder and time.monotonic() < deadline:
+        while (latest := holders(self._folder).get(name)) == holder and time.monotonic() < deadline:
             time.sleep(RENEWAL_SECONDS / 5)
         return latest not in (holder, None)
 
@@ -122,7 +122,7 @@ class Claim:
             process_started=psutil.Process().create_time(),
             renewed=time.time(),
         )
-        self._files.write_bytes(self._name, holder.model_dump_json().encode())
+        self._folder.write_bytes(self._name, holder.model_dump_json().encode())
 
 
 def _process_space() -> str:

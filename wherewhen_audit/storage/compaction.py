@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wherewhen_audit.schemas.tables import STAGE_SCHEMAS, Stage
-from wherewhen_audit.storage.folder import UNFINISHED_SUFFIX
+from wherewhen_audit.storage.atomic import UNFINISHED_SUFFIX
 from wherewhen_audit.storage.parts import Part, current_parts
 from wherewhen_audit.storage.run_folder import RunFolder
 

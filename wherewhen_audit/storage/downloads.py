@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-import uuid
+from contextlib import ExitStack
 from http.client import HTTPException
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn, TransferSpeedColumn
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.storage.atomic import replacing
 
 CACHE_VARIABLE = "WHEREWHEN_AUDIT_CACHE"
 OFFLINE_VARIABLE = "WHEREWHEN_AUDIT_OFFLINE"
@@ -39,25 +40,22 @@ def fetch(url: str, *, name: str | None = None, sha256_prefix: str | None = None
     remedy = f"get {url} yourself and save it as {target}"
     if os.environ.get(OFFLINE_VARIABLE, "0") not in ("", "0"):
         raise AuditError(f"{target.name} is not in the cache, and {OFFLINE_VARIABLE} is set. Unset it, or {remedy}")
-    partial = target.with_name(f".{uuid.uuid4().hex}.part")  # its own name, so that jobs may download side by side
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        file = partial.open("wb")
-    except OSError as error:
-        raise AuditError(f"Cannot write to {target.parent}: {error.strerror}. Set {CACHE_VARIABLE}.") from error
-    try:
-        with file:
+        with ExitStack() as stack:
+            file = _open_draft(target, stack)
             digest = _transfer(url, file, target.name)
-            file.flush()
-            os.fsync(file.fileno())
-        if not digest.startswith(sha256_prefix or ""):
-            raise _BadTransferError(f"its SHA-256 starts with {digest[:16]}, not {sha256_prefix}")
-        partial.replace(target)
+            if not digest.startswith(sha256_prefix or ""):
+                raise _BadTransferError(f"its SHA-256 starts with {digest[:16]}, not {sha256_prefix}")
     except (OSError, HTTPException, _BadTransferError) as error:
         raise AuditError(f"Could not download {target.name}: {error}. Try again, or {remedy}") from error
-    finally:
-        partial.unlink(missing_ok=True)
     return target
+
+
+def _open_draft(target: Path, stack: ExitStack) -> BinaryIO:
+    try:
+        return stack.enter_context(stack.enter_context(replacing(target)).open("wb"))
+    except OSError as error:
+        raise AuditError(f"Cannot write to {target.parent}: {error.strerror}. Set {CACHE_VARIABLE}.") from error
 
 
 def _check_cached(path: Path, sha256_prefix: str | None) -> None:

@@ -13,11 +13,6 @@ import pyarrow.fs as pafs
 
 from wherewhen_audit.errors import AuditError
 
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
-    | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".3g2", ".mxf", ".y4m", ".vob", ".divx", ".rmvb", ".h264"}
-)
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 _URI = re.compile(r"(?P<bucket>\w+://[^/?]+)(?P<moved>\?(?:://|[^/])*)?(?P<key>/.*?)?(?P<options>\?\w+=.*)?")
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 
@@ -26,12 +21,12 @@ def is_remote(location: str) -> bool:
     return "://" in location
 
 
-def absolute(location: str | os.PathLike[str]) -> str:
+def absolute(location: str | os.PathLike[str], *, allows_credentials: bool = False) -> str:
     location = os.fspath(location).removeprefix("file://")
     if not is_remote(location):
         return Path(location).expanduser().absolute().as_posix()
     uri = _URI.fullmatch(location)
-    if uri is None or ("@" in uri["bucket"] and uri["bucket"].startswith("s3:")):
+    if uri is None or ("@" in uri["bucket"] and uri["bucket"].startswith("s3:") and not allows_credentials):
         raise AuditError("Write a place on S3 as s3://BUCKET/PREFIX, with its credentials in the AWS_* variables.")
     # PyArrow's options, such as ?endpoint_override=, move next to the bucket so that names can be appended.
     options = uri["moved"] or uri["options"] or ""
@@ -62,7 +57,7 @@ def stem_of(location: str) -> str:
 
 
 def info(location: str) -> pafs.FileInfo:
-    filesystem, path = _filesystem(location)
+    filesystem, path = locate(location)
     return filesystem.get_file_info(path)
 
 
@@ -77,14 +72,14 @@ def is_folder(location: str) -> bool:
 def open_file(location: str) -> BinaryIO:
     if not is_remote(location):
         return Path(location).open("rb")
-    filesystem, path = _filesystem(location)
+    filesystem, path = locate(location)
     return filesystem.open_input_file(path)
 
 
 def list_folder(folder: str) -> dict[str, bool]:
     """Whether each entry is a folder, by name, in order. Hidden entries are left out. An absent folder is empty."""
     if is_remote(folder):
-        filesystem, path = _filesystem(folder)
+        filesystem, path = locate(folder)
         found = filesystem.get_file_info(pafs.FileSelector(path, allow_not_found=True))
         entries = [(entry.base_name, not entry.is_file) for entry in found]
     else:
@@ -111,19 +106,24 @@ def absent_among(locations: Iterable[str]) -> set[str]:
     return {location for location in unlisted if is_remote(location) or not Path(location).exists()}
 
 
-def _filesystem(location: str) -> tuple[pafs.FileSystem, str]:
-    """The key never passes through a URI parser, which would misread spaces, `#` and `%` in it."""
+def locate(location: str, *, anew: bool = False) -> tuple[pafs.FileSystem, str]:
+    """The filesystem, and the path on it. A connection is shared unless it is made `anew`, with today's credentials.
+
+    The key never passes through a URI parser, which would misread spaces, `#` and `%` in it.
+    """
     if not is_remote(location):
         return pafs.LocalFileSystem(), location
     scheme, _, rest = location.partition("://")
     bucket, _, key = rest.partition("/")
-    filesystem, top = _connect(f"{scheme}://{bucket}")
+    filesystem, top = (_connect if anew else _shared_connection)(f"{scheme}://{bucket}")
     return filesystem, posixpath.normpath(posixpath.join(top, key))
 
 
-@cache
 def _connect(bucket_uri: str) -> tuple[pafs.FileSystem, str]:
     try:
         return pafs.FileSystem.from_uri(bucket_uri)
     except pa.ArrowException as error:
         raise OSError(f"{bucket_uri} is neither a path nor a place on S3 ({error})") from error
+
+
+_shared_connection = cache(_connect)

@@ -2,30 +2,24 @@
 
 import errno
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.fs as pafs
 
 from wherewhen_audit.errors import AuditError, RunStoppedError
+from wherewhen_audit.storage import files
+from wherewhen_audit.storage.atomic import write_whole
 
-UNFINISHED_SUFFIX = ".unfinished"
 
-
-class Files:
+class Folder:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.location = os.fspath(location)
-        if "://" not in self.location:
-            self.filesystem, self.path = pafs.LocalFileSystem(), str(Path(self.location).absolute())
-            return
         try:
-            self.filesystem, path = pafs.FileSystem.from_uri(self.location)
-        except (OSError, pa.ArrowException) as error:
+            self.filesystem, self.path = files.locate(files.absolute(location, allows_credentials=True), anew=True)
+        except OSError as error:
             raise AuditError(f"Cannot open {self.location}: {error}. Give a folder or s3://BUCKET/PREFIX.") from None
-        self.path = path.rstrip("/")
 
     def has(self, name: str) -> bool:
         return self.filesystem.get_file_info(f"{self.path}/{name}").is_file
@@ -41,7 +35,7 @@ class Files:
     def write_bytes(self, name: str, content: bytes) -> None:
         with self._changing():
             if isinstance(self.filesystem, pafs.LocalFileSystem):
-                _write_durably(Path(self.path, name), content)
+                write_whole(Path(self.path, name), content)
             else:  # an object appears only when its upload is complete
                 with self.filesystem.open_output_stream(f"{self.path}/{name}", compression=None) as stream:
                     stream.write(content)
@@ -64,22 +58,3 @@ class Files:
             else:
                 cause = f"Cannot write to {self.location}: {error.strerror or error}. Make it writable"
             raise RunStoppedError(f"{cause}, then repeat the command. What was committed is kept.") from error
-
-
-def _write_durably(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}")
-    try:
-        with unfinished.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
-    with suppress(OSError):  # some network file systems cannot sync a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.run_record import FORMAT_VERSION, RunRecord
 from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
-from wherewhen_audit.storage.folder import Files
+from wherewhen_audit.storage.folder import Folder
 from wherewhen_audit.storage.parts import Part, current_parts, parquet_bytes, parts_among
 
 _CHECKED_PARQUET = ds.ParquetFileFormat(
@@ -20,7 +19,7 @@ _CHECKED_PARQUET = ds.ParquetFileFormat(
 )
 
 
-class RunFolder(Files):
+class RunFolder(Folder):
     def exists(self) -> bool:
         return self.has("run.json")
 
@@ -47,16 +46,19 @@ class RunFolder(Files):
     def read_plan(self) -> pa.Table:
         content = self.read_bytes("plan.parquet")
         try:
-            return pq.read_table(pa.BufferReader(content), page_checksum_verification=True)
+            plan = pq.read_table(pa.BufferReader(content), page_checksum_verification=True)
         except (OSError, pa.ArrowException):
             raise AuditError(
                 f"{self.location}/plan.parquet is damaged. Repeat the run's command to write it again."
             ) from None
+        return plan.rename_columns({"group": "source_group"})
 
-    def write_plan(self, clips: Iterable[Clip]) -> None:
+    def write_plan(self, clips: Iterable[object]) -> None:
+        """Each clip has an attribute for each column."""
         clips = list(clips)
         columns = {name: [getattr(clip, name) for clip in clips] for name in PLAN.names}
-        self.write_bytes("plan.parquet", parquet_bytes(pa.table(columns, PLAN)))
+        plan = pa.table(columns, PLAN).rename_columns({"source_group": "group"})  # its name in the stored format
+        self.write_bytes("plan.parquet", parquet_bytes(plan.replace_schema_metadata(PLAN.metadata)))
 
     def commit(self, stage: Stage, rows: list[dict[str, Any]]) -> None:
         number = self.next_commit_number(stage)

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
 
@@ -22,7 +22,7 @@ def assemble(
     default_model: str | None = None,
     action_parts: dict[str, tuple[str, str]] | None = None,
     notes: Iterable[str] = (),
-) -> Dataset:
+) -> ClipSet:
     """`source` is the file or folder that lists the clips."""
     if not clips:
         raise AuditError(f"{source} lists no clips.")
@@ -42,7 +42,7 @@ def assemble(
         all_notes.append("These clips have no labels. They get predictions and masks, but verdicts need labels.")
     elif unlabelled:
         all_notes.append(f"{unlabelled:,} of {len(clips):,} clips have no label, and count towards no verdict.")
-    return Dataset(
+    return ClipSet(
         name, split, root, clips, class_names, _hash(clips), absent, default_model, action_parts or {}, tuple(all_notes)
     )
 
@@ -63,5 +63,5 @@ def _hash(clips: list[Clip]) -> str:
     digest = hashlib.sha256()
     for clip in sorted(clips, key=lambda clip: clip.clip_id):
         segment = (clip.start_seconds, clip.stop_seconds, clip.first_frame, clip.last_frame, clip.frames_per_second)
-        digest.update(json.dumps([clip.clip_id, clip.group, sorted(clip.labels.items()), segment]).encode())
+        digest.update(json.dumps([clip.clip_id, clip.source_group, sorted(clip.labels.items()), segment]).encode())
     return digest.hexdigest()

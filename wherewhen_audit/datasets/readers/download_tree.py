@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.suffixes import VIDEO_SUFFIXES
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
 
@@ -61,7 +62,7 @@ class DownloadTree:
         for folder, name, is_folder in self._walk(self.root, is_clip_name, 0):
             suffix = "" if is_folder else files.suffix_of(name)
             key = name[: len(name) - len(suffix)]
-            if suffix in files.VIDEO_SUFFIXES:
+            if suffix in VIDEO_SUFFIXES:
                 found = videos
             elif is_folder or (suffix == ".tar" and is_clip_name(key)):
                 found = folders if is_folder else tars

@@ -4,7 +4,7 @@ import re
 
 from wherewhen_audit.datasets.annotations.class_names import class_name, read_class_list
 from wherewhen_audit.datasets.annotations.text_files import read_lines
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import assemble
 from wherewhen_audit.datasets.readers.download_tree import DownloadTree
 from wherewhen_audit.datasets.readers.splits import numbered_split
@@ -19,7 +19,7 @@ _HEADS = ("action", "verb", "noun")
 _CLIP_NAME = re.compile(r"(?P<recording>(?P<participant>[^-]+)-[^-]+-(?P<recipe>[^-]+))-\d+-\d+.*")
 
 
-def read_egtea(root: str | None, annotations: str | None, split: str | None) -> Dataset:
+def read_egtea(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     tree = DownloadTree(_TITLE, root, annotations, _HOW_TO_GET)
     part, number = numbered_split(split, tree.given_file, _TITLE)
     source = tree.given_file or tree.require(f"{part}_split{number}.txt")
@@ -48,7 +48,7 @@ def _clip(line: str, place: str, names: dict[str, list[str]], media: dict[str, s
     return Clip(
         clip_id,
         media.get(clip_id, f"{root}/cropped_clips/{name['recording']}/{clip_id}.mp4"),
-        group=name["recording"],
+        source_group=name["recording"],
         labels={
             head: class_name(names[head], class_ids[index], place, first_id=1) for index, head in enumerate(_HEADS)
         },

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from wherewhen_audit.datasets.annotations.class_names import class_name, read_class_list
 from wherewhen_audit.datasets.annotations.text_files import read_table, read_text, whole_number
 from wherewhen_audit.datasets.annotations.times import parse_seconds
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import assemble
 from wherewhen_audit.datasets.readers.download_tree import DownloadTree
 from wherewhen_audit.datasets.readers.splits import named_split
@@ -61,7 +61,7 @@ EPIC_100 = Edition(
 )
 
 
-def read_epic(root: str | None, annotations: str | None, split: str | None, edition: Edition | None = None) -> Dataset:
+def read_epic(root: str | None, annotations: str | None, split: str | None, edition: Edition | None = None) -> ClipSet:
     root = root or files.absolute(os.environ.get(ROOT_VARIABLE) or "EPIC-KITCHENS")
     tree = DownloadTree("EPIC-KITCHENS", root, annotations, _HOW_TO_GET)
     # The published models were trained on the released frames, which also decode far faster than the videos.
@@ -114,7 +114,7 @@ def _clip(
     return Clip(
         clip_id=row[edition.id_column],
         path=media.get(video, f"{root}/{participant}/videos/{video}.MP4"),
-        group=video,
+        source_group=video,
         labels={
             head: class_name(names[head], row[f"{head}_class"], place) for head in names if row.get(f"{head}_class")
         },

@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 
 from wherewhen_audit.datasets.annotations.text_files import read_lines
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import absent_from_list, assemble
-from wherewhen_audit.datasets.readers.groups import group_of
+from wherewhen_audit.datasets.readers.groups import source_group_of
+from wherewhen_audit.datasets.suffixes import VIDEO_SUFFIXES
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
 
@@ -15,7 +16,7 @@ _MAX_LABEL = 99_999
 _ONE_LABEL = "A clip can have only one label: keep the first."
 
 
-def read_file_list(root: str | None, annotations: str | None, split: str | None) -> Dataset:
+def read_file_list(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     if annotations is None:
         raise AuditError(
             "--dataset filelist needs --annotations, a file with a row such as `path.mp4 3` for each clip."
@@ -47,7 +48,7 @@ def _split_row(line: str) -> tuple[str, list[int]]:
 
 
 def _is_video(path: str) -> bool:
-    return files.suffix_of(path) in files.VIDEO_SUFFIXES
+    return files.suffix_of(path) in VIDEO_SUFFIXES
 
 
 def _clip(place: str, path: str, numbers: list[int], root: str) -> Clip:
@@ -59,7 +60,7 @@ def _clip(place: str, path: str, numbers: list[int], root: str) -> Clip:
     *extent, label = numbers or [-1]
     if not -1 <= label <= _MAX_LABEL:
         raise AuditError(f"{place}: {label} should be a class id from 0 to {_MAX_LABEL}, or -1 for none.")
-    clip = Clip(path, files.join(root, path), group_of(path), {"action": str(label)} if label >= 0 else {})
+    clip = Clip(path, files.join(root, path), source_group_of(path), {"action": str(label)} if label >= 0 else {})
     if not extent:
         return clip
     offset, count = [0, *extent][-2:]

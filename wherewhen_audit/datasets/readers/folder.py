@@ -5,9 +5,10 @@ from itertools import islice
 
 from wherewhen_audit.datasets import limits
 from wherewhen_audit.datasets.annotations.text_files import plain_name
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import assemble
-from wherewhen_audit.datasets.readers.groups import group_of
+from wherewhen_audit.datasets.readers.groups import source_group_of
+from wherewhen_audit.datasets.suffixes import VIDEO_SUFFIXES
 from wherewhen_audit.datasets.video.frame_clips import frame_number
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
@@ -15,7 +16,7 @@ from wherewhen_audit.storage import files
 _MAX_DEPTH = 6  # also ends a loop of links
 
 
-def read_folder(root: str | None, annotations: str | None, split: str | None) -> Dataset:
+def read_folder(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     if root is None:
         raise AuditError("--dataset folder needs --root, a folder that holds one folder of videos for each class.")
     if annotations is not None:
@@ -38,7 +39,10 @@ def read_folder(root: str | None, annotations: str | None, split: str | None) ->
         paths = in_classes
     clips = [
         Clip(
-            path, f"{top}/{path}", group_of(path), {"action": plain_name(path.partition("/")[0])} if in_classes else {}
+            path,
+            f"{top}/{path}",
+            source_group_of(path),
+            {"action": plain_name(path.partition("/")[0])} if in_classes else {},
         )
         for path in paths
     ]
@@ -55,7 +59,7 @@ def _clip_paths(folder: str, prefix: str, depth: int) -> Iterator[str]:
         if is_folder and depth < _MAX_DEPTH:
             paths = _clip_paths(f"{folder}/{name}", f"{prefix}{name}/", depth + 1)
         else:
-            paths = iter([prefix + name] if files.suffix_of(name) in files.VIDEO_SUFFIXES else [])
+            paths = iter([prefix + name] if files.suffix_of(name) in VIDEO_SUFFIXES else [])
         for path in paths:
             found_any = True
             yield path

@@ -3,7 +3,7 @@
 import re
 
 from wherewhen_audit.datasets.annotations.text_files import read_lines
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import assemble
 from wherewhen_audit.datasets.readers.download_tree import DownloadTree
 from wherewhen_audit.datasets.readers.splits import numbered_split
@@ -21,7 +21,7 @@ _TAGS = re.compile(
 )
 
 
-def read_hmdb51(root: str | None, annotations: str | None, split: str | None) -> Dataset:
+def read_hmdb51(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     tree = DownloadTree(_TITLE, root, annotations, _HOW_TO_GET)
     if tree.given_file:
         raise AuditError(f"{_TITLE} has a split file for each class. Give their folder as --annotations.")
@@ -69,7 +69,7 @@ def _clip(label: str, name: str, media: dict[str, str], root: str) -> Clip:
     return Clip(
         f"{label}/{name}",
         media.get(stem, f"{root}/{label}/{name}"),
-        group=stem[: tags.start()].removesuffix(f"_{label}") if tags else stem,
+        source_group=stem[: tags.start()].removesuffix(f"_{label}") if tags else stem,
         labels={"action": label},
         metadata=tags.groupdict() if tags else {},
     )

@@ -5,7 +5,7 @@ import re
 from wherewhen_audit.datasets.annotations.class_names import read_class_list
 from wherewhen_audit.datasets.annotations.text_files import read_table
 from wherewhen_audit.datasets.annotations.times import parse_seconds
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import assemble
 from wherewhen_audit.datasets.readers.download_tree import DownloadTree
 from wherewhen_audit.datasets.readers.splits import named_split
@@ -19,7 +19,7 @@ _CLIP_NAME = re.compile(r"[\w-]{11}(_\d+){1,2}")
 _PREFIXES = ("", "kinetics_", *(f"kinetics{dash}{size}_" for size in (400, 600, 700) for dash in ("-", "")))
 
 
-def read_kinetics(root: str | None, annotations: str | None, split: str | None) -> Dataset:
+def read_kinetics(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     tree = DownloadTree(_TITLE, root, annotations, _HOW_TO_GET)
     split = named_split(split, tree.given_file, ["val", "train", "test"], _TITLE)
     spellings = ["val", "validate"] if split == "val" else [split]

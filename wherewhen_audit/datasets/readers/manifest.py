@@ -4,7 +4,7 @@ import re
 
 from wherewhen_audit.datasets.annotations.text_files import Table, plain_name, read_table
 from wherewhen_audit.datasets.annotations.times import parse_seconds
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import absent_from_list, assemble
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
@@ -14,7 +14,7 @@ _CLIP_COLUMNS = {"path", "clip_id", "start", "stop", "group", "fps"}
 _TIMELIKE_COLUMN = re.compile(r"(start|stop|end)_.+|.+_(start|stop|end)|begin|end|duration")
 
 
-def read_manifest(root: str | None, annotations: str | None, split: str | None) -> Dataset:
+def read_manifest(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     source, root = _locate(root, annotations)
     table = read_table(source, ["path"])
     if {"start", "end"} <= set(table.columns) and "stop" not in table.columns:
@@ -91,7 +91,7 @@ def _clip(row: dict[str, str], place: str, root: str, heads: dict[str, str], sep
     return Clip(
         clip_id=row.get("clip_id") or path + segment,
         path=files.join(root, path),
-        group=plain_name(row.get("group", "")) or path,
+        source_group=plain_name(row.get("group", "")) or path,
         labels={head: plain_name(row[column]) for column, head in heads.items() if row[column]},
         start_seconds=start,
         stop_seconds=stop,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
 
-from wherewhen_audit.datasets.clips import Dataset
+from wherewhen_audit.datasets.clips import ClipSet
 from wherewhen_audit.datasets.readers.egtea import read_egtea
 from wherewhen_audit.datasets.readers.epic import EPIC_55, EPIC_100, read_epic
 from wherewhen_audit.datasets.readers.file_list import read_file_list
@@ -18,7 +18,7 @@ from wherewhen_audit.datasets.readers.ucf101 import read_ucf101
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
 
-READERS: dict[str, Callable[[str | None, str | None, str | None], Dataset]] = {
+READERS: dict[str, Callable[[str | None, str | None, str | None], ClipSet]] = {
     "folder": read_folder,
     "manifest": read_manifest,
     "filelist": read_file_list,
@@ -38,7 +38,7 @@ def read_dataset(
     root: str | os.PathLike[str] | None = None,
     annotations: str | os.PathLike[str] | None = None,
     split: str | None = None,
-) -> Dataset:
+) -> ClipSet:
     """Every annotated clip, present or not. Raises AuditError if none is present."""
     reader = READERS.get(name.lower())
     if reader is None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from wherewhen_audit.datasets.annotations.class_names import read_class_list
 from wherewhen_audit.datasets.annotations.text_files import read_json, read_lines
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.limits import check_clip_count
 from wherewhen_audit.datasets.readers.assembly import assemble
 from wherewhen_audit.datasets.readers.download_tree import DownloadTree
@@ -19,7 +19,7 @@ _HOW_TO_GET = (
 _OLD_PREFIX = "something-something-v2-"
 
 
-def read_ssv2(root: str | None, annotations: str | None, split: str | None) -> Dataset:
+def read_ssv2(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     tree = DownloadTree(_TITLE, root, annotations, _HOW_TO_GET)
     split = named_split(split, tree.given_file, ["validation", "train", "test"], _TITLE)
     source = tree.given_file or tree.require(f"{_OLD_PREFIX}{split}.json", f"{split}.json")
@@ -53,7 +53,7 @@ def _clip(entry: dict[str, Any], answers: dict[str, str], media: dict[str, str],
     return Clip(
         clip_id,
         media.get(clip_id, f"{root}/20bn-something-something-v2/{clip_id}.webm"),
-        group=clip_id,
+        source_group=clip_id,
         labels={"action": template.replace("[", "").replace("]", "")} if template else {},
         metadata={key: str(value) for key, value in metadata.items() if value},
     )

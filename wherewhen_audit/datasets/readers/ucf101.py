@@ -4,10 +4,10 @@ import re
 
 from wherewhen_audit.datasets.annotations.class_names import read_class_list
 from wherewhen_audit.datasets.annotations.text_files import read_lines
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import assemble
 from wherewhen_audit.datasets.readers.download_tree import DownloadTree
-from wherewhen_audit.datasets.readers.groups import group_of
+from wherewhen_audit.datasets.readers.groups import source_group_of
 from wherewhen_audit.datasets.readers.splits import numbered_split
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
@@ -19,7 +19,7 @@ _HOW_TO_GET = (
 )
 
 
-def read_ucf101(root: str | None, annotations: str | None, split: str | None) -> Dataset:
+def read_ucf101(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     tree = DownloadTree(_TITLE, root, annotations, _HOW_TO_GET)
     part, number = numbered_split(split, tree.given_file, _TITLE)
     source = tree.given_file or tree.require(f"{part}list0{number}.txt")
@@ -33,7 +33,7 @@ def read_ucf101(root: str | None, annotations: str | None, split: str | None) ->
         if label is None:
             raise AuditError(f"{place}: {clip_id!r} should be <class>/<video>, with a class from classInd.txt.")
         path = media.get(files.stem_of(clip_id), f"{tree.root}/UCF-101/{clip_id}")
-        clips.append(Clip(clip_id, path, group_of(clip_id), {"action": label}))
+        clips.append(Clip(clip_id, path, source_group_of(clip_id), {"action": label}))
     absent = tree.absent_clip_ids(clips, media, source)
     return assemble(
         "ucf101", tree.root, clips, {"action": names}, source=source, split=f"{part}{number}", absent_clip_ids=absent

@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 
+from wherewhen_audit.datasets.suffixes import IMAGE_SUFFIXES
 from wherewhen_audit.storage import files
 
 _HASHED_BYTES = 2**16
@@ -12,7 +13,7 @@ def video_hash(path: str) -> str | None:
     """Of the size and the start of a file, or of a folder's first picture. None if it cannot be read."""
     with suppress(OSError):
         if files.is_folder(path):
-            pictures = (name for name in files.list_folder(path) if files.suffix_of(name) in files.IMAGE_SUFFIXES)
+            pictures = (name for name in files.list_folder(path) if files.suffix_of(name) in IMAGE_SUFFIXES)
             path = files.join(path, next(pictures, ""))
         if (found := files.info(path)).is_file:
             with files.open_file(path) as file:

@@ -13,6 +13,7 @@ from PIL import Image
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.limits import check_frame_size
+from wherewhen_audit.datasets.suffixes import IMAGE_SUFFIXES
 from wherewhen_audit.datasets.video.frame_choice import frame_positions
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.schemas.model_card import Sampling
@@ -26,7 +27,7 @@ _OPTICAL_FLOW_PREFIXES = ("flow_", "x_", "y_")  # mmaction2 extracts these besid
 
 def frame_number(name: str) -> int | None:
     """None for a file that is not a frame."""
-    if files.suffix_of(name) not in files.IMAGE_SUFFIXES or name.startswith((".", *_OPTICAL_FLOW_PREFIXES)):
+    if files.suffix_of(name) not in IMAGE_SUFFIXES or name.startswith((".", *_OPTICAL_FLOW_PREFIXES)):
         return None
     number = _LAST_NUMBER.search(name)
     return int(number[1]) if number else None

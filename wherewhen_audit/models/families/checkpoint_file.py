@@ -21,7 +21,8 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.advice import OWN_MODEL_ADVICE, first_few, first_line
+from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
+from wherewhen_audit.text import first_few, first_line
 
 _TENSOR_BUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_parameter")
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.advice import OWN_MODEL_ADVICE, first_line
+from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import refuse_misfits
 from wherewhen_audit.models.families.huggingface_processor import Preprocessing, read_json, read_preprocessing
@@ -20,6 +20,7 @@ from wherewhen_audit.models.fingerprint import network_sha256
 from wherewhen_audit.models.normalised import IMAGENET_MEAN, IMAGENET_STD, TIMESFORMER_MEAN, TIMESFORMER_STD, Normalised
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.text import first_line
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import Literal
 
 from scipy import stats
 
-from wherewhen_audit.models.advice import CLASSES_ADVICE, first_few
+from wherewhen_audit.models.advice import CLASSES_ADVICE
+from wherewhen_audit.text import first_few
 
 Level = Literal["ok", "note", "warning", "problem"]  # a problem would stop the run or spoil its results
 

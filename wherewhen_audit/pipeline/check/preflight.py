@@ -9,11 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from wherewhen_audit.datasets.clips import Clip, Dataset
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
 from wherewhen_audit.errors import AuditError, ClipError
-from wherewhen_audit.models.advice import first_few, first_line
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.diagnosis import GRADIENT_ADVICE, batch_dependence, input_gradient
 from wherewhen_audit.pipeline.capacity import first_batch_size
@@ -24,6 +23,7 @@ from wherewhen_audit.pipeline.plan import leading_head, plan_clips
 from wherewhen_audit.pipeline.steps.stage import ModelStages
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.text import first_few, first_line
 
 _WORKER_BYTES = 4 * 2**30
 _TIMED_CLIPS = 4
@@ -106,7 +106,7 @@ class Preflight:
         yield from forecast(config, subject, plan, stages.device, decode_seconds, screening, masks)
 
 
-def _files(dataset: Dataset) -> Finding:
+def _files(dataset: ClipSet) -> Finding:
     total, missing = len(dataset.clips), len(dataset.absent_clip_ids)
     title = " ".join(filter(None, [dataset.name, dataset.split]))
     text = f"{title}: {total - missing:,} of {total:,} clips found under {dataset.root}, {missing:,} missing"
@@ -126,7 +126,7 @@ def _model_and_classes(subject: Subject, plan: list[Clip]) -> Iterator[Finding]:
         groups: dict[str, list[str]] = defaultdict(list)
         for clip in plan:
             if head in clip.labels:
-                groups[clip.labels[head]].append(clip.group)
+                groups[clip.labels[head]].append(clip.source_group)
         enough = sum(
             len(found) >= limits.min_clips and len(set(found)) >= limits.min_groups for found in groups.values()
         )

@@ -18,7 +18,7 @@ from ray._private import node, ray_constants, services
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.pipeline.hardware import allocated_cores, allocated_memory_bytes
 from wherewhen_audit.pipeline.ray.reaper import reaping
-from wherewhen_audit.pipeline.work import describe
+from wherewhen_audit.text import describe
 
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": "CRITICAL"}
 _LONGEST_TEMP_ROOT = 16  # a socket's path may have 103 bytes, and Ray takes about 75 of them

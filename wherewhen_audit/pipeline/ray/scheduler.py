@@ -22,10 +22,11 @@ from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.ray.pool import Member, Pool
 from wherewhen_audit.pipeline.ray.worker import Finished, Trouble
 from wherewhen_audit.pipeline.retries import STRIKES, Triage
-from wherewhen_audit.pipeline.work import Call, Failure, Item, Job, Row, describe, key_columns
+from wherewhen_audit.pipeline.work import Call, Failure, Item, Job, Row, key_columns
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.tables import STAGE_SCHEMAS
+from wherewhen_audit.text import describe
 
 DECODING_SECONDS = 60.0  # for each clip
 PATIENCE_SECONDS = 60.0  # the least that a silent model gets

@@ -12,8 +12,9 @@ import ray
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.pipeline.ray.deadline import deadline
-from wherewhen_audit.pipeline.work import Call, Row, describe
+from wherewhen_audit.pipeline.work import Call, Row
 from wherewhen_audit.schemas.tables import STAGE_SCHEMAS
+from wherewhen_audit.text import describe
 
 _LOADING_SECONDS = 3600
 

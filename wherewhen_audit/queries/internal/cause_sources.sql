@@ -6,7 +6,7 @@ with attributes as (
     select clip_id, unnest(map_keys(metadata)) as source_column, unnest(map_values(metadata)) as source_value
     from stored_plan
     union
-    select clip_id, 'source_group', "group" from stored_plan
+    select clip_id, 'source_group', source_group from stored_plan
 ),
 cells as (
     select head, class_name, source_column, source_value, count(*) as clips, count(*) filter (correct) as correct_clips

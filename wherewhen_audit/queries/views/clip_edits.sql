@@ -11,6 +11,6 @@ select clip_id, head, labels[head] as label, class_name as predicted, label = pr
     pasted_probability::double - pasted_control_probability as paste_effect,
     intact_probability, erased_probability, erased_control_probability,
     donor_probability, pasted_probability, pasted_control_probability,
-    region_area, donor_clip_ids, "group" as source_group
+    region_area, donor_clip_ids, source_group
 from entries join stored_plan using (clip_id) join model_classes using (head, class_index)
 order by clip_id, head

@@ -10,7 +10,7 @@ select clip_id,
     end as status,
     coalesce(screened.error, explained.error) as error,
     coalesce(screened.error_kind, explained.error_kind) as error_kind,
-    frame_times, "group" as source_group, path, start_seconds, stop_seconds, labels, metadata
+    frame_times, source_group, path, start_seconds, stop_seconds, labels, metadata
 from stored_plan
 left join latest_screen as screened using (clip_id)
 left join latest_explain as explained using (clip_id)

@@ -5,7 +5,7 @@ with entries as (
 select clip_id, entries.head, labels[entries.head] as label, intact.class_name as predicted,
     label = predicted as correct, masked.class_name as masked_predicted,
     intact_probability, masked_probability, without_appearance_probability, only_appearance_probability,
-    without_motion_probability, only_motion_probability, "group" as source_group
+    without_motion_probability, only_motion_probability, source_group
 from entries
 join stored_plan using (clip_id)
 join model_classes as intact on (intact.head, intact.class_index) = (entries.head, entries.class_index)

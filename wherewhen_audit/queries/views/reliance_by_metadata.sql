@@ -6,7 +6,7 @@ with attributes as (
     select clip_id, unnest(map_keys(metadata)) as metadata_column, unnest(map_values(metadata)) as value
     from stored_plan
     union
-    select clip_id, 'source_group', "group" from stored_plan
+    select clip_id, 'source_group', source_group from stored_plan
 ),
 per_clip as (
     select clip_id, head, label as class_name, bool_or(correct and probe = 'intact') as recognised,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wherewhen_audit.reports.figures.evidence import Evidence
 from wherewhen_audit.reports.figures.figure import figure_format, render_figure
-from wherewhen_audit.reports.saving import save
+from wherewhen_audit.storage.atomic import save_output
 
 
 @dataclass(frozen=True)
@@ -45,4 +45,6 @@ class ClipFigure:
         sentences = self.sentences
         if self.evidence.original is None:
             sentences.append("The video could not be read, so only the masks are drawn.")
-        save(path, render_figure(self.evidence, figure_format(path), title=self.title, caption=" ".join(sentences)))
+        save_output(
+            path, render_figure(self.evidence, figure_format(path), title=self.title, caption=" ".join(sentences))
+        )

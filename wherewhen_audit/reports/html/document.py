@@ -19,9 +19,10 @@ from wherewhen_audit.reports.figures.stored_clip import stage_settings
 from wherewhen_audit.reports.html.examples import draw_examples
 from wherewhen_audit.reports.html.query_tables import read_tables
 from wherewhen_audit.reports.html.sections import choose_illustrated, class_sections, unlabelled_sections
-from wherewhen_audit.reports.saving import save
 from wherewhen_audit.reports.tables import to_csv, to_latex
 from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.storage.atomic import save_output
+from wherewhen_audit.text import counted
 
 _NAME_IN_RUN = "report.html"
 
@@ -71,7 +72,7 @@ def build_report(run: Run, *, examples: int = 20, examples_for: Sequence[str] = 
 def save_report(report: Report, run: Run, out: Path | None) -> str:
     """Writes to `out`, or else into the run, and says where."""
     if out is not None:
-        save(out, report.html.encode())
+        save_output(out, report.html.encode())
         return str(out)
     location = f"{run.folder.location.rstrip('/')}/{_NAME_IN_RUN}"
     try:
@@ -108,7 +109,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "percent": lambda share, digits=0: "\N{EN DASH}" if share is None else f"{share:.{digits}%}",
         "decimal": lambda value: "\N{EN DASH}" if value is None else f"{value:z.2f}",
-        "counted": lambda count, one, many=None: f"{count:,} {one if count == 1 else many or one + 's'}",
+        "counted": counted,
         "settings": _settings_text,
         "csv_uri": lambda frame: _download("text/csv", to_csv(frame)),
         "latex_uri": lambda frame: _download("application/x-tex", to_latex(frame)),

@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from wherewhen_audit.queries.class_lookup import ClassKey
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.run import Run
 
 Row = dict[str, Any]
-ClassKey = tuple[str, str]  # head and class name
 
 # In the order of the report's appendix.
 NAMES = (

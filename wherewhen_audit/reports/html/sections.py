@@ -1,9 +1,8 @@
 """The report's classes, and which of them get example clips."""
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.class_lookup import find_classes
 from wherewhen_audit.reports.html.query_tables import Row, Table
 
 _DETAILS = ("causes", "confirmations", "probes", "nouns", "sources", "timing", "curves", "examples")
@@ -36,15 +35,6 @@ def choose_illustrated(sections: list[Row], count: int, names: Sequence[str]) ->
     """The classes named as `CLASS` or `HEAD:CLASS`, or else the first `count` that have an example."""
     if not names:
         return [section for section in sections if section["examples"]][:count]
-    chosen = {section["anchor"] for name in names for section in _named(sections, name)}
-    return [section for section in sections if section["anchor"] in chosen]
-
-
-def _named(sections: list[Row], name: str) -> list[Row]:
-    for fold in (str, str.casefold):
-        found = [s for s in sections if fold(name) in (fold(s["class_name"]), fold(f"{s['head']}:{s['class_name']}"))]
-        if found:
-            return found
-    near = get_close_matches(name, [section["class_name"] for section in sections], n=1)
-    hint = f"Did you mean {near[0]!r}?" if near else "The view class_verdicts lists the names."
-    raise AuditError(f"--examples-for {name!r}: the run has no clip of such a class. {hint}")
+    by_class = {(section["head"], section["class_name"]): section for section in sections}
+    chosen = find_classes(names, by_class, "--examples-for", "the run has no clip of such a class")
+    return [section for key, section in by_class.items() if key in chosen]

@@ -1,0 +1,29 @@
+"""Classes as users name them: `CLASS` or `HEAD:CLASS`."""
+
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+
+from wherewhen_audit.errors import AuditError
+
+ClassKey = tuple[str, str]  # head and class name
+
+
+def class_keys(class_names: Mapping[str, list[str]]) -> list[ClassKey]:
+    return [(head, name) for head, in_head in class_names.items() for name in in_head]
+
+
+def find_classes(
+    texts: Iterable[str], among: Collection[ClassKey], purpose: str, lack: str = "the model has no such class"
+) -> list[ClassKey]:
+    """Letter case matters only between two classes. A refusal starts with `purpose`."""
+    classes: set[ClassKey] = set()
+    for text in texts:
+        exact = [(head, name) for head, name in among if text in (name, f"{head}:{name}")]
+        folded = text.strip().casefold()
+        found = exact or [(h, name) for h, name in among if folded in (name.casefold(), f"{h}:{name}".casefold())]
+        if not found:
+            near = get_close_matches(text, [name for _, name in among], n=1)
+            hint = f"Did you mean {near[0]!r}?" if near else "The view class_verdicts lists the names."
+            raise AuditError(f"{purpose} {text!r}: {lack}. {hint}")
+        classes.update(found)
+    return sorted(classes)

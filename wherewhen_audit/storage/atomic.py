@@ -1,0 +1,47 @@
+"""Writing a local file so that it appears whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wherewhen_audit.errors import AuditError
+
+UNFINISHED_SUFFIX = ".unfinished"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a draft to write, which then becomes `path`. After an error, an earlier file there is as it was."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.parent / f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}"  # its own name, so that writers may overlap
+    try:
+        yield draft
+        _sync(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    with suppress(OSError):  # some network file systems cannot sync a folder
+        _sync(path.parent)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def save_output(path: Path, content: bytes) -> None:
+    """For a file whose place the user chose."""
+    try:
+        write_whole(path, content)
+    except OSError as error:
+        raise AuditError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
