@@ -20,13 +20,19 @@ from testbed.colour_clips import write_colour_manifest
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.pipeline.committer import Committer
+from wherewhen_audit.pipeline.job import Job
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.ray.cluster import connected
 from wherewhen_audit.pipeline.ray.pool import Pool
 from wherewhen_audit.pipeline.ray.scheduler import Scheduler
-from wherewhen_audit.pipeline.work import Call, Item, Job, Row, Step
+from wherewhen_audit.pipeline.retries import Backlog
+from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.steps.screen import Screen
+from wherewhen_audit.pipeline.steps.stage import Item, Setup
+from wherewhen_audit.pipeline.work import Call
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.run_folder import RunFolder
 
@@ -34,7 +40,7 @@ _BATCH_SIZE = 8
 
 
 class WaitingHost:
-    device, pass_seconds = "none", 0.0
+    device_name, pass_seconds = "none", 0.0
 
     def __init__(self, seconds_per_clip: float) -> None:
         self._seconds_per_clip = seconds_per_clip
@@ -50,10 +56,11 @@ class WaitingHost:
         return None
 
 
-def screen(clips: list[Clip], folder: RunFolder, pool: Pool, config: RunConfig) -> None:
-    job = Job(Step("screen", {}), map(Item, clips), len(clips))
+def screen(clips: list[Clip], folder: RunFolder, pool: Pool) -> None:
+    backlog = Backlog(map(Item, clips), len(clips), _BATCH_SIZE, fitted=False)
     with Claim(folder, print) as claim, Committer(folder, "screen", claim.verify, Progress()) as committer:
-        Scheduler(job, pool, committer, config, Sampling(4, 16, 16), Progress()).run(lambda: None)
+        job = Job(Setup.of(Screen(), {}), backlog, 0, committer, Progress())
+        Scheduler(job, pool, Sampling(4, 16, 16), None).run(lambda: None)
 
 
 def main() -> None:
@@ -71,10 +78,10 @@ def main() -> None:
         pool.tend(len(clips))
         while loading := pool.loading():
             pool.greet(loading[ray.wait(list(loading))[0][0]])
-        screen(clips[: workers * _BATCH_SIZE], RunFolder(f"{name}/warm-up"), pool, config)
-        folder = RunFolder(f"{name}/run")
+        screen(clips[: workers * _BATCH_SIZE], run_folder(f"{name}/warm-up"), pool)
+        folder = run_folder(f"{name}/run")
         started, cpu_started = time.perf_counter(), time.process_time()
-        screen(clips, folder, pool, config)
+        screen(clips, folder, pool)
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         assert folder.dataset("screen").to_table(columns=["error"])["error"].null_count == len(clips)
     cpu_seconds_per_batch = cpu_seconds / (workers * arguments.batches)

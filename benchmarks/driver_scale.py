@@ -19,8 +19,8 @@ from pathlib import Path
 
 from testbed.colour_clips import MODEL_FILE, write_colour_manifest
 from wherewhen_audit.pipeline.progress import Progress
+from wherewhen_audit.pipeline.steps.registry import run_folder
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.storage.run_folder import RunFolder
 
 
 class Reporter(Progress):
@@ -81,7 +81,7 @@ def main() -> None:
         )
         small_seconds, small_start, small_bytes = timed(small)
         killed = timed(large, 0.95 * clips)
-        folder = RunFolder(f"{name}/run-{clips}")
+        folder = run_folder(f"{name}/run-{clips}")
         parts = len(folder.parts("screen"))
         resumed = timed(large)
         rows = folder.dataset("screen").to_table(columns=["clip_id", "error"])

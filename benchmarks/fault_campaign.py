@@ -25,7 +25,7 @@ from benchmarks.helpers.doomed_driver import POINTS
 from testbed.colour_clips import MODEL_FILE, write_colour_manifest
 from testbed.loopback_cluster import add_gpu_node, loopback_cluster
 from wherewhen_audit import open_run
-from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.pipeline.steps.registry import run_folder
 
 _CLIPS_PER_ROUND = 160
 _PR_SET_CHILD_SUBREAPER = 36
@@ -36,7 +36,7 @@ class Campaign:
     def __init__(self, folder: Path, cluster, seed: int, rounds: int) -> None:
         self.kills: Counter[str] = Counter()
         self.rows: set[tuple] = set()
-        self.folder = RunFolder(folder / "run")
+        self.folder = run_folder(folder / "run")
         self.limit = self.masks_per_class = 0
         self._manifest = write_colour_manifest(folder, rounds * _CLIPS_PER_ROUND)
         self._cluster, self._random = cluster, random.Random(seed)

@@ -18,7 +18,6 @@ from benchmarks.helpers import real_clips
 from benchmarks.helpers.mask_cache import WORK, Result, Subject, explained
 from benchmarks.helpers.mask_picture import draw_side_by_side
 from testbed.mask_truth import evidence_mass, random_and_best_deletion
-from testbed.planted_training import as_video
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import Scenes, draw_scenes
@@ -27,6 +26,7 @@ from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import METHODS
 from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
+from wherewhen_audit.models.videos import as_video
 
 PLANTED_SEED = 2027  # tuning used 100
 MOTION_VERBS = [index for index, verb in enumerate(DEMO_WORLD) if verb.motion]

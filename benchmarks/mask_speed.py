@@ -20,8 +20,9 @@ from wherewhen_audit.method.masks.registry import find_masks
 from wherewhen_audit.method.measure import measure
 from wherewhen_audit.method.perturb import blur
 from wherewhen_audit.models.families.tsm import Tsm
+from wherewhen_audit.models.scorer import Scorer
 from wherewhen_audit.models.speedups.allocator import keep_freed_memory
-from wherewhen_audit.models.speedups.tuning import Scorer, TunedModel
+from wherewhen_audit.models.speedups.tuning import TunedModel
 
 PAPER_STEPS = 500
 STEP_STEPS_TIMED = 10

@@ -16,11 +16,15 @@ import torch
 
 from testbed.colour_clips import write_colour_manifest
 from wherewhen_audit.datasets.video.decode import decode_clip
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.pipeline.audit import run_audit
 from wherewhen_audit.pipeline.hardware import allocated_cores, thread_limit
-from wherewhen_audit.pipeline.inputs import prepare_subject
+from wherewhen_audit.pipeline.host import Host
+from wherewhen_audit.pipeline.inputs import prepare_inputs
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.steps.stage import ModelStages, explain_settings
+from wherewhen_audit.pipeline.steps.explain import Explain
+from wherewhen_audit.pipeline.steps.screen import Screen
+from wherewhen_audit.pipeline.steps.stage import Setup
 from wherewhen_audit.schemas.config import RunConfig
 
 _BATCH_SIZE = 4
@@ -59,15 +63,14 @@ class Stopwatch(Progress):
 
 
 def bare_seconds(config: RunConfig) -> float:
-    subject = prepare_subject(config)
-    frames = np.stack([decode_clip(clip, subject.card.sampling).frames for clip in subject.clips])
-    stages = ModelStages(subject.recipe.load(), "cpu")
-    batches = [frames[first : first + _BATCH_SIZE] for first in range(0, len(frames), _BATCH_SIZE)]
+    inputs = prepare_inputs(config.model_copy(update={"workers": 0}))
+    frames = np.stack([decode_clip(clip, inputs.card.sampling).frames for clip in inputs.clips])[:, None]
+    host = Host(inputs.model, torch.device("cpu"))
+    setups = [Setup.of(Screen(), {}), Setup.of(Explain(), Explain().method_settings(config.preset, config.seed))]
     started = time.perf_counter()
-    for batch in batches:
-        stages.screen(batch, [""] * len(batch))
-    for batch in batches:
-        stages.explain(batch, [""] * len(batch), explain_settings(config.preset, config.seed))
+    for setup in setups:
+        for first in range(0, len(frames), _BATCH_SIZE):
+            host.compute(setup, [], frames[first : first + _BATCH_SIZE])
     return time.perf_counter() - started
 
 
@@ -77,6 +80,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=64)
     parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
+    keep_freed_memory()
     torch.set_num_threads(thread_limit() or allocated_cores())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -86,9 +90,9 @@ def main() -> None:
             annotations=str(write_colour_manifest(folder, arguments.clips, size=128, frames=32)),
             model=f"{folder}/model.py:FrameAverage",
             out=str(folder / "run"),
-            frames=8,
+            num_frames=8,
             resize=arguments.size,
-            size=arguments.size,
+            input_size=arguments.size,
             masks_per_class="all",
             workers=arguments.workers,
             batch_size=_BATCH_SIZE,

@@ -8,13 +8,13 @@ import argparse
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 
-from benchmarks.planted_audit import AuditOptions, audit
+from testbed.cutoffs import best_cutoff
+from testbed.planted_runs import audit_case
 from testbed.planted_worlds import Case, draw_case, draw_contested_case, trained_network, truth
-from wherewhen_audit.queries.run import open_run
+from wherewhen_audit import api
 
 FIRST_REPORTED_SEED = 100  # rules and thresholds are tuned on lower seeds only
 
@@ -29,20 +29,11 @@ where head <> 'noun'
 """
 
 
-def judge(case: Case, options: AuditOptions, work: Path) -> pd.DataFrame:
+def judge(case: Case, work: Path, *, masks_per_class: int, one_head: bool) -> pd.DataFrame:
     """A row for each verb: the truth, and what the audit found."""
     network = trained_network(case, work / "models")
-    run = open_run(audit(case, network, options, work / "runs"))
+    run = audit_case(case, network, work / "runs", masks_per_class=masks_per_class, one_head=one_head)
     return truth(case, network, work / "models").merge(run.sql(_FINDINGS), on="class_name", validate="one_to_one")
-
-
-def best_cutoff(scores: pd.Series, true_shortcut: pd.Series) -> float:
-    """The cutoff at which `scores >= cutoff` finds the most shortcuts for the fewest false alarms, in hindsight."""
-
-    def gain(cutoff: float) -> float:
-        return (scores >= cutoff)[true_shortcut].mean() - (scores >= cutoff)[~true_shortcut].mean()
-
-    return max(np.unique(scores.dropna()), key=gain)
 
 
 def detection_table(cases: pd.DataFrame) -> pd.DataFrame:
@@ -89,15 +80,16 @@ def main() -> None:
     parser.add_argument("--masks-per-class", type=int, default=6)
     parser.add_argument("--work", type=Path, default=Path("runs/planted"))
     arguments = parser.parse_args()
+    api.own_the_process()
     torch.set_num_threads(1)  # the models are too small to gain from more
 
     first, count = (0, 8) if arguments.tuning else (FIRST_REPORTED_SEED, 24)
     draw = draw_contested_case if arguments.contested else draw_case
-    options = AuditOptions(arguments.masks_per_class, arguments.one_head)
+    options = {"masks_per_class": arguments.masks_per_class, "one_head": arguments.one_head}
     results = []
     for seed in range(first, first + (arguments.models or count)):
         print(f"seed {seed}", file=sys.stderr)
-        results.append(judge(draw(seed), options, arguments.work))
+        results.append(judge(draw(seed), arguments.work, **options))
     print_results(pd.concat(results, ignore_index=True))
 
 

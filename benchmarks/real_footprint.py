@@ -15,7 +15,7 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.helpers.real_clips import REAL
-from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.pipeline.steps.registry import run_folder
 
 
 def family_bytes(driver: psutil.Process) -> int:
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--out", help="keep the run here")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        folder = RunFolder(arguments.out or temporary)
+        folder = run_folder(arguments.out or temporary)
         options = {"dataset": "folder", "root": REAL / "clips", "model": REAL / "tsm_resnet18.pth"}
         options |= {"classes": REAL / "classes.txt", "frames": 8, "resize": arguments.size * 8 // 7}
         options |= {"size": arguments.size, "limit": arguments.limit, "masks-per-class": 2, "out": folder.location}

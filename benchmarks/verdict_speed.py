@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from testbed.verdict_runs import VARIANTS, begin_run, store_scores
-from wherewhen_audit.queries.run import open_run
+from wherewhen_audit import open_run
 
 CLIPS_PER_PART = 2500
 

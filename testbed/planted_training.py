@@ -2,19 +2,14 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.scenes import Scenes
 from wherewhen_audit.demo.world import World, class_names
+from wherewhen_audit.models.videos import as_video
 
 CLIPS_PER_STEP = 24
-
-
-def as_video(frames: np.ndarray) -> Tensor:
-    """From uint8 (B, T, S, S, 3) to the model's input."""
-    return torch.from_numpy(frames).permute(0, 4, 1, 2, 3) / 255
 
 
 def train(world: World, scenes: Scenes, frames: np.ndarray, *, steps: int, seed: int) -> PlantedNet:

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 import numpy as np
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.pipeline.steps.registry import run_folder
 from wherewhen_audit.schemas.mask_codec import encode_masks
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 from wherewhen_audit.schemas.run_record import DatasetRecord, Invocation, RunRecord, settings_hash
-from wherewhen_audit.storage.run_folder import RunFolder
 
 VARIANTS = {"intact": 1, "still": 3, "reversed": 1, "shuffled": 2, "blurred_still": 1}
 SETTINGS = {
@@ -57,7 +57,7 @@ def make_logits(clips, kinds, *, head="action", strength=8.0, seed=0):
 
 def store_run(location, clips, class_names, logits=None, *, frames=FRAMES, size=SIZE, **record_fields):
     """`logits[head][probe]` is (clips, variants, classes) or (clips, classes); clips past its end stay pending."""
-    folder = RunFolder(location)
+    folder = run_folder(location)
     counts = {head: len(names) for head, names in class_names.items()}
     now = datetime.now(UTC)
     fields = {

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 from wherewhen_audit.schemas.run_record import DatasetRecord, RunRecord
-from wherewhen_audit.schemas.tables import SCREEN
-from wherewhen_audit.storage.run_folder import RunFolder
 
 VARIANTS = {"intact": 1, "still": 3, "blurred_still": 1, "reversed": 1, "shuffled": 2}
 HEAD = "action"
@@ -24,7 +24,7 @@ def begin_run(location: Path, labels: Sequence[int], groups: Sequence[int], clas
     names = {HEAD: [class_name(index) for index in range(classes)]}
     dataset = DatasetRecord(name="manifest", split=None, root="", annotations_sha256="", annotated_clips=len(labels))
     model = ModelCard("simulated", "user", "", Sampling(8, 32, 32), {HEAD: classes}, names)
-    folder = RunFolder(location)
+    folder = run_folder(location)
     folder.write_record(RunRecord(dataset=dataset, model=model, settings={"only": {}}, current={"screen": "only"}))
     folder.write_plan(
         Clip(str(number), f"{number}.mp4", str(group), {HEAD: class_name(label)})
@@ -46,16 +46,16 @@ def store_scores(location: Path, first_clip: int, logits: Mapping[str, np.ndarra
     intact = logits["intact"][:, 0]
     probability = 1 / np.exp(intact - intact.max(1, keepdims=True)).sum(1)
     predictions = {"head": [HEAD] * clips, "class_index": intact.argmax(1), "probability": probability}
-    columns = {name: pa.nulls(clips) for name in SCREEN.names} | {
+    columns = {name: pa.nulls(clips) for name in Screen.table.schema.names} | {
         "clip_id": [str(first_clip + number) for number in range(clips)],
         "settings_hash": ["only"] * clips,
         "attempt": [0] * clips,
         "predictions": _lists(pa.record_batch(predictions).to_struct_array(), 1),
         "scores": _lists(pa.record_batch(scores).to_struct_array(), entries),
     }
-    folder = RunFolder(location)
+    folder = run_folder(location)
     number = folder.next_commit_number("screen")
-    folder.write_part("screen", pa.table(columns).cast(SCREEN), number, number)
+    folder.write_part("screen", pa.table(columns).cast(Screen.table.schema), number, number)
 
 
 def _lists(values: pa.Array, length: int) -> pa.Array:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 
 from testbed.videos import write_class_folders
@@ -23,6 +24,7 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_examples_run_as_written(tmp_path, monkeypatch, capsys):
     model_file, python_session = examples("README.md", "python")
     (tmp_path / "model.py").write_text(model_file)

@@ -9,19 +9,18 @@ from typing import TYPE_CHECKING, Any
 from wherewhen_audit.errors import AuditError
 
 if TYPE_CHECKING:
+    from wherewhen_audit.api import explain, open_run
     from wherewhen_audit.method.freeze import freeze_frames
-    from wherewhen_audit.method.masks.explain import explain
     from wherewhen_audit.models.loading import load_model
-    from wherewhen_audit.queries.run import open_run
 
 __all__ = ["AuditError", "explain", "freeze_frames", "load_model", "open_run"]
 
 # Loaded on first use: reading a run needs no torch, and explaining a tensor needs no DuckDB.
 _HOMES = {
-    "explain": "method.masks.explain",
+    "explain": "api",
     "freeze_frames": "method.freeze",
     "load_model": "models.loading",
-    "open_run": "queries.run",
+    "open_run": "api",
 }
 
 

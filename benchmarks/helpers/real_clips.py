@@ -13,6 +13,7 @@ import torch
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.schemas.model_card import Sampling
 
 REAL = Path(__file__).resolve().parents[3] / "shared" / "real"
@@ -33,7 +34,7 @@ def videos(ids: list[str]) -> torch.Tensor:
     from wherewhen_audit.datasets.video.decode import decode_clip
 
     frames = [decode_clip(Clip(clip_id, str(REAL / "clips" / clip_id), clip_id), SAMPLING).frames for clip_id in ids]
-    return torch.from_numpy(np.stack(frames)).permute(0, 4, 1, 2, 3).contiguous() / 255
+    return as_video(np.stack(frames))
 
 
 def classifier() -> Classifier:

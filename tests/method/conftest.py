@@ -1,6 +1,5 @@
 import pytest
 
-from testbed.planted_training import as_video
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import draw_scenes
@@ -8,6 +7,7 @@ from wherewhen_audit.demo.world import DEMO_WORLD
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import find_masks
 from wherewhen_audit.models.speedups.tuning import TunedModel
+from wherewhen_audit.models.videos import as_video
 
 
 @pytest.fixture(scope="package")

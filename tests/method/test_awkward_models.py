@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 import wherewhen_audit as wa
-from wherewhen_audit.models.diagnosis import batch_dependence, find_softmax_heads, input_gradient, noise_clip
+from wherewhen_audit.models.diagnosis import Diagnosis
 
 
 class Plain(nn.Module):
@@ -58,10 +58,10 @@ def test_a_model_written_another_way_gets_the_same_masks(kind):
 
 @pytest.mark.parametrize("kind", [NormalisesInPlace, Double, RoundedSoftmax, Random])
 def test_diagnosis_finds_only_the_faults_that_a_model_has(kind):
-    model = wa.load_model(f"{__file__}:{kind.__name__}")
-    assert isinstance(input_gradient(model, noise_clip(model)), torch.Tensor)
-    assert bool(find_softmax_heads(model, noise_clip(model))) == (kind is RoundedSoftmax)
-    assert (batch_dependence(model, noise_clip(model)) > 0.01) == (kind is Random)
+    diagnosis = Diagnosis(wa.load_model(f"{__file__}:{kind.__name__}"))
+    assert diagnosis.gradient_fault is None
+    assert bool(diagnosis.softmax_heads) == (kind is RoundedSoftmax)
+    assert diagnosis.is_repeatable == (kind is not Random)
 
 
 def test_a_tensor_that_was_never_registered_moves_with_the_model():

@@ -15,7 +15,7 @@ from wherewhen_audit.demo.videos import write_video
 def evaluate(folder, *options):
     command = ["evaluate", "--dataset", "manifest", "--annotations", "clips.csv", "--model", "model.py:demo_model"]
     return subprocess.run(
-        [sys.executable, "-m", "wherewhen_audit", *command, "--out", "run", *options],
+        [sys.executable, "-m", "wherewhen_audit", *command, "--out", "run", "--workers", "0", *options],
         cwd=folder,
         capture_output=True,
         text=True,
@@ -31,6 +31,7 @@ def project(tmp_path, scenes):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_tables_equal_a_computation_from_the_stored_rows(project):
     options = ["--methods", "fast,gradient,random", "--seeds", "2"]
     done = evaluate(project, *options, "--format", "csv")
@@ -57,7 +58,10 @@ def test_the_tables_equal_a_computation_from_the_stored_rows(project):
 
     again = evaluate(project, *options)
     assert "Wilcoxon p-values against fast" in again.stdout
-    assert wa.open_run(project / "run").sql("from all_explanations")["attempt"].nunique() == 1
+    # A row that was made again would be there twice, or have another `model_seconds`.
+    pd.testing.assert_frame_equal(
+        wa.open_run(project / "run").sql("from all_explanations order by evaluated, clip_id"), stored
+    )
 
 
 def test_an_unknown_method_is_refused_with_the_choices(project):

@@ -7,21 +7,22 @@ from wherewhen_audit.demo.render import render
 from wherewhen_audit.method.freeze import freeze_frames
 from wherewhen_audit.method.perturb import blur, perturb
 from wherewhen_audit.models.loading import load_model
-from wherewhen_audit.pipeline.steps.stage import ModelStages, explain_settings
+from wherewhen_audit.pipeline.host import Host
+from wherewhen_audit.pipeline.steps.explain import Explain
+from wherewhen_audit.pipeline.steps.stage import Setup
 from wherewhen_audit.schemas.mask_codec import decode_appearance
 
-SETTINGS = explain_settings("fast", seed=0)
 
-
-def stages_of(tmp_path, body):
+def explain_rows(tmp_path, body, frames):
     source = tmp_path / "model.py"
     source.write_text(f"import torch\nfrom wherewhen_audit.demo.network import demo_model\ndef make():\n{body}\n")
-    return ModelStages(load_model(f"{source}:make"), "cpu")
+    setup = Setup.of(Explain(), Explain().method_settings("fast", seed=0))
+    return Host(load_model(f"{source}:make"), torch.device("cpu")).compute(setup, [], frames[:, None])
 
 
 @torch.no_grad()
 def test_decoded_masks_give_the_stored_prediction_and_curves_with_the_plain_model(tmp_path, scenes, video):
-    [row] = stages_of(tmp_path, "    return demo_model()").explain(render(scenes[8:9]), ["push"], SETTINGS)
+    [row] = explain_rows(tmp_path, "    return demo_model()", render(scenes[8:9]))
     clip, model, targets = video[8:9], demo_model(), {target["head"]: target for target in row["targets"]}
     appearance, motion = torch.from_numpy(decode_appearance(row, 48))[None], torch.tensor([row["motion_mask"]])
 
@@ -55,5 +56,5 @@ def test_a_non_finite_gradient_fails_its_clip_alone(tmp_path, scenes):
     return NoGradientOnBlack()"""
     frames = render(scenes[:3])
     frames[1] = 0
-    rows = stages_of(tmp_path, body).explain(frames, ["a", "black", "c"], SETTINGS)
+    rows = explain_rows(tmp_path, body, frames)
     assert [row.get("error_kind") for row in rows] == [None, "non_finite", None]

@@ -3,9 +3,9 @@ import torch
 from torch import nn
 
 from wherewhen_audit.demo.network import demo_model
-from wherewhen_audit.method.freeze import take_frames
 from wherewhen_audit.models.families.tsm import Tsm
 from wherewhen_audit.models.speedups import tuning
+from wherewhen_audit.models.videos import take_frames
 
 
 def tsm(depth, place):

@@ -5,7 +5,7 @@ from torch import nn
 from tests.models.published_files import MitTsm, random_clips, save_mit
 from wherewhen_audit import AuditError, load_model
 from wherewhen_audit.datasets.clips import Clip, ClipSet
-from wherewhen_audit.models.adapter import AuditedHeads
+from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
 from wherewhen_audit.models.alignment import align
 from wherewhen_audit.models.speedups.tuning import TunedModel
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
@@ -116,7 +116,7 @@ def test_a_datasets_own_table_of_actions_is_followed():
 
 
 def test_a_verbs_probability_is_the_sum_of_its_actions():
-    heads = AuditedHeads(nn.Identity(), ["action"], [], {"verb": [1, 0, 1], "noun": [1, 1, 0]})
+    heads = Adapter(nn.Identity(), gives=OutputForm(part_indices={"verb": [1, 0, 1], "noun": [1, 1, 0]}))
     logits = torch.tensor([[0.2, 0.5, 0.3]]).log().add(7).requires_grad_()
     found = heads(logits)
     torch.testing.assert_close(found["verb"].softmax(1), torch.tensor([[0.5, 0.5]]))
@@ -129,7 +129,9 @@ def test_summed_heads_keep_the_speed_ups_of_the_network_inside(tmp_path):
     plain = nn.Sequential(nn.Conv3d(3, 3, 1), nn.BatchNorm3d(3), nn.AdaptiveAvgPool3d(1), nn.Flatten()).eval()
     video = random_clips(4)
     for network in (tsm, plain):
-        summed = AuditedHeads(network, ["action"], [], {"verb": [1, 0, 1]})
+        summed = Adapter(
+            network, InputForm((0.1, 0.2, 0.3), (1, 2, 3), bgr=True), OutputForm(part_indices={"verb": [1, 0, 1]})
+        )
         tuned, alone = TunedModel(summed, video).exact, TunedModel(network, video).exact
         assert tuned.speed_ups == alone.speed_ups != ()
         assert hasattr(tuned.model, "run_framewise_layers") == hasattr(alone.model, "run_framewise_layers")

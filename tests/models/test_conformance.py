@@ -47,6 +47,7 @@ def test_tsm(tmp_path, seeded, assert_published_logits, name, save, file_name):
     path.unlink()
 
 
+@pytest.mark.slow
 def test_timesformer_in_both_layouts(tmp_path, shared, seeded, assert_published_logits):
     from transformers import TimesformerConfig
 

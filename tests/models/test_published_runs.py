@@ -1,4 +1,4 @@
-"""From a miniature download and a seeded checkpoint to masks and verdicts, through the command line and Ray."""
+"""From a miniature download and a seeded checkpoint to masks and verdicts, through the command line."""
 
 import os
 
@@ -14,16 +14,9 @@ from tests.models import published_files as files
 from tests.models.small_transformers import SIZE, save_small
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.models.families.published import PUBLISHED, PublishedModel
-from wherewhen_audit.pipeline.ray.cluster import connected
 
 # The published size takes minutes on a CPU. Everything else about the two sizes is the same.
 DEPTH, FRAMES = (50, 8) if os.environ.get("WHEREWHEN_AUDIT_FULL_SIZE") else (18, 2)
-
-
-@pytest.fixture(scope="module")
-def ray():
-    with connected(None):
-        yield
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +28,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 def run(*options, exit_code=0):
-    result = CliRunner().invoke(app, ["run", *options], catch_exceptions=False)
+    result = CliRunner().invoke(app, ["run", *options, "--workers=0"], catch_exceptions=False)
     assert result.exit_code == exit_code, result.output
     return " ".join(result.output.split())
 
@@ -46,8 +39,9 @@ def seeded_checkpoint(path, edition):
     return files.save_epic100(path, files.MitTsm(DEPTH, 397).state_dict(), files.epic100_settings(FRAMES))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("edition", "layout"), [("epic100", "videos"), ("epic55", "tars")])
-def test_epic_needs_no_other_option(tmp_path, monkeypatch, ray, edition, layout):
+def test_epic_needs_no_other_option(tmp_path, monkeypatch, edition, layout):
     tree = {"videos": ["P01_11"], "segments_per_video": 1, "absent": ["P02_12"], "layout": layout}
     present, absent = write_epic_tree("EPIC-KITCHENS", edition, **tree)
     name = PUBLISHED[f"{edition}-tsm"].file_name
@@ -76,7 +70,7 @@ def test_missing_weights_are_named_before_anything_is_written(tmp_path):
     assert not (tmp_path / "runs").exists()
 
 
-def test_a_small_timesformer_gets_verb_and_noun_scores_from_its_actions(tmp_path, ray):
+def test_a_small_timesformer_gets_verb_and_noun_scores_from_its_actions(tmp_path):
     actions = ["Cut tomato", "Open fridge", "Cut onion", "Open drawer"]
     save_small(tmp_path / "model", "timesformer", frames=16, names=actions[::-1])
     listed = {"action": actions, "verb": ["Open", "Cut"], "noun": ["tomato", "fridge", "onion", "drawer"]}

@@ -3,10 +3,12 @@ import json
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from torch import nn
 
 import wherewhen_audit as wa
 from tests.models.published_files import normalised, random_clips, save_timesformer
 from tests.models.small_transformers import SIZE, official_key, save_small, small_network
+from wherewhen_audit.models.fingerprint import network_sha256
 
 
 def logits_of(network, video):
@@ -99,7 +101,7 @@ def test_weights_that_do_not_fit_are_refused(tmp_path, change, message):
 
 def test_another_frame_count_is_refused_instead_of_stretching_the_embeddings(tmp_path):
     save_small(tmp_path, "timesformer")
-    with pytest.raises(wa.AuditError, match="built for --frames 8, not 16"):
+    with pytest.raises(wa.AuditError, match="built for --num-frames 8, not 16"):
         wa.load_model(f"hf:{tmp_path}", num_frames=16)
 
 
@@ -136,3 +138,14 @@ def test_a_hub_id_loads_from_the_cache_without_a_network(tmp_path, monkeypatch):
     assert wa.load_model("hf:lab/small").num_frames == 4
     with pytest.raises(wa.AuditError, match=r"Hub did not give it.*hf:FOLDER"):
         wa.load_model("hf:lab/other")
+
+
+def test_a_models_hash_is_the_one_that_stored_runs_hold(tmp_path):
+    """Release 4ecd8ae hashed the network inside two wrappers, and the outer one held the mean and the std."""
+    save_small(tmp_path, "timesformer")
+    model = wa.load_model(f"hf:{tmp_path}")
+    released = nn.ModuleDict({"network": nn.ModuleDict({"network": model.network.network})})
+    for name in ("mean", "std"):
+        released.register_buffer(name, getattr(model.network, name))
+    assert model.card.weights_sha256 == network_sha256(released)
+    assert network_sha256(model) == network_sha256(nn.ModuleDict({"network": released}))  # as a factory returns it

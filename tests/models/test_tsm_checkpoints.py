@@ -46,7 +46,7 @@ def test_what_a_bare_state_dict_does_not_say_is_assumed_aloud(tmp_path, small):
     torch.save(weights, tmp_path / "weights.pt")
     assumed = wa.load_model(tmp_path / "weights.pt")
     assert_same_logits(assumed, small, 8)
-    assert "Assuming --frames 8 --resize 256 --size 224" in assumed.notes[0]
+    assert "Assuming --num-frames 8 --resize 256 --input-size 224" in assumed.notes[0]
     given = wa.load_model(tmp_path / "weights.pt", 4, 128, 112, list("abcde"))
     assert (given.num_frames, given.resize, given.input_size, given.notes) == (4, 128, 112, ())
     assert given.class_names == {"action": list("abcde")}

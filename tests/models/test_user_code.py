@@ -9,7 +9,7 @@ import torch
 import wherewhen_audit as wa
 from tests.models.published_files import MitTsm, random_clips, save_mit
 from tests.models.toy_project import colour_dataset, toy_model
-from wherewhen_audit.pipeline.inputs import prepare_subject
+from wherewhen_audit.pipeline.inputs import prepare_inputs
 from wherewhen_audit.schemas.config import RunConfig
 
 
@@ -34,7 +34,7 @@ def test_every_form_of_output_becomes_logits_by_head(tmp_path, returns, heads):
         ({"top": "import not_installed"}, "model.py, line 2: ModuleNotFoundError"),
         ({"top": "raise SystemExit(2)"}, "SystemExit"),
         ({"top": "def broken(:"}, "SyntaxError"),
-        ({"returns": "video.view(7, 11)"}, r"\(B, 3, T, H, W\) = \(1, 3, 4, 32, 32\).*--frames"),
+        ({"returns": "video.view(7, 11)"}, r"\(B, 3, T, H, W\) = \(1, 3, 4, 32, 32\).*--num-frames"),
         ({"returns": "scores.repeat(4, 1)"}, "one row a clip"),
         ({"returns": "scores[0]"}, r"shape \(clips, classes\)"),
         ({"names": ["a", "b"]}, "has 2 names, but the model has 3"),
@@ -77,7 +77,7 @@ def test_a_worker_that_cannot_see_the_users_files_builds_the_same_model(tmp_path
     top = "from layers import GAIN; from ops.shift import OFFSET; NOISE = torch.rand(3)"
     toy_model(project / "nets", top=top, returns="scores * GAIN + OFFSET + NOISE")
     monkeypatch.chdir(project)
-    recipe = prepare_subject(RunConfig(dataset="folder", root=root, model="nets/model.py:build")).recipe
+    recipe = prepare_inputs(RunConfig(dataset="folder", root=root, model="nets/model.py:build")).recipe
     expected = recipe.load()(torch.ones(1, 3, 4, 32, 32))["action"].tolist()
     monkeypatch.chdir(tmp_path)
     shutil.rmtree(project)
@@ -91,7 +91,7 @@ def test_a_worker_that_cannot_see_the_users_files_builds_the_same_model(tmp_path
 def test_weights_replaced_during_a_run_are_refused(tmp_path, root):
     torch.save(torch.eye(3), tmp_path / "weights.pt")
     spec = toy_model(tmp_path, weights=f"torch.load({str(tmp_path / 'weights.pt')!r})")
-    recipe = prepare_subject(RunConfig(dataset="folder", root=root, model=spec)).recipe
+    recipe = prepare_inputs(RunConfig(dataset="folder", root=root, model=spec)).recipe
     torch.save(2 * torch.eye(3), tmp_path / "weights.pt")
     with pytest.raises(wa.AuditError, match="no longer gives the weights"):
         recipe.load()
@@ -99,7 +99,7 @@ def test_weights_replaced_during_a_run_are_refused(tmp_path, root):
 
 def test_a_softmax_output_is_audited_as_the_probabilities_that_it_is(tmp_path, root):
     spec, video = toy_model(tmp_path, returns="scores.softmax(1)"), random_clips(4)
-    subject = prepare_subject(RunConfig(dataset="folder", root=root, model=spec))
+    subject = prepare_inputs(RunConfig(dataset="folder", root=root, model=spec))
     torch.testing.assert_close(subject.recipe.load()(video)["action"].softmax(1), wa.load_model(spec)(video)["action"])
     assert any("already a softmax" in note for note in subject.notes)
 
@@ -108,5 +108,5 @@ def test_a_softmax_output_is_audited_as_the_probabilities_that_it_is(tmp_path, r
 def test_a_model_without_gradients_can_only_be_screened(tmp_path, root, returns):
     options = {"dataset": "folder", "root": root, "model": toy_model(tmp_path, returns=returns)}
     with pytest.raises(wa.AuditError, match=r"gradient.*--masks-per-class 0"):
-        prepare_subject(RunConfig(**options))
-    assert prepare_subject(RunConfig(**options, masks_per_class=0)).out == "runs/folder"
+        prepare_inputs(RunConfig(**options))
+    assert prepare_inputs(RunConfig(**options, masks_per_class=0)).out == "runs/folder"

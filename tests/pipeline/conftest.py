@@ -18,5 +18,5 @@ def inputs(tmp_path):
         "model": f"{tmp_path}/code/odd_models.py:plain",
         "out": str(tmp_path / "run"),
         "masks_per_class": 0,
-        "workers": 1,
+        "workers": 0,
     }

@@ -2,9 +2,12 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+from testbed.videos import write_video
 from wherewhen_audit import open_run
 from wherewhen_audit.pipeline.audit import run_audit
 from wherewhen_audit.pipeline.progress import Progress
@@ -24,8 +27,8 @@ class Recorder(Progress):
         self.clips += clips
 
 
-def audit(inputs, progress=None, evaluated=(), **changes):
-    return open_run(run_audit(RunConfig(**inputs | changes), progress, evaluated).location)
+def audit(inputs, progress=None, **changes):
+    return open_run(run_audit(RunConfig(**inputs | changes), progress or Progress()).location)
 
 
 def using(inputs, factory):
@@ -58,3 +61,17 @@ def wait_until(condition):
 def require(available, what):
     if not available:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def add_clip(inputs, name, path):
+    with Path(inputs["annotations"]).open("a") as manifest:
+        manifest.write(f"{name},{path},red,{name}\n")
+
+
+def add_grey_clip(inputs, name, grey):
+    write_video(Path(inputs["annotations"]).with_name(f"{name}.mp4"), [np.full((16, 16, 3), grey, np.uint8)] * 4)
+    add_clip(inputs, name, f"{name}.mp4")
+
+
+def failures(run):
+    return {row["clip_id"]: row["error_kind"] for row in run.rows("from clips where status = 'failed'")}

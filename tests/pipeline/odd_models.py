@@ -1,11 +1,13 @@
 """Colour models that misbehave. The `inputs` fixture puts this file beside `colour_model.py`."""
 
 import os
+import random
 import signal
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import torch
 from colour_model import ColourModel
 
@@ -47,6 +49,41 @@ class Gated(ColourModel):
                 sign.write_text(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
             time.sleep(0.05)
         return super().forward(video)
+
+
+class Meddling(ColourModel):
+    """Changes what it can of its process, as training code does."""
+
+    def __init__(self):
+        super().__init__()
+        os.chdir(Path(__file__).parent)
+        torch.set_num_threads(torch.get_num_threads() + 1)
+        torch.set_grad_enabled(False)
+
+    def forward(self, video):
+        random.random(), np.random.random(), torch.rand(1)
+        return super().forward(video)
+
+
+class Signalled(ColourModel):
+    """Gets the signal named by $SIGNAL, if any, in its third batch of five clips, which would then never end."""
+
+    passes = 0
+
+    def forward(self, video):
+        Signalled.passes += len(video) == 5
+        if Signalled.passes > 20 and "SIGNAL" in os.environ:  # screening takes 8 passes
+            os.kill(os.getpid(), signal.Signals[os.environ["SIGNAL"]])
+            time.sleep(3600)
+        return super().forward(video)
+
+
+def meddling():
+    return Meddling()
+
+
+def signalled():
+    return Signalled()
 
 
 def plain():

@@ -1,52 +1,38 @@
-"""Whole runs on one shared, embedded Ray."""
+"""Whole runs, on both runners."""
 
-import fcntl
 import shutil
-import signal
-import sys
+from contextlib import nullcontext
 from pathlib import Path
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from testbed.videos import write_video
-from tests.pipeline.helpers import Recorder, audit, stored, using
+from tests.pipeline.helpers import Recorder, add_clip, add_grey_clip, audit, failures, stored, using
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.errors import RunStoppedError
-from wherewhen_audit.pipeline.ray import scheduler
+from wherewhen_audit.pipeline.evaluation import run_evaluation
 from wherewhen_audit.pipeline.ray.cluster import connected
-from wherewhen_audit.pipeline.steps.stage import explain_settings
-from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.schemas.config import RunConfig
 
 
-@pytest.fixture(scope="module", autouse=True)
-def shared_ray():
-    with connected(None):
-        yield
+@pytest.fixture(scope="module", params=[0, pytest.param(1, marks=pytest.mark.slow)], ids=["in process", "Ray"])
+def workers(request):
+    with connected(None) if request.param else nullcontext():
+        yield request.param
 
 
-def add_clip(inputs, name, path):
-    with Path(inputs["annotations"]).open("a") as manifest:
-        manifest.write(f"{name},{path},red,{name}\n")
+@pytest.fixture
+def inputs(inputs, workers):
+    return inputs | {"workers": workers}
 
 
-def add_grey_clip(inputs, name, grey):
-    write_video(Path(inputs["annotations"]).with_name(f"{name}.mp4"), [np.full((16, 16, 3), grey, np.uint8)] * 4)
-    add_clip(inputs, name, f"{name}.mp4")
-
-
-def failures(run):
-    return {row["clip_id"]: row["error_kind"] for row in run.rows("from clips where status = 'failed'")}
-
-
-def test_a_run_grows_without_redoing_anything_and_refuses_another_subject(inputs):
+def test_a_run_grows_without_redoing_anything_and_refuses_other_inputs(inputs):
     first = audit(inputs, limit=9, masks_per_class=1)
     assert first.rows("select count(*) as n from predictions where label = predicted group by label") == [{"n": 3}] * 3
     before = {stage: stored(first.folder, stage) for stage in ("screen", "explain")}
 
-    run = audit(inputs, masks_per_class=2, workers=2)
+    run = audit(inputs, masks_per_class=2, workers=2 * inputs["workers"])
     for stage, count in (("screen", 36), ("explain", 6)):
         rows = stored(run.folder, stage)
         assert len(rows) == len({row[0] for row in rows}) == count
@@ -62,8 +48,8 @@ def test_a_run_grows_without_redoing_anything_and_refuses_another_subject(inputs
 
     with pytest.raises(AuditError, match=r"the model was .*:plain .* is now .*:other"):
         audit(using(inputs, "other"))
-    with pytest.raises(AuditError, match="--frames was 4 and is now 2"):
-        audit(inputs, frames=2)
+    with pytest.raises(AuditError, match="--num-frames was 4 and is now 2"):
+        audit(inputs, num_frames=2)
     for video in Path(inputs["annotations"]).parent.glob("red/*.mp4"):
         video.write_bytes(video.read_bytes() + bytes(8))
     with pytest.raises(AuditError, match="is not the video that was screened as"):
@@ -76,7 +62,9 @@ def test_a_run_grows_without_redoing_anything_and_refuses_another_subject(inputs
 def test_evaluated_settings_share_their_clips_even_without_labels(inputs):
     manifest = Path(inputs["annotations"])
     manifest.write_text("path\n" + "".join(f"{colour}/{n}.mp4\n" for colour in ("red", "blue") for n in range(3)))
-    run = audit(inputs, evaluated=[explain_settings("fast", 0, name) for name in ("random", "fast")], masks_per_class=2)
+    run = open_run(
+        run_evaluation(RunConfig(**inputs | {"masks_per_class": 2}), ["random", "fast"], 1, Recorder()).location
+    )
     rows = run.rows("select method, list(clip_id order by clip_id) as clips from all_explanations group by all")
     assert {row["method"] for row in rows} == {"random", "fast"}
     assert rows[0]["clips"] == rows[1]["clips"]
@@ -107,41 +95,15 @@ def test_absent_failed_and_damaged_work_is_done_again(inputs):
     assert len(run.sql("from predictions")) == len(stored(run.folder, "screen")) == 38
 
 
-def test_a_clip_that_breaks_the_model_fails_alone(inputs):
-    for name, grey in {"crash": 10, "raise": 220, "nan": 245}.items():
+def test_a_clip_on_which_the_model_raises_fails_alone(inputs):
+    for name, grey in {"raise": 220, "nan": 245}.items():
         add_grey_clip(inputs, name, grey)
     progress = Recorder()
     run = audit(using(inputs, "faulty"), progress, batch_size=8)
-    assert failures(run) == {"crash": "crashed", "raise": "model_error", "nan": "non_finite"}
+    assert failures(run) == {"raise": "model_error", "nan": "non_finite"}
     assert "this grey is not allowed" in run.rows("from clips where clip_id = 'raise'")[0]["error"]
     assert len(run.sql("from predictions where label = predicted")) == 36
     assert "Out of memory with batches of 4. Going on with 2." in progress.notes
-
-
-def test_a_silent_model_has_hung_and_a_slow_one_has_not(inputs, monkeypatch, tmp_path):
-    monkeypatch.setattr(scheduler, "PATIENCE_SECONDS", 4)
-    monkeypatch.setattr(scheduler, "PATIENCE_PASSES", 0)
-    run = audit(using(inputs, "slow"), limit=1, out=str(tmp_path / "slow"))
-    assert stored(run.folder, "screen")[0][2] > 4
-    assert failures(run) == {}
-
-    monkeypatch.setattr("wherewhen_audit.pipeline.retries.STRIKES", 2)
-    Path(inputs["annotations"]).write_text("clip_id,path,label,group\nmate,red/0.mp4,red,1\n")
-    add_grey_clip(inputs, "hang", 30)
-    assert failures(audit(using(inputs, "faulty"), clip_timeout_seconds=1.5)) == {"hang": "timed_out"}
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs file leases")
-def test_a_clip_that_hangs_the_decoder_fails_alone(inputs, monkeypatch):
-    monkeypatch.setattr(scheduler, "DECODING_SECONDS", 1.0)
-    videos = Path(inputs["annotations"]).parent
-    add_clip(inputs, "stuck", shutil.copy(videos / "red/0.mp4", videos / "stuck.mp4"))
-    with (videos / "stuck.mp4").open("r+b") as held:
-        fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGURG)  # a signal that is ignored
-        fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_WRLCK)  # now any other open() of the file blocks, for 45 s
-        run = audit(inputs)
-    assert failures(run) == {"stuck": "timed_out"}
-    assert len(run.sql("from predictions")) == 36
 
 
 def test_a_run_of_bad_clips_stops_early_and_says_why(inputs):
@@ -157,22 +119,6 @@ def test_a_run_of_bad_clips_stops_early_and_says_why(inputs):
     assert "Stopped early" in CliRunner().invoke(app, ["status", inputs["out"]]).output
 
 
-def test_a_worker_that_cannot_load_the_model_blames_no_clip(inputs):
-    with pytest.raises(RunStoppedError, match=r"cannot load the model.*module_that_only_the_driver_has"):
-        audit(using(inputs, "driver_only"))
-    assert stored(RunFolder(inputs["out"]), "screen") == []
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_a_worker_that_cannot_see_the_videos_blames_no_clip(inputs, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "videos/private.mp4").symlink_to("/proc/self/cwd/videos/red/0.mp4")  # another place in each process
-    add_clip(inputs, "private", "private.mp4")
-    with pytest.raises(RunStoppedError, match=r"cannot see .*private.mp4, which the driver can"):
-        audit(inputs)
-    assert failures(open_run(inputs["out"])) == {}
-
-
 def test_confirm_finds_a_moved_run_and_resumes(inputs, tmp_path):
     audit(inputs, masks_per_class=4)
     (tmp_path / "videos").rename(tmp_path / "moved")
@@ -180,7 +126,7 @@ def test_confirm_finds_a_moved_run_and_resumes(inputs, tmp_path):
     assert lost.exit_code == 2
     assert "If they have moved" in lost.output
 
-    command = ["confirm", inputs["out"], "--excuse", "blue", "--workers", "1"]
+    command = ["confirm", inputs["out"], "--excuse", "blue", "--workers", str(inputs["workers"])]
     result = CliRunner().invoke(app, [*command, "--annotations", str(tmp_path / "moved/clips-36.csv")])
     assert result.exit_code == 0, result.output
     run = open_run(inputs["out"])

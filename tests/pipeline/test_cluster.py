@@ -13,19 +13,20 @@ from testbed.loopback_cluster import add_gpu_node, loopback_cluster
 from tests.pipeline.helpers import PATIENCE_SECONDS, audit, command_line, start, stored, using, wait_until
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.pipeline.ray.cluster import connected, start_patiently
-from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.pipeline.steps.registry import run_folder
 
 MASK_TOLERANCE = 0.01  # the mean difference of a clip's mask values; batches are formed differently
 
 
+@pytest.mark.slow
 def test_a_changing_cluster_gives_the_embedded_results(inputs, tmp_path, monkeypatch):
     gate = tmp_path / "gate"
     monkeypatch.setenv("GATE", str(gate))
     inputs = using(inputs, "gated") | {"masks_per_class": 3}
-    embedded = audit(inputs, out=str(tmp_path / "embedded"))
+    embedded = audit(inputs, workers=1, out=str(tmp_path / "embedded"))
 
     del inputs["workers"]
-    folder = RunFolder(inputs["out"])
+    folder = run_folder(inputs["out"])
     gate.write_text("20")
     with loopback_cluster(gpu_nodes=3) as cluster:
         command = command_line(inputs, address=cluster.address, batch_size=2)

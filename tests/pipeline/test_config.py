@@ -42,7 +42,9 @@ def test_flags_override_the_file_even_with_default_values(tmp_path):
     ("content", "message"),
     [
         (TEXT + "worker = 2", "unknown key 'worker'. Did you mean 'workers'"),
-        (TEXT + "num_frames = 8", "Did you mean 'frames'"),
+        (TEXT + "num_frames = 8\nframes = 8", "sets num_frames twice"),
+        (TEXT + 'workers = 0\naddress = "auto"', "--address needs Ray"),
+        (TEXT + "workers = 0\nclip_timeout_seconds = 5", "--clip-timeout-seconds needs Ray"),
         (TEXT.encode("cp1252"), "line 1: the text is not in the UTF-8 encoding"),
         (TEXT.replace("'", '"'), "single quotes"),
         ('dataset = "epic"\nroot = "D:\\new"', "single quotes"),
@@ -64,6 +66,12 @@ def test_a_bad_flag_is_one_line_and_exit_code_2():
     result = CliRunner().invoke(app, ["run", "--dataset", "epic", "--masks-per-class", "many"])
     assert result.exit_code == 2
     assert result.stderr == "Error: --masks-per-class 'many': it should be a whole number from 0, or 'all'.\n"
+
+
+def test_the_released_names_mean_what_the_new_ones_do(tmp_path):
+    released = build_config(saved(tmp_path, TEXT + "frames = 4\nsize = 32"), {})
+    assert released == build_config(saved(tmp_path, TEXT), {"num_frames": 4, "input_size": 32})
+    assert (released.stored()["frames"], released.stored()["size"]) == (4, 32)
 
 
 def test_every_option_is_a_flag():

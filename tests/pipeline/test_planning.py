@@ -7,11 +7,11 @@ import pytest
 from testbed.stored_runs import make_clips
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.pipeline import hardware
-from wherewhen_audit.pipeline.backlog import Backlog
 from wherewhen_audit.pipeline.capacity import Node, first_batch_size, require_room, worker_slots
-from wherewhen_audit.pipeline.failure_watch import FailureWatch
 from wherewhen_audit.pipeline.plan import clips_to_explain, plan_clips
-from wherewhen_audit.pipeline.work import Failure, Item, Job, Step
+from wherewhen_audit.pipeline.retries import Backlog, FailureWatch
+from wherewhen_audit.pipeline.steps.stage import Item
+from wherewhen_audit.pipeline.work import Failure
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
 
@@ -80,12 +80,12 @@ def test_more_workers_than_fit_are_refused(workers, on_gpus, message):
 
 
 def test_the_first_batch_fits_the_memory():
-    sizes = [first_batch_size(Sampling(8, 128, 112), "explain", gigabytes * GIGABYTE) for gigabytes in (0, 2, 64)]
+    sizes = [first_batch_size(Sampling(8, 128, 112), True, gigabytes * GIGABYTE) for gigabytes in (0, 2, 64)]
     assert sizes == [1, 2, 8]
 
 
 def test_batches_grow_to_fit_but_never_back_past_a_failure():
-    backlog = Backlog(Job(Step("screen", {}), map(Item, CLIPS), len(CLIPS)), 2, fitted=True)
+    backlog = Backlog(map(Item, CLIPS), len(CLIPS), 2, fitted=True)
     taken = backlog.take(workers=1)
     backlog.fit(2, 20)
     failed = backlog.take(workers=1)

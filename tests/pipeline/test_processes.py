@@ -13,9 +13,17 @@ import pytest
 
 from tests.pipeline.helpers import PATIENCE_SECONDS, audit, command_line, require, start, stored, using, wait_until
 from wherewhen_audit import AuditError, open_run
-from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.pipeline.steps.registry import run_folder
 
 ISOLATED = ["unshare", "--map-root-user", "--net"]
+
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def inputs(inputs):
+    return inputs | {"workers": 1}
 
 
 def is_alive(process):
@@ -26,7 +34,7 @@ def is_alive(process):
 
 
 def test_a_stopped_driver_loses_only_its_batches_in_flight(inputs, tmp_path, monkeypatch):
-    inputs, folder = using(inputs, "gated"), RunFolder(inputs["out"])
+    inputs, folder = using(inputs, "gated"), run_folder(inputs["out"])
     gate = tmp_path / "gate"
     gate.write_text("30")
     monkeypatch.setenv("GATE", str(gate))

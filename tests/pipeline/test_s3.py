@@ -14,7 +14,14 @@ from typer.testing import CliRunner
 from tests.pipeline.helpers import Recorder, audit, require, stored, wait_until
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.pipeline.ray.cluster import connected
-from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.pipeline.steps.registry import run_folder
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def inputs(inputs):
+    return inputs | {"workers": 1}
 
 
 def free_ports(count):
@@ -86,7 +93,7 @@ def test_a_run_on_s3_resumes_and_is_read_there(inputs, bucket, tmp_path):
     with connected(None):
         with pytest.raises(KeyboardInterrupt):
             audit(inputs, Interrupter(), limit=18)
-        before = stored(RunFolder(inputs["out"]), "screen")
+        before = stored(run_folder(inputs["out"]), "screen")
         assert before
         run = audit(inputs)
     rows = stored(run.folder, "screen")

@@ -11,11 +11,11 @@ import pytest
 from testbed.stored_runs import failed_row, make_clips, store_run
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.errors import RunStoppedError
-from wherewhen_audit.schemas.tables import SCREEN
+from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.storage import claim, compaction
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.compaction import compact, repair
-from wherewhen_audit.storage.run_folder import RunFolder
 
 CLIPS = make_clips({"a": 9})
 CLIP_IDS = [clip.clip_id for clip in CLIPS]
@@ -37,7 +37,7 @@ def test_a_part_is_plain_parquet_that_states_its_format(folder):
     compact(folder, "screen")
     with Path(*folder.parts("screen")).open("rb") as file:
         table = pq.read_table(file)
-    assert table.schema.equals(SCREEN)
+    assert table.schema.equals(Screen.table.schema)
     assert table.schema.metadata == {b"wherewhen_audit.format_version": b"1"}
 
 
@@ -58,7 +58,7 @@ def test_compaction_may_be_killed_after_any_step(folder, monkeypatch, steps):
 
         return step
 
-    doomed = RunFolder(folder.location)
+    doomed = run_folder(folder.location)
     doomed.write_bytes, doomed.delete = mortal(folder.write_bytes), mortal(folder.delete)
     if steps < 12:  # three merges and nine deletions
         with pytest.raises(KilledError):
@@ -75,7 +75,7 @@ def test_compaction_may_be_killed_after_any_step(folder, monkeypatch, steps):
 
 
 def test_a_listing_that_overlaps_a_compaction_misses_nothing(folder):
-    reader, listings = RunFolder(folder.location), [folder.list_files("screen")[:2]]
+    reader, listings = run_folder(folder.location), [folder.list_files("screen")[:2]]
     compact(folder, "screen")
     reader.list_files = lambda name: listings.pop() if listings else folder.list_files(name)
     assert clip_ids(reader) == CLIP_IDS

@@ -27,7 +27,7 @@ def build(path, *, kind="appearance", masks=None, noun=None, noun_head=False, me
                 clip,
                 labels=clip.labels | ({"noun": noun(*key)} if noun else {}),
                 metadata=metadata(*key) if metadata else {},
-                group=group(*key) if group else f"video-{position % 8}",
+                source_group=group(*key) if group else f"video-{position % 8}",
             )
         )
     logits = {head: make_logits(clips, kinds, head=head)}

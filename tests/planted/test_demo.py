@@ -25,6 +25,7 @@ def demo(tmp_path_factory):
     return folder / "runs" / "demo", run_demo(folder)
 
 
+@pytest.mark.slow
 def test_the_demo_flags_its_planted_shortcuts_and_no_motion_class(demo):
     location, printed = demo
     run = open_run(location)
@@ -34,6 +35,7 @@ def test_the_demo_flags_its_planted_shortcuts_and_no_motion_class(demo):
     assert (location / "report.html").is_file()
 
 
+@pytest.mark.slow
 def test_the_demo_goes_through_every_stage(demo):
     run = open_run(demo[0])
     [coverage] = run.rows("from coverage")
@@ -42,6 +44,7 @@ def test_the_demo_goes_through_every_stage(demo):
     assert confirmed >= {"wash", "peel"}
 
 
+@pytest.mark.slow
 def test_the_same_command_again_redoes_nothing(demo):
     location, printed = demo
 
@@ -54,6 +57,7 @@ def test_the_same_command_again_redoes_nothing(demo):
     assert stored() == before
 
 
+@pytest.mark.slow
 def test_a_miss_is_printed_as_a_miss(demo, capsys):
     print_planted_against_found(open_run(demo[0], excuse=["wash"]))
     printed = capsys.readouterr().out

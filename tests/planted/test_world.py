@@ -2,10 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.planted_audit import AuditOptions, audit
-from benchmarks.planted_verdicts import best_cutoff
+from testbed.cutoffs import best_cutoff
+from testbed.planted_runs import audit_case
 from testbed.planted_worlds import Case, draw_case, truth
-from wherewhen_audit import open_run
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import object_pixels, render
 from wherewhen_audit.demo.scenes import draw_scenes, swap_cues
@@ -44,9 +43,9 @@ def test_the_shipped_model_rests_on_the_planted_cues_and_no_others(tmp_path):
     assert set(table.class_name[table.true_shortcut]) == set(PLANTED)
 
 
+@pytest.mark.slow
 def test_all_four_causes_are_found_with_one_head(tmp_path):
-    location = audit(DEMO_CASE, demo_model(), AuditOptions(masks_per_class=4, one_head=True), tmp_path)
-    found = open_run(location).sql("from class_causes")
+    found = audit_case(DEMO_CASE, demo_model(), tmp_path, masks_per_class=4, one_head=True).sql("from class_causes")
     assert dict(zip(found.class_name, found.cause, strict=True)) == PLANTED
 
 

@@ -1,6 +1,6 @@
 """Networks whose truth follows from how they are built, screened with the real probes."""
 
-from benchmarks.verdict_controls import PLAIN_CONTRAST, frame_average_verdicts, random_weight_verdicts
+from testbed.control_networks import PLAIN_CONTRAST, frame_average_verdicts, random_weight_verdicts
 
 
 def test_a_network_that_averages_frames_has_no_motion_class():

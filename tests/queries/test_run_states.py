@@ -119,7 +119,7 @@ def test_the_cache_spares_the_ranking_whatever_the_thresholds(tmp_path, expected
 
 
 def test_a_stale_damaged_or_unwritable_cache_changes_nothing(tmp_path, expected):
-    folder = store_run(tmp_path, [replace(clip, group="one") for clip in CLIPS], NAMES, LOGITS)
+    folder = store_run(tmp_path, [replace(clip, source_group="one") for clip in CLIPS], NAMES, LOGITS)
     assert set(verdicts(tmp_path)["source_groups"]) == {1}
     folder.write_plan(CLIPS)
     pd.testing.assert_frame_equal(verdicts(tmp_path), expected)

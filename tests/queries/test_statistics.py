@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks import verdict_coverage
+from testbed import grouped_scores
 from testbed.stored_runs import VARIANTS, confirm_row, make_clips, store_run
 from testbed.verdict_reference import average_precision, chance_precision, log_odds, reliance
 from wherewhen_audit import open_run
@@ -161,7 +161,7 @@ def test_chance_is_the_mean_over_every_ranking():
 
 
 def test_intervals_hold_with_six_groups_of_similar_clips():
-    rows = verdict_coverage.simulate(verdict_coverage.SCENARIOS[0], runs=6, seed=0, truth_groups=120)
+    rows = grouped_scores.simulate(grouped_scores.SCENARIOS[0], runs=6, seed=0, truth_groups=120)
     assert len(rows) > 130
     assert rows["covered"].mean() >= 0.92
     assert (rows["reliance_high"] - rows["reliance_low"]).mean() < 0.5

@@ -25,7 +25,7 @@ from wherewhen_audit.cli.main import app
 
 pytestmark = pytest.mark.usefixtures("project")
 
-INPUTS = ["--dataset", "manifest", "--annotations", "clips.csv", "--model", "model.py:build", "--workers", "1"]
+INPUTS = ["--dataset", "manifest", "--annotations", "clips.csv", "--model", "model.py:build", "--workers", "0"]
 STAGES = ("screen", "explain", "confirm")
 
 
@@ -101,3 +101,12 @@ def test_it_resumes_without_recomputing_a_committed_clip():
         assert (rows[:-added], len(rows)) == (before[stage], len(before[stage]) + added)
     for file in (PROJECT / "answers_once_resumed").iterdir():
         assert_answers(wa.open_run("run"), file, 1e-3)
+
+
+def test_a_new_run_has_the_released_rows():
+    """If a change of code fails this, raise that stage's `revision`, so that old and new rows are never mixed."""
+    shutil.rmtree("run")
+    command("run", *INPUTS, "--out=run", "--limit=36", "--masks-per-class=4")
+    command("confirm", "run", *INPUTS[-2:])
+    for view in ("logits", "explanations", "explanation_targets", "clip_edits", "class_verdicts"):
+        assert_answers(wa.open_run("run"), PROJECT / f"answers/{view}.parquet", 1e-3)

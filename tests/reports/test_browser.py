@@ -5,6 +5,8 @@ import pytest
 from tests.reports.awkward_text import AWKWARD_NAMES
 from wherewhen_audit import open_run
 
+pytestmark = pytest.mark.slow
+
 
 def listed(page):
     return page.locator("#class-table tbody tr:visible th").all_text_contents()

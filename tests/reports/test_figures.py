@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import matplotlib.text
 import numpy as np
@@ -9,8 +10,9 @@ import torch
 from PIL import Image
 
 import wherewhen_audit as wa
-from testbed.videos import write_numbered_video
+from testbed.videos import frame_numbers, write_numbered_video
 from tests.reports.awkward_text import AWKWARD_NAMES
+from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, perturb
 from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, draw_evidence, frame_sources
@@ -154,18 +156,20 @@ def test_explain_takes_a_models_softmax_as_probabilities_and_refuses_one_without
     assert "No gradient reaches" in answer(".detach()")
 
 
-def height_pixels(png):
-    return Image.open(io.BytesIO(png)).height
-
-
-def test_stored_masks_display_themselves_on_their_frames(awkward_run):
-    masks = wa.open_run(awkward_run).masks("=1+1/000.mp4")
-    without_frames = mask_pair_png(masks.appearance, masks.motion, masks.keep)
-    assert height_pixels(masks._repr_png_()) > height_pixels(without_frames) + 200
+def test_stored_masks_display_themselves_on_their_own_frames(awkward_run):
+    run, clip_id = wa.open_run(awkward_run), "=1+1/000.mp4"
+    masks, frames = run.masks(clip_id), decode_clip(run.clip(clip_id), run.record.model.sampling).frames
+    first = 16 * int(Path(run.clip(clip_id).path).stem)
+    assert frame_numbers(frames) == list(range(first + 1, first + 16, 2))
+    own, other = (mask_pair_png(masks.appearance, masks.motion, masks.keep, one) for one in (frames, frames[::-1]))
+    assert masks._repr_png_() == own != other
 
 
 def test_a_batch_of_masks_displays_each_clip_on_its_frames():
-    video = torch.rand(2, 3, 4, 16, 16, generator=torch.Generator().manual_seed(0))
-    masks = wa.explain(lambda clips: clips.mean((2, 3, 4)), video)
-    without_frames = mask_pair_png(*(mask[0].numpy() for mask in (masks.appearance, masks.motion, masks.keep)))
-    assert height_pixels(masks._repr_png_()) > 2 * (height_pixels(without_frames) + 200)
+    colours = torch.tensor([[255, 0, 0], [0, 255, 0]])
+    masks = wa.explain(
+        lambda clips: clips.mean((2, 3, 4)), colours[:, :, None, None, None].expand(2, 3, 4, 16, 16) / 255
+    )
+    halves = np.split(np.asarray(Image.open(io.BytesIO(masks._repr_png_())).convert("RGB")), 2)
+    shown = [[(half == colour).all(-1).mean() > 0.1 for colour in colours.numpy()] for half in halves]
+    assert shown == [[True, False], [False, True]]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.report_scale import many_classes_run
+from testbed.many_classes import many_classes_run
 from testbed.stored_runs import make_clips, store_run
 from testbed.videos import frame_numbers, write_numbered_video
 from tests.reports.awkward_text import AWKWARD_NAMES
@@ -154,7 +154,7 @@ def test_the_gate(awkward_run, partial_run, command, tmp_path):
 def test_a_picture_that_cannot_be_drawn_does_not_fail_a_run(tmp_path, monkeypatch, capsys):
     run = filmed_run(tmp_path, KINDS)
     monkeypatch.setattr(examples, "_QUALITIES", ["not a quality"])
-    finish(str(run))
+    finish(open_run(run))
     printed = capsys.readouterr()
     assert printed.out.endswith(f"Report: {run}/report.html\n")
     assert "could not be drawn" in printed.err
@@ -173,6 +173,7 @@ def test_report_and_show_need_neither_torch_nor_ray(awkward_run, tmp_path):
     assert {file.name for file in tmp_path.iterdir()} == {"r.html", "f.png"}
 
 
+@pytest.mark.slow
 def test_400_classes_fit_in_25_megabytes_even_with_noise_for_video(tmp_path):
     run = open_run(
         many_classes_run(tmp_path, classes=400, clips_per_class=3), thresholds={"min_clips": 2, "min_groups": 2}

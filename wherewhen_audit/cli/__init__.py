@@ -1,1 +1,1 @@
-"""Typer commands and Rich output. Heavy libraries are imported inside the commands that need them."""
+"""Options in, Rich out. Each command is a call to `api`."""

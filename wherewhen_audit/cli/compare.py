@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wherewhen_audit import api
 from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.query_output import Format, FormatOption, print_result
 from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, print_class_table
@@ -23,9 +24,7 @@ def compare(
     threshold: ThresholdOption = None,
 ) -> None:
     """Did the fix work? The paired change in each class's reliance and accuracy, with intervals."""
-    from wherewhen_audit.queries.compare import compare_runs
-
-    comparison = compare_runs(*(open_with_options(run, threshold, None) for run in (run_a, run_b)))
+    comparison = api.compare_runs(*(open_with_options(run, threshold, None) for run in (run_a, run_b)))
     if output_format is not Format.table:
         err.print(_basis(comparison))
         print_result(comparison.changes, output_format)

@@ -6,38 +6,29 @@ import typer
 from rich import box
 from rich.table import Table
 
+from wherewhen_audit import api
 from wherewhen_audit.cli import console
+from wherewhen_audit.cli.report import finish
 from wherewhen_audit.demo.world import DEMO_WORLD, planted_cause
 
 if TYPE_CHECKING:
-    from wherewhen_audit.queries.run import Run
-
-_FINDINGS = """
-select class_name, verdict, suspected_shortcut, cause, sentence
-from class_verdicts left join class_causes using (head, class_name)
-where head = 'verb'
-"""
+    from wherewhen_audit.reports.run import Run
 
 
 def demo(out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder.")] = "runs/demo") -> None:
     """Audit a small model on generated videos with planted shortcuts. Needs no network."""
-    from wherewhen_audit.cli.progress import terminal_progress
-    from wherewhen_audit.cli.report import finish
     from wherewhen_audit.demo.dataset import prepare_demo
-    from wherewhen_audit.pipeline.audit import run_audit, run_confirm
-    from wherewhen_audit.queries.run import open_run
 
     config = prepare_demo(out)
     console.err.print(f"Auditing a small trained model on the generated videos of {config.annotations}", soft_wrap=True)
-    with terminal_progress() as progress:
-        folder = run_audit(config, progress)
-        run_confirm(folder.location, progress=progress)
-    print_planted_against_found(open_run(folder.location))
-    finish(folder.location)
+    run = api.run(config)
+    api.confirm(run, [], {})
+    print_planted_against_found(run)
+    finish(run)
 
 
 def print_planted_against_found(run: "Run") -> None:
-    found = {row["class_name"]: row for row in run.rows(_FINDINGS)}
+    found = {row["class_name"]: row for row in api.summarise(run).classes if row["head"] == "verb"}
     table = Table("Verb", "Planted", "Found", "Agrees", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for verb in DEMO_WORLD:
         row, cause = found[verb.name], planted_cause(verb)

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wherewhen_audit import api
 from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.options import run_options
 from wherewhen_audit.cli.query_output import Format, FormatOption, print_result
-from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.text import printable
 
@@ -30,33 +30,12 @@ def evaluate(
     output_format: FormatOption = Format.table,
 ) -> None:
     """Compare our masks with the paper's baselines on the same clips. Slow; the same command resumes."""
-    from wherewhen_audit.cli.progress import terminal_progress
-    from wherewhen_audit.method.masks.registry import METHODS
-    from wherewhen_audit.pipeline.audit import run_audit
-    from wherewhen_audit.pipeline.steps.stage import explain_settings
-    from wherewhen_audit.queries.evaluation import evaluation
-    from wherewhen_audit.queries.run import open_run
-    from wherewhen_audit.reports.tables import to_csv, to_latex
-
-    if not config.masks_per_class:
-        raise AuditError("evaluate compares masks, and --masks-per-class 0 makes none. Give 1 or more.")
-    names = dict.fromkeys((methods or "").lower().replace(",", " ").split()) or [config.preset, *METHODS]
-    settings = [
-        explain_settings(config.preset, config.seed + offset, name)
-        for name in dict.fromkeys(names)
-        for offset in range(seeds)
-    ]
-    with terminal_progress() as progress:
-        folder = run_audit(config, progress, settings)
-    tables = evaluation(open_run(folder.location))
-    for name, table in vars(tables).items():
-        folder.write_bytes(f"evaluation/{name}.csv", to_csv(table).encode())
-        folder.write_bytes(f"evaluation/{name}.tex", to_latex(table).encode())
+    tables, location = api.evaluate(config, (methods or "").lower().replace(",", " ").split(), seeds)
     if output_format is Format.table:
         _print_tables(tables)
     else:
         _print(tables.methods, output_format)
-    err.print(printable(f"The tables are in {folder.location}/evaluation, as CSV and LaTeX."), soft_wrap=True)
+    err.print(printable(f"The tables are in {location}, as CSV and LaTeX."), soft_wrap=True)
 
 
 def _print_tables(tables: "Evaluation") -> None:

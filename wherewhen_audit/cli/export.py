@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from wherewhen_audit import api
 from wherewhen_audit.cli.console import out
 from wherewhen_audit.cli.verdict_options import ExcuseOption, RunArgument, ThresholdOption, open_with_options
 
@@ -16,7 +17,5 @@ def export(
     excuse: ExcuseOption = None,
 ) -> None:
     """Save a run, with all its views, as one file for any DuckDB client."""
-    from wherewhen_audit.queries.export import export_run
-
-    export_run(open_with_options(run, threshold, excuse), file, overwrite=overwrite)
+    api.export(open_with_options(run, threshold, excuse), file, overwrite=overwrite)
     out.print(f"Saved {file}", soft_wrap=True)

@@ -1,4 +1,4 @@
-"""The command line. Command modules import torch and Ray only when they are called."""
+"""The command line."""
 
 from importlib import metadata
 from typing import Annotated, Any, NoReturn

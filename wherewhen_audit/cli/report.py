@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wherewhen_audit import api
 from wherewhen_audit.cli import console
+from wherewhen_audit.cli.summary import print_summary
 from wherewhen_audit.cli.verdict_options import ExcuseOption, RunArgument, ThresholdOption, open_with_options
-from wherewhen_audit.errors import AuditError, ExitCode, RunStoppedError
+from wherewhen_audit.errors import ExitCode
 from wherewhen_audit.text import printable
 
 if TYPE_CHECKING:
-    from wherewhen_audit.queries.run import Run
     from wherewhen_audit.reports.html.document import Report
+    from wherewhen_audit.reports.run import Run
 
 MovedRootOption = Annotated[
     str | None,
@@ -42,32 +44,20 @@ def report(
     ] = False,
 ) -> None:
     """Write a run's report as one HTML file. Needs no model."""
-    from wherewhen_audit.reports.html.document import build_report
-
-    if out is not None and out.suffix.lower() not in (".html", ".htm"):
-        raise AuditError(f"The report is an HTML file, and {out} is not. Give --out a name that ends in .html.")
     opened = open_with_options(run, threshold, excuse)
-    built = build_report(opened, examples=examples, examples_for=examples_for or [], root=root)
-    _deliver(built, opened, out)
+    built, location = api.write_report(opened, out, examples=examples, examples_for=examples_for or [], root=root)
+    _print_location(built, location)
     if fail_on_shortcuts:
-        _gate(built)
+        _print_gate(built)
 
 
-def finish(location: str) -> None:
+def finish(run: "Run") -> None:
     """Print the run's summary, write its report into it, and print the report's path."""
-    from wherewhen_audit.cli.summary import print_summary
-    from wherewhen_audit.queries.run import open_run
-    from wherewhen_audit.reports.html.document import build_report
-
-    run = open_run(location)
     print_summary(run)
-    _deliver(build_report(run), run, None)
+    _print_location(*api.write_report(run))
 
 
-def _deliver(built: "Report", run: "Run", out: Path | None) -> None:
-    from wherewhen_audit.reports.html.document import save_report
-
-    location = save_report(built, run, out)
+def _print_location(built: "Report", location: str) -> None:
     if missing := built.missing_pictures:
         console.err.print(
             f"Pictures are missing for {len(missing)} of the example clips. {printable(next(iter(missing.values())))} "
@@ -77,15 +67,10 @@ def _deliver(built: "Report", run: "Run", out: Path | None) -> None:
     console.out.print(f"Report: {location}", soft_wrap=True)
 
 
-def _gate(built: "Report") -> None:
-    if built.shortcuts:
+def _print_gate(built: "Report") -> None:
+    if not built.passes_gate():
         console.err.print(f"Suspected shortcuts: {printable(', '.join(built.shortcuts))}.", soft_wrap=True)
         raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
-    if built.pending_clips:
-        raise RunStoppedError(
-            f"A partial run cannot pass --fail-on-shortcuts (clips still to be screened: {built.pending_clips:,}). "
-            "Repeat the run's command to finish it."
-        )
     if built.judged_classes:
         console.out.print(f"No suspected shortcut (classes judged: {built.judged_classes:,}).")
     else:

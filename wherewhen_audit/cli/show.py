@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wherewhen_audit import api
 from wherewhen_audit.cli import console
 from wherewhen_audit.cli.report import MovedRootOption
 from wherewhen_audit.cli.verdict_options import RunArgument
@@ -23,16 +24,10 @@ def show(
     root: MovedRootOption = None,
 ) -> None:
     """Draw one explained clip with its masks. Needs no model."""
-    from wherewhen_audit.queries.run import open_run
-    from wherewhen_audit.reports.figures.figure import figure_format
-    from wherewhen_audit.reports.figures.stored_clip import stored_figure
-
-    figure_format(out)
-    deliver_figure(stored_figure(open_run(run), clip_id, root), out)
+    print_figure(api.show(api.open_run(run), clip_id, out, root), out)
 
 
-def deliver_figure(figure: "ClipFigure", out: Path) -> None:
-    figure.write(out)
+def print_figure(figure: "ClipFigure", out: Path) -> None:
     for warning in figure.warnings:
         console.err.print(printable(warning), soft_wrap=True)
     for line in [*figure.sentences, f"Figure: {out}"]:

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from wherewhen_audit import api
 from wherewhen_audit.cli.console import out
 from wherewhen_audit.cli.verdict_options import RunArgument
-from wherewhen_audit.text import printable
+from wherewhen_audit.text import clock, printable
 
 if TYPE_CHECKING:
-    from wherewhen_audit.queries.run import Run
+    from wherewhen_audit.reports.status import Status
     from wherewhen_audit.schemas.run_record import RunRecord
 
 _ACTIVITIES = {
@@ -21,46 +22,31 @@ _STARVED_SHARE = 0.2
 
 def status(run: RunArgument) -> None:
     """Show how far a run is, and where its time goes."""
-    from wherewhen_audit.queries.run import open_run
-
-    opened = open_run(run)
-    record = opened.record
+    found = api.status(api.open_run(run))
+    record = found.record
     sampling = record.model.sampling
     _line("Run", run)
-    _line("State", _state(opened))
+    _line("State", found.state)
     _line("Dataset", f"{' '.join(filter(None, [record.dataset.name, record.dataset.split]))}, {record.dataset.root}")
     _line("Model", f"{record.model.spec}, {sampling.num_frames} frames of {sampling.input_size} px")
     if hardware := next((one.hardware for one in reversed(record.invocations) if one.hardware), ""):
         _line("Workers", hardware)
-    _print_counts(opened)
+    _print_counts(found)
     _print_times(record)
 
 
-def _state(run: "Run") -> str:
-    from wherewhen_audit.storage.claim import holders
-
-    if driver := next((holder for holder in holders(run.folder).values() if holder.seems_alive()), None):
-        return f"running, as {driver}"
-    last = run.record.invocations[-1]
-    if last.finished_at:
-        return f"`{last.command}` finished at {last.finished_at.astimezone():%Y-%m-%d %H:%M %Z}"
-    return f"`{last.command}` stopped early. {last.stopped_by or 'It was killed. The same command resumes.'}"
-
-
-def _print_counts(run: "Run") -> None:
-    (counts,) = run.rows("from coverage")
+def _print_counts(found: "Status") -> None:
+    counts = found.coverage
     out.print()
     _line("Screened", f"{counts['screened']:,} of {counts['planned']:,} clips, {counts['pending']:,} pending")
-    _line("Explained", f"{counts['explained']:,} of {max(counts['explained'], run.record.masks_planned):,} clips")
+    _line("Explained", f"{counts['explained']:,} of {max(counts['explained'], found.record.masks_planned):,} clips")
     if counts["edited"]:
         _line("Edited", f"{counts['edited']:,} clips, by confirm")
-    for row in run.rows("from failures"):
+    for row in found.failures:
         _line("Failed", f"{row['clips']:,} {row['error_kind']} in {row['stage']}, such as: {row['example_error']}")
 
 
 def _print_times(record: "RunRecord") -> None:
-    from wherewhen_audit.text import clock
-
     seconds = {name: sum(one.seconds.get(name, 0) for one in record.invocations) for name in [*_ACTIVITIES, "elapsed"]}
     commands = len(record.invocations)
     out.print()

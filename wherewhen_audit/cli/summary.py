@@ -9,31 +9,34 @@ from rich.cells import cell_len
 from rich.segment import Segments
 from rich.table import Table
 
+from wherewhen_audit import api
 from wherewhen_audit.cli.console import out
+from wherewhen_audit.schemas.verdicts import VERDICTS
 from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
-    from wherewhen_audit.queries.run import Run
+    from wherewhen_audit.reports.run import Run
+    from wherewhen_audit.reports.summary import Summary
 
 Row = dict[str, Any]
+
 
 MOST_CLASSES = 40
 _UNFOLDED_NAME_CELLS = 20
 _LOG_WIDTH_CELLS = 1000
-_VERDICTS = ("appearance", "mixed", "inconclusive", "motion", "not_learned", "too_few_clips")
 
 
 def print_summary(run: "Run") -> None:
-    [coverage] = run.rows("from coverage")
-    _print_coverage(run, coverage)
-    classes = _classes(run)
+    summary = api.summarise(run)
+    coverage, classes = summary.coverage, summary.classes
+    _print_coverage(run, summary)
     if not coverage["screened"]:
         out.print("\nNo clip has been screened, so there are no verdicts.")
     elif not classes:
         out.print("\nThe clips have no labels, so there are no verdicts. Predictions and masks need none.")
     for head in dict.fromkeys(row["head"] for row in classes) if coverage["screened"] else ():
-        _print_head(run, head, [row for row in classes if row["head"] == head])
-    _print_next_commands(run, [row for row in classes if row["suspected_shortcut"]])
+        _print_head(run, head, [row for row in classes if row["head"] == head], summary.accuracy.get(head))
+    _print_next_commands(run, summary)
 
 
 def class_table(*headings: str) -> Table:
@@ -52,13 +55,14 @@ def print_class_table(table: Table) -> None:
     out.print(Segments(out.render(table, options)), crop=False)
 
 
-def _print_coverage(run: "Run", coverage: Row) -> None:
+def _print_coverage(run: "Run", summary: "Summary") -> None:
+    coverage = summary.coverage
     stages = [f"{coverage[stage]:,} {stage}" for stage in ("screened", "explained", "failed")]
     out.print(f"{counted(coverage['planned'], 'clip')} planned: {', '.join(stages)}.")
     if coverage["pending"]:
         pending = counted(coverage["pending"], "clip is", "clips are")
         out.print(f"This run is partial: {pending} pending, so the verdicts may change.", style="yellow")
-    for failure in run.rows("from failures"):
+    for failure in summary.failures:
         what = f"{counted(failure['clips'], 'clip')} failed to {failure['stage']} ({failure['error_kind']})"
         example = f"such as {failure['example_clip_id']}: {failure['example_error']}"
         out.print(printable(f"{what}, {example}"), style="yellow", soft_wrap=True)
@@ -66,19 +70,7 @@ def _print_coverage(run: "Run", coverage: Row) -> None:
         out.print(printable(f"Note: {note}"), style="yellow")
 
 
-def _classes(run: "Run") -> list[Row]:
-    """Flagged classes first, and nouns last."""
-    return run.rows(
-        """select class_verdicts.*, cause, confirmation
-        from class_verdicts
-        left join class_causes using (head, class_name) left join class_confirmations using (head, class_name)
-        order by head = 'noun', head, suspected_shortcut desc, list_position(?, verdict), appearance_reliance desc,
-            class_name""",
-        [list(_VERDICTS)],
-    )
-
-
-def _print_head(run: "Run", head: str, classes: list[Row]) -> None:
+def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None) -> None:
     flagged = sum(row["suspected_shortcut"] for row in classes)
     size = counted(len(classes), "class", "classes")
     found = "never flagged" if head == "noun" else counted(flagged, "suspected shortcut")
@@ -88,9 +80,9 @@ def _print_head(run: "Run", head: str, classes: list[Row]) -> None:
         if len(classes) > MOST_CLASSES:
             out.print(f"... and {len(classes) - MOST_CLASSES:,} more in the view class_verdicts.", style="dim")
     verdicts = Counter(row["verdict"] for row in classes)
-    line = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in _VERDICTS if verdicts[verdict]) + "."
-    for row in run.rows("from head_accuracy where head = ?", [head]):
-        line += f" Top-1 accuracy: {row['accuracy']:.1%} of {counted(row['clips'], 'clip')}."
+    line = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict]) + "."
+    if accuracy:
+        line += f" Top-1 accuracy: {accuracy['accuracy']:.1%} of {counted(accuracy['clips'], 'clip')}."
     out.print(line)
     if verdicts["too_few_clips"] == len(classes):
         needed = f"{run.thresholds.min_clips} screened clips from {run.thresholds.min_groups} source groups"
@@ -122,21 +114,9 @@ def _shortcut(row: Row) -> str:
     return (state if row["cause"] in (None, "unclear") else f"{state}: {row['cause']}").replace("_", " ")
 
 
-def _print_next_commands(run: "Run", flagged: list[Row]) -> None:
-    location = run.folder.location
-    commands = [["sql", location, "classes_by_reliance"]] if run.rows("from classes_by_reliance limit 1") else []
-    if run.rows("from explanations limit 1") and any(row["confirmation"] == "untested" for row in flagged):
-        commands.append(["confirm", location])
-    examples = run.rows(
-        """select clip_id from explanations
-        where not starts_with(clip_id, '-')
-        order by clip_id in (select clip_id from predictions where correct and list_contains(?, label)) desc, clip_id
-        limit 1""",
-        [[row["class_name"] for row in flagged]],
-    )
-    commands += [["show", location, row["clip_id"], "--out", "clip.png"] for row in examples]
+def _print_next_commands(run: "Run", summary: "Summary") -> None:
     out.print("\nNext:", style="bold")
-    if flagged and not run.record.masks_planned:
+    if any(row["suspected_shortcut"] for row in summary.classes) and not run.record.masks_planned:
         out.print("  Repeat the run with --masks-per-class 20 to see what the shortcuts rest on.")
-    for words in [*commands, ["sql", location]]:
+    for words in summary.next_commands:
         out.print(printable(f"  wherewhen-audit {shlex.join(words)}"), soft_wrap=True)

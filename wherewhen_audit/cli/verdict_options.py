@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wherewhen_audit import api
 from wherewhen_audit.errors import AuditError
 
 if TYPE_CHECKING:
-    from wherewhen_audit.queries.run import Run
+    from wherewhen_audit.reports.run import Run
 
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="The folder or S3 location that --out named.")]
 ThresholdOption = Annotated[
@@ -29,12 +30,10 @@ ExcuseOption = Annotated[
 
 
 def open_with_options(location: str, threshold: list[str] | None, excuse: list[str] | None) -> "Run":
-    from wherewhen_audit.queries.run import open_run  # `--help` does not wait for DuckDB
-
     thresholds = {}
     for setting in threshold or []:
         name, equals, value = setting.partition("=")
         if not equals:
             raise AuditError(f"--threshold {setting!r} has no value. Write NAME=VALUE, such as min_clips=20.")
         thresholds[name.strip().replace("-", "_")] = value.strip()
-    return open_run(location, thresholds=thresholds, excuse=excuse or [])
+    return api.open_run(location, thresholds=thresholds, excuse=excuse or [])

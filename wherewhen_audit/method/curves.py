@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from wherewhen_audit.method.freeze import source_frames
-from wherewhen_audit.method.heads import Logits
 from wherewhen_audit.method.masks.problem import Problem
+from wherewhen_audit.models.contract import Logits
 
 # Shares of the clip's pixels. They are denser where curves change fastest.
 APPEARANCE_AREAS = (0.0, 0.025, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)

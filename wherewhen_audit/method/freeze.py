@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.videos import take_frames
 
 KEEP_THRESHOLD = 0.5
 _KERNEL_SCALE_FRAMES = 1.0
@@ -49,12 +50,6 @@ def source_frames(keep: Tensor) -> Tensor:
     """For each frame of (..., T), the index of the frame that it copies."""
     # argmin returns the first of equal values, which is the earlier frame.
     return torch.where(kept_frames(keep)[..., None, :], _distances(keep), keep.shape[-1]).argmin(-1)
-
-
-def take_frames(video: Tensor, source: Tensor) -> Tensor:
-    """Frame t of clip b becomes its frame `source[b, t]`."""
-    clips = torch.arange(len(video), device=video.device)[:, None]
-    return video.transpose(1, 2)[clips, source].transpose(1, 2).contiguous()
 
 
 def _distances(keep: Tensor) -> Tensor:

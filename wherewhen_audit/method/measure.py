@@ -7,9 +7,10 @@ from torch import Tensor
 
 from wherewhen_audit.method.curves import APPEARANCE_AREAS, appearance_sweeps, area_under, motion_sweeps
 from wherewhen_audit.method.freeze import freeze_frames
-from wherewhen_audit.method.heads import Logits, appearance_head, motion_head
+from wherewhen_audit.method.heads import appearance_head, motion_head
 from wherewhen_audit.method.mask_shape import mask_shape
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
+from wherewhen_audit.models.contract import Logits
 
 # Methods are compared at equal area: "the explanation" is the top tenth of pixels, or the top quarter of frames.
 FIDELITY_AREA = 0.1

@@ -3,30 +3,70 @@
 import itertools
 import random
 import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from wherewhen_audit.method.heads import Logits
-from wherewhen_audit.method.perturb import blur
-from wherewhen_audit.models.speedups.tuning import Scorer
+from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, blur
+from wherewhen_audit.models.contract import Logits
+from wherewhen_audit.models.scorer import Scorer
 
-STILL_POSITIONS = (1 / 6, 1 / 2, 5 / 6)  # as shares of the clip
-SHUFFLES = 2
+Edit = Callable[[Tensor], Tensor]  # of clips (B, 3, T, H, W)
+FrameOrder = list[int]  # cheaper than an edit, since the layers that see one frame at a time run only once
+
 _SHUFFLE_CANDIDATES = 32
+
+
+@dataclass(frozen=True)
+class Probe:
+    variants: Callable[..., Sequence[FrameOrder | Edit]]  # takes the number of frames, and the settings by name
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def _stills(num_frames: int, still_positions: list[float]) -> list[FrameOrder]:
+    return [[int(share * num_frames)] * num_frames for share in still_positions]
+
+
+def _shuffles(num_frames: int, shuffles: int) -> list[FrameOrder]:
+    return [_shuffled(num_frames, variant) for variant in range(shuffles)]
+
+
+def _blurred_still(num_frames: int, blur_sigma_share: float) -> list[Edit]:
+    return [lambda video: blur(video[:, :, num_frames // 2, None], blur_sigma_share).expand_as(video)]
+
+
+PROBES = {
+    "intact": Probe(lambda num_frames: [list(range(num_frames))]),
+    "reversed": Probe(lambda num_frames: [list(reversed(range(num_frames)))]),
+    "still": Probe(_stills, {"still_positions": [1 / 6, 1 / 2, 5 / 6]}),  # as shares of the clip
+    "shuffled": Probe(_shuffles, {"shuffles": 2}),
+    "blurred_still": Probe(_blurred_still, {"blur_sigma_share": BLUR_SIGMA_SHARE}),
+}
+
+
+def probe_settings() -> dict[str, Any]:
+    """A setting's name is its own among all the probes."""
+    return {"probes": list(PROBES)} | {name: v for probe in PROBES.values() for name, v in probe.settings.items()}
 
 
 @torch.no_grad()
 def screen(scorer: Scorer, video: Tensor) -> dict[tuple[str, int], Logits]:
     """Logits by (probe, variant). Every clip gets the same edits, so that their scores can be ranked together."""
-    clips, frames = len(video), video.shape[2]
-    orders = {("intact", 0): list(range(frames)), ("reversed", 0): list(reversed(range(frames)))}
-    orders |= {("still", variant): [int(share * frames)] * frames for variant, share in enumerate(STILL_POSITIONS)}
-    orders |= {("shuffled", variant): _shuffled(frames, variant) for variant in range(SHUFFLES)}
-    score = scorer.reordering(video)
-    logits = {key: score(torch.tensor(order, device=video.device).expand(clips, -1)) for key, order in orders.items()}
-    logits["blurred_still", 0] = scorer(blur(video[:, :, frames // 2, None]).expand_as(video))
-    return logits
+    reordered = scorer.reordering(video)
+
+    def score(variant: FrameOrder | Edit) -> Logits:
+        if callable(variant):
+            return scorer(variant(video))
+        return reordered(torch.tensor(variant, device=video.device).expand(len(video), -1))
+
+    return {
+        (name, number): score(variant)
+        for name, probe in PROBES.items()
+        for number, variant in enumerate(probe.variants(video.shape[2], **probe.settings))
+    }
 
 
 def _shuffled(frames: int, variant: int) -> list[int]:

@@ -18,7 +18,7 @@ _OWN_DATASETS = ("folder", "manifest", "filelist")  # their class order is not o
 class Alignment:
     clips: list[Clip]  # labelled by the model's heads, in the model's spelling
     class_names: dict[str, list[str]] = field(default_factory=dict)  # for every head, summed ones last
-    part_indices: dict[str, list[int]] = field(default_factory=dict)  # as `AuditedHeads` takes them
+    part_indices: dict[str, list[int]] = field(default_factory=dict)  # as `OutputForm` takes them
     notes: list[str] = field(default_factory=list)
 
 

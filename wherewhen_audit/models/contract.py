@@ -1,13 +1,35 @@
-"""The interface that every loaded model has."""
+"""What every loaded model does: RGB clips (B, 3, T, H, W) in [0, 1] in, logits by head out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from wherewhen_audit.method.heads import Logits, as_heads
+from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.model_card import ModelCard
+
+Logits = dict[str, Tensor]
+
+
+def as_heads(output: object) -> Logits:
+    """A tensor is the head `action`, a pair is `verb` and `noun`, and a dict names its own heads."""
+    heads: dict[str, object] = {}
+    if isinstance(output, Tensor):
+        heads = {"action": output}
+    elif isinstance(output, Mapping):
+        # Hugging Face models return a mapping with the one key `logits`.
+        heads = {"action": output["logits"]} if list(output) == ["logits"] else dict(output)
+    elif isinstance(output, tuple | list) and len(output) == 2:
+        heads = {"verb": output[0], "noun": output[1]}
+    logits = {head: value for head, value in heads.items() if isinstance(value, Tensor) and value.ndim == 2}
+    if not logits or len(logits) != len(heads):
+        found = {head: tuple(v.shape) if isinstance(v, Tensor) else type(v).__name__ for head, v in heads.items()}
+        raise AuditError(
+            f"The model returned {found or type(output).__name__}. It must return logits of shape (clips, classes): "
+            "a tensor, a (verb, noun) pair, or a dict by head."
+        )
+    return logits
 
 
 class Classifier(nn.Module):

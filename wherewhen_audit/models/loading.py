@@ -14,7 +14,6 @@ from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import read_checkpoint
 from wherewhen_audit.models.families.huggingface import load_huggingface, locate_repository
 from wherewhen_audit.models.families.published import PUBLISHED
-from wherewhen_audit.models.families.timesformer_checkpoint import is_timesformer, load_timesformer
 from wherewhen_audit.models.families.user_code import load_user_model
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.text import first_few
@@ -116,18 +115,14 @@ def load_source(
 
 
 def _load_checkpoint(path: Path, given: PartialSampling) -> Classifier:
-    from wherewhen_audit.models.families.tsm_checkpoint import (  # torchvision takes seconds to import
-        load_tsm,
-        tsm_family,
-    )
+    from wherewhen_audit.models.families.registry import CHECKPOINT_FAMILIES  # torchvision takes seconds to import
 
     checkpoint = read_checkpoint(path)
-    if family := tsm_family(checkpoint.weights):
-        return load_tsm(checkpoint, family, given)
-    if is_timesformer(checkpoint.weights):
-        return load_timesformer(checkpoint, given)
+    for load in CHECKPOINT_FAMILIES.values():
+        if (model := load(checkpoint, given)) is not None:
+            return model
     raise AuditError(
-        f"{path} is not a TSM or TimeSformer checkpoint in a published layout: its keys are "
+        f"{path} is not a {' or '.join(CHECKPOINT_FAMILIES)} checkpoint in a published layout: its keys are "
         f"{first_few(checkpoint.weights)} {OWN_MODEL_ADVICE}"
     )
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.adapter import AuditedHeads
+from wherewhen_audit.models.adapter import Adapter, OutputForm
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.loading import ModelSource, load_source, locate_model
 from wherewhen_audit.models.sampling import PartialSampling
@@ -23,8 +23,7 @@ class ModelRecipe:
     tensors_sha256: str  # of the network that the driver built
     working_folder: Path  # the driver's: a factory may open files by relative paths
     code: dict[Path, bytes] = field(default_factory=dict)  # a user's FILE.py and the modules of theirs that it imports
-    softmax_heads: tuple[str, ...] = ()
-    part_indices: dict[str, list[int]] = field(default_factory=dict)  # as `AuditedHeads` takes them
+    gives: OutputForm | None = None  # where the audited heads are not the model's own
 
     def load(self) -> Classifier:
         """Uses the driver's files where this machine sees them."""
@@ -41,10 +40,7 @@ class ModelRecipe:
 
     def adapt(self, model: Classifier) -> Classifier:
         """The loaded model with the heads of `card`."""
-        network = model.network
-        if self.softmax_heads or list(model.card.class_counts) != list(self.card.class_counts):
-            heads = [head for head in self.card.class_counts if head not in self.part_indices]
-            network = AuditedHeads(network, heads, self.softmax_heads, self.part_indices)
+        network = Adapter(model.network, gives=self.gives) if self.gives else model.network
         return Classifier(network, self.card).eval()
 
     def _local_source(self) -> ModelSource:

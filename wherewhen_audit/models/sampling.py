@@ -5,10 +5,8 @@ from numbers import Integral
 from typing import Any, get_args
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.schemas.model_card import FrameRule, Sampling
-
-_FLAGS = {"num_frames": "--frames", "resize": "--resize", "input_size": "--size"}
-_LIMITS = {"num_frames": (2, 128), "resize": (8, 2048), "input_size": (8, 1024), "frame_stride": (1, 1024)}
+from wherewhen_audit.schemas.config import flag
+from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS, FrameRule, Sampling
 
 
 @dataclass(frozen=True)
@@ -41,29 +39,29 @@ def settle_sampling(
         own = getattr(stated, name)
         if own not in (None, value):
             if name in fixed:
-                raise AuditError(f"{source} was built for {_FLAGS[name]} {own}, not {value}. Leave the option out.")
-            notes.append(f"{_FLAGS[name]} {value} overrides the model's own {own}.")
+                raise AuditError(f"{source} was built for {flag(name)} {own}, not {value}. Leave the option out.")
+            notes.append(f"{flag(name)} {value} overrides the model's own {own}.")
 
     known = replace(stated, **given.known())
     input_size = known.input_size or (round(known.resize / resize_per_crop) if known.resize else 224)
     usual = {"num_frames": 8, "resize": round(input_size * resize_per_crop), "input_size": input_size}
     values: dict[str, Any] = usual | known.known()
-    values |= {name: int(values[name]) for name in _LIMITS if name in values}  # NumPy's integers are not JSON
+    values |= {name: int(values[name]) for name in SAMPLING_LIMITS if name in values}  # NumPy's integers are not JSON
     sampling = Sampling(**values)
-    if assumed := [f"{flag} {usual[name]}" for name, flag in _FLAGS.items() if getattr(known, name) is None]:
+    if assumed := [f"{flag(name)} {value}" for name, value in usual.items() if getattr(known, name) is None]:
         notes.append(
             f"Assuming {' '.join(assumed)}, which the model does not state. Give the values it was tested with."
         )
     if sampling.input_size > sampling.resize:
         raise AuditError(
             f"{source}: a crop of {sampling.input_size} px does not fit frames resized to {sampling.resize} px. "
-            "Give a --resize that is at least --size."
+            "Give a --resize that is at least --input-size."
         )
     return sampling, notes
 
 
 def _check_values(source: str, values: dict[str, Any]) -> None:
-    for name, (low, high) in _LIMITS.items():
+    for name, (low, high) in SAMPLING_LIMITS.items():
         value = values.get(name, low)
         if not isinstance(value, Integral) or not low <= int(value) <= high:
             raise AuditError(f"{source}: {name} is {value!r}. It must be one whole number from {low} to {high}.")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
-from wherewhen_audit.schemas.tables import Stage
 
 LARGEST_BATCH = 32  # more gains little, and an interruption loses the batches in flight
 
@@ -47,9 +46,9 @@ def require_room(nodes: Sequence[Node], config: RunConfig, on_gpus: bool) -> Non
         raise AuditError(f"--workers {config.workers}: the memory here holds {room} at the very most. Lower it.")
 
 
-def first_batch_size(sampling: Sampling, stage: Stage, memory_bytes_per_worker: float) -> int:
+def first_batch_size(sampling: Sampling, needs_gradients: bool, memory_bytes_per_worker: float) -> int:
     """Depends on no measurement, so that a CPU run forms the same batches every time."""
-    pixels = min(_BATCH_PIXELS, memory_bytes_per_worker / _BYTES_PER_PIXEL * (1 if stage == "explain" else 4))
+    pixels = min(_BATCH_PIXELS, memory_bytes_per_worker / _BYTES_PER_PIXEL * (1 if needs_gradients else 4))
     return max(1, min(LARGEST_BATCH, int(pixels / (sampling.num_frames * sampling.input_size**2))))
 
 

@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import pyarrow as pa
 
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.schemas.tables import Stage
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _WAITING_BYTES = 64 * 2**20
@@ -16,7 +15,7 @@ _WAITING_BYTES = 64 * 2**20
 class Committer:
     """A batch is written at once. Those that finish during a write share the next one."""
 
-    def __init__(self, folder: RunFolder, stage: Stage, verify_claim: Callable[[], None], progress: Progress) -> None:
+    def __init__(self, folder: RunFolder, stage: str, verify_claim: Callable[[], None], progress: Progress) -> None:
         self.seconds = 0.0
         self._folder, self._stage, self._verify_claim, self._progress = folder, stage, verify_claim, progress
         self._number = folder.next_commit_number(stage)
@@ -30,8 +29,11 @@ class Committer:
     def __exit__(self, *_: object) -> None:
         """Also after an error or a signal: what is finished is kept."""
         with self._thread:
-            while self._writing or self._waiting:
-                self.advance(block=True)
+            self.flush()
+
+    def flush(self) -> None:
+        while self._writing or self._waiting:
+            self.advance(block=True)
 
     def add(self, rows: pa.RecordBatch) -> None:
         self._waiting.append(rows)

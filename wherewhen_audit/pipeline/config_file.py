@@ -8,37 +8,39 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from wherewhen_audit.datasets.annotations.text_files import read_text
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.config import OPTION_NAMES, OPTIONS, RunConfig, flag
 
-_PATH_OPTIONS = ("root", "annotations", "model", "out", "classes")
-_WORD_OPTIONS = ("dataset", "masks_per_class", "preset", "device")
 _BACKSLASH_ADVICE = "Put a path with backslashes in single quotes."
 
 
 def build_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
     values = (_read_options(file) if file else {}) | flags
-    for name in _PATH_OPTIONS:
-        if isinstance(values.get(name), str):
-            values[name] = os.path.expanduser(values[name])  # noqa: PTH111  (Path would turn s3:// into s3:/)
-    for name in _WORD_OPTIONS:
-        if isinstance(values.get(name), str):
-            values[name] = values[name].strip().lower()
     try:
-        return RunConfig(**values)
+        config = RunConfig(**{name: tidied(name, value) for name, value in values.items()})
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         if problem["type"] == "missing":
             raise AuditError("Name the dataset with --dataset, or with `dataset` in a --config file.") from None
-        where = f"--{name.replace('_', '-')}" if name in flags else f"{file}: {name} ="
+        where = flag(name) if name in flags else f"{file}: {name} ="
         rule = "Input should be a whole number from 0, or 'all'" if name == "masks_per_class" else problem["msg"]
         raise AuditError(f"{where} {values[name]!r}: {rule.replace('Input', 'it', 1)}.") from None
+    for name in ("address", "clip_timeout_seconds") if config.in_process else ():
+        if getattr(config, name) is not None:
+            raise AuditError(f"{flag(name)} needs Ray, and --workers 0 runs without it. Leave one of the two out.")
+    return config
+
+
+def tidied(name: str, value: Any) -> Any:
+    if not isinstance(value, str) or OPTIONS[name].text == "exact":
+        return value
+    # Path would turn s3:// into s3:/.
+    return os.path.expanduser(value) if OPTIONS[name].text == "path" else value.strip().lower()  # noqa: PTH111
 
 
 def _read_options(file: Path) -> dict[str, Any]:
-    from wherewhen_audit.datasets.annotations.text_files import read_text  # `--help` does not wait for Arrow
-
     text = read_text(str(file.expanduser().absolute()))
     try:
         table = tomllib.loads(text)
@@ -49,11 +51,12 @@ def _read_options(file: Path) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for key, value in table.items():
         name = key.lower().replace("-", "_")
+        name = OPTION_NAMES.get(name, name)
         if isinstance(value, dict):
             raise AuditError(f"{file}: [{key}] is a table. Options go at the top level, under no heading.")
-        if name not in RunConfig.model_fields:
-            near = difflib.get_close_matches(name, RunConfig.model_fields, n=1)
-            advice = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(RunConfig.model_fields)}."
+        if name not in OPTIONS:
+            near = difflib.get_close_matches(name, OPTION_NAMES, n=1)
+            advice = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(OPTION_NAMES)}."
             raise AuditError(f"{file}: unknown key {key!r}. {advice}")
         if name in options:
             raise AuditError(f"{file} sets {name} twice. Remove one.")

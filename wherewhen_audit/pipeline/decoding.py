@@ -1,10 +1,11 @@
-"""The CPU task that decodes a batch. Its frames go to a model worker without passing through the driver."""
+"""Decodes a batch. Under Ray it is a CPU task, whose frames go to a worker without passing through the driver."""
 
 import os
 import socket
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,6 @@ import pyarrow.fs as pafs
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
 from wherewhen_audit.errors import ClipError
-from wherewhen_audit.pipeline.ray.deadline import deadline
 from wherewhen_audit.pipeline.work import Failure
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.storage import files
@@ -29,18 +29,20 @@ class DecodeReport:
 
 
 def decode_batch(
-    clips_with_donors: Sequence[tuple[Clip, ...]], sampling: Sampling, seconds_per_clip: float
+    clips_with_companions: Sequence[tuple[Clip, ...]],
+    sampling: Sampling,
+    time_limit: Callable[[int], AbstractContextManager[object]] = nullcontext,
 ) -> tuple[np.ndarray, DecodeReport]:
-    """The frames are (clips that decoded, 1 + donors, T, H, W, 3)."""
+    """The frames are (clips that decoded, 1 + companions, T, H, W, 3). `time_limit` takes a number of clips."""
     started = time.perf_counter()
     by_path: dict[str, dict[str, Clip]] = defaultdict(dict)
-    for clips in clips_with_donors:
+    for clips in clips_with_companions:
         for clip in clips:
             by_path[clip.path][clip.clip_id] = clip
     decoded: dict[str, DecodedClip | ClipError] = {}
     unseen_paths = []
     for path, segments in by_path.items():
-        with deadline(seconds_per_clip * len(segments)):
+        with time_limit(len(segments)):
             results = _decode_segments(list(segments.values()), sampling)
             if all(isinstance(result, ClipError) for result in results) and not can_see(path):
                 unseen_paths.append(path)
@@ -48,7 +50,7 @@ def decode_batch(
 
     frames = []
     outcomes: list[list[float] | Failure] = []
-    for clips in clips_with_donors:
+    for clips in clips_with_companions:
         found = []
         for clip in clips:
             result = decoded[clip.clip_id]

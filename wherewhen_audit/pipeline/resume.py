@@ -13,11 +13,10 @@ from typing import Any
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.fingerprint import video_hash
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.pipeline.inputs import Subject
-from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.pipeline.inputs import Inputs
+from wherewhen_audit.schemas.config import OPTIONS, RunConfig, flag
 from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.schemas.run_record import DatasetRecord, Invocation, RunRecord
-from wherewhen_audit.schemas.tables import STAGE_SCHEMAS
 from wherewhen_audit.storage.files import name_of
 from wherewhen_audit.storage.ledger import has_results, latest_outcomes, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -25,12 +24,11 @@ from wherewhen_audit.storage.run_folder import RunFolder
 _PACKAGES = ("wherewhen-audit", "torch", "torchvision", "ray", "av", "pyarrow", "numpy")
 _HASHED_VIDEOS = 32
 _HASHING_SECONDS = 3
-_SAMPLING_NAMES = {"num_frames": "--frames", "resize": "--resize", "input_size": "--size"}
 
 
-def resumed_record(folder: RunFolder, subject: Subject) -> RunRecord:
-    """The stored record if it is of this subject, or else a new one where nothing would be lost."""
-    dataset = subject.dataset
+def resumed_record(folder: RunFolder, inputs: Inputs) -> RunRecord:
+    """The stored record if it is of these inputs, or else a new one where nothing would be lost."""
+    dataset = inputs.dataset
     now = DatasetRecord(
         name=dataset.name,
         split=dataset.split,
@@ -39,14 +37,14 @@ def resumed_record(folder: RunFolder, subject: Subject) -> RunRecord:
         annotated_clips=len(dataset.clips),
     )
     if not folder.exists():
-        if any(folder.parts(stage) for stage in STAGE_SCHEMAS):
+        if any(folder.parts(stage) for stage in folder.tables):
             raise AuditError(f"{folder.location} has results but no run.json. Restore it, or give another --out.")
-        return RunRecord(dataset=now, model=subject.card, settings={}, current={})
+        return RunRecord(dataset=now, model=inputs.card, settings={}, current={})
     record = folder.read_record()
-    differences = _dataset_differences(record.dataset, now) + _model_differences(record.model, subject.card)
-    differences = differences or _video_differences(folder, record, subject.clips)
+    differences = _dataset_differences(record.dataset, now) + _model_differences(record.model, inputs.card)
+    differences = differences or _video_differences(folder, record, inputs.clips)
     if not differences:
-        return record.model_copy(update={"dataset": now, "model": subject.card})  # either may have moved
+        return record.model_copy(update={"dataset": now, "model": inputs.card})  # either may have moved
     if has_results(folder):
         raise AuditError(
             f"{folder.location} holds an audit of something else: {'; '.join(differences)}. "
@@ -54,7 +52,7 @@ def resumed_record(folder: RunFolder, subject: Subject) -> RunRecord:
         )
     for part in folder.stored_parts("screen"):  # failures only, perhaps for the very reason that was just put right
         folder.delete(f"screen/{part.name}")
-    return RunRecord(dataset=now, model=subject.card, settings={}, current={})
+    return RunRecord(dataset=now, model=inputs.card, settings={}, current={})
 
 
 def sample_video_hashes(plan: list[Clip]) -> dict[str, str]:
@@ -64,6 +62,8 @@ def sample_video_hashes(plan: list[Clip]) -> dict[str, str]:
         hashes = {clip.clip_id: threads.apply_async(video_hash, (clip.path,)) for clip in plan[:_HASHED_VIDEOS]}
         for pending in hashes.values():
             pending.wait(max(0, give_up - time.monotonic()))
+    if all(pending.ready() for pending in hashes.values()):
+        threads.join()
     return {clip_id: found for clip_id, pending in hashes.items() if pending.ready() and (found := pending.get())}
 
 
@@ -72,7 +72,7 @@ def new_invocation(command: str, config: RunConfig) -> Invocation:
     return Invocation(
         command=command,
         started_at=datetime.now(UTC),
-        options=config.model_dump(),
+        options=config.stored(),
         working_folder=os.fspath(Path.cwd()),
         versions=versions,
     )
@@ -105,7 +105,9 @@ def _video_differences(folder: RunFolder, record: RunRecord, clips: list[Clip]) 
 def _model_differences(then: ModelCard, now: ModelCard) -> list[str]:
     found = []
     for name, value in vars(now.sampling).items():
-        found += _changed(f"the sampling's {_SAMPLING_NAMES.get(name, name)}", getattr(then.sampling, name), value)
+        found += _changed(
+            f"the sampling's {flag(name) if name in OPTIONS else name}", getattr(then.sampling, name), value
+        )
     if then.weights_sha256 != now.weights_sha256:
         found.append(
             f"the model was {then.spec} (hash {then.weights_sha256[:8]}) and is now {now.spec} "

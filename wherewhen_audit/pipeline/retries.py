@@ -1,29 +1,82 @@
 """What becomes of a batch's clips: a row, or another try.
 
 When a process dies, each clip that it held gets a strike and is tried again alone. A clip fails at its third strike.
-A lost node gives no strike, unless the same clip is lost again and again.
+A lost node gives no strike, unless the same clip is lost again and again. If nearly every clip fails, the cause is not
+in the clips, and the run stops.
 """
 
-from collections.abc import Sequence
+import itertools
+import math
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
-from wherewhen_audit.pipeline.backlog import Backlog
+from wherewhen_audit.errors import RunStoppedError
+from wherewhen_audit.pipeline.capacity import LARGEST_BATCH
 from wherewhen_audit.pipeline.committer import Committer
-from wherewhen_audit.pipeline.failure_watch import FailureWatch
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.work import Failure, Item, Job, failure_rows
+from wherewhen_audit.pipeline.steps.stage import Item, Setup
+from wherewhen_audit.pipeline.work import Failure, failure_rows
 
 STRIKES = 3
 
 _FREE_LOSSES = 5
+_WINDOW = 100
+_FEWEST_OUTCOMES = 30
+_FEWEST_DEATHS = 5  # each costs several restarts, so fewer are awaited
+_FAILING_SHARE = 0.9
 
 
-class Triage:
-    def __init__(self, job: Job, backlog: Backlog, committer: Committer, progress: Progress) -> None:
-        self.clips_left = job.count
-        self._step, self._backlog, self._committer, self._progress = job.step, backlog, committer, progress
-        self._watch = FailureWatch(job.earlier_successes)
+class Backlog:
+    """The items that are still to be decoded, and the size of the batches that they go in."""
+
+    def __init__(self, items: Iterable[Item], count: int, batch_size: int, *, fitted: bool) -> None:
+        self.batch_size = batch_size
+        self._fitted = fitted
+        self._ceiling = LARGEST_BATCH
+        self.total = self._fresh_count = count
+        self._fresh = iter(items)
+        self._returned: deque[list[Item]] = deque()
+
+    def __bool__(self) -> bool:
+        return bool(self._returned or self._fresh_count)
+
+    def take(self, workers: int) -> list[Item]:
+        if self._returned:
+            items = self._returned.popleft()
+            self.put_back(items[self.batch_size :])
+            return items[: self.batch_size]
+        # Batches shrink towards the end, so that the workers finish together.
+        full = min(self.batch_size, math.ceil(self.total / workers))
+        size = min(full, self._fresh_count, max(full // 4, math.ceil(self._fresh_count / workers)))
+        self._fresh_count -= size
+        return list(itertools.islice(self._fresh, size))
+
+    def put_back(self, items: list[Item]) -> None:
+        if items:
+            self._returned.appendleft(items)
+
+    def isolate(self, items: Iterable[Item]) -> None:
+        """Try each alone, next."""
+        self._returned.extendleft([item] for item in reversed(list(items)))
+
+    def fit(self, measured_size: int, fitting_size: int | None) -> None:
+        """A worker says what would fit. Only a full batch is a fair measure of that."""
+        if self._fitted and fitting_size and measured_size >= self.batch_size:
+            self.batch_size = min(fitting_size, self._ceiling)
+
+    def halve(self, failed_size: int) -> None:
+        self._ceiling = self.batch_size = max(1, min(self.batch_size, failed_size // 2))
+
+
+class Retries:
+    def __init__(
+        self, setup: Setup, backlog: Backlog, earlier_successes: int, committer: Committer, progress: Progress
+    ) -> None:
+        self.clips_left = backlog.total
+        self._setup, self._backlog, self._committer, self._progress = setup, backlog, committer, progress
+        self._watch = FailureWatch(earlier_successes)
         self._batch_deaths = 0  # since a batch of several clips last finished
 
     def finished(self, items: Sequence[Item], rows: pa.RecordBatch) -> None:
@@ -35,7 +88,7 @@ class Triage:
         """`working_mates` are still on their way. Without them, quick failures would look like the rule."""
         if failures:
             self._watch.record([None] * working_mates)
-            self._settle([item for item, _ in failures], failure_rows(self._step, failures))
+            self._settle([item for item, _ in failures], failure_rows(self._setup, failures))
 
     def raised(self, items: list[Item], failure: Failure) -> None:
         if len(items) > 1:
@@ -85,3 +138,27 @@ class Triage:
         outcomes = [Failure(kind, text) if kind else None for item, kind, text in errors if not (kind and item.attempt)]
         if self.clips_left:
             self._watch.record(outcomes)
+
+
+class FailureWatch:
+    def __init__(self, earlier_successes: int) -> None:
+        self._recent: deque[Failure | None] = deque([None] * min(earlier_successes, _WINDOW), _WINDOW)
+
+    def record(self, outcomes: Sequence[Failure | None]) -> None:
+        self._recent.extend(outcomes)
+        if not any(outcomes):
+            return
+        failures = [failure for failure in self._recent if failure]
+        deaths = sum(failure.kind in ("crashed", "timed_out") for failure in failures)
+        enough = len(self._recent) >= _FEWEST_OUTCOMES or deaths >= _FEWEST_DEATHS
+        if enough and len(failures) >= _FAILING_SHARE * len(self._recent):
+            raise nearly_all_failed(f"Stopped early: {len(failures)} of the last {len(self._recent)} clips", failures)
+
+
+def nearly_all_failed(which_clips: str, failures: Sequence[Failure]) -> RunStoppedError:
+    kind, count = Counter(failure.kind for failure in failures).most_common(1)[0]
+    example = next(failure.message for failure in failures if failure.kind == kind)
+    return RunStoppedError(
+        f"{which_clips} failed, {count} of them as `{kind}`. For example: {example.rstrip('.')}. "
+        "Fix the cause, then repeat the command with --retry-failed."
+    )

@@ -20,6 +20,7 @@ class RunInterruptedError(AuditError):
 class StopRequest:
     def __init__(self) -> None:
         self._received: signal.Signals | None = None
+        self._is_urgent = False
         self._previous: dict[signal.Signals, Any] = {}
 
     def __enter__(self) -> "StopRequest":
@@ -44,6 +45,19 @@ class StopRequest:
             self._listen()
         self.raise_if_received()
 
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """For work that leaves nothing half done. A signal ends it as KeyboardInterrupt, which no library swallows."""
+        try:
+            self._is_urgent = True
+            self.raise_if_received()
+            yield
+        except KeyboardInterrupt:
+            self.raise_if_received()
+            raise
+        finally:
+            self._is_urgent = False
+
     def raise_if_received(self) -> None:
         if self._received:
             raise RunInterruptedError(self._received)
@@ -56,3 +70,5 @@ class StopRequest:
         if self._received == number == signal.SIGINT:
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
         self._received = signal.Signals(number)
+        if self._is_urgent:
+            raise KeyboardInterrupt

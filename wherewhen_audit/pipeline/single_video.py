@@ -1,24 +1,31 @@
 """A mask pair for any video, found in this process: no dataset, no run and no Ray."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from wherewhen_audit.datasets.annotations.class_names import read_class_names
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.method.masks.explain import explain
+from wherewhen_audit.method.masks.explain import explain_tensor
 from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, perturb
-from wherewhen_audit.models.adapter import AuditedHeads
+from wherewhen_audit.models.adapter import Adapter, OutputForm
 from wherewhen_audit.models.contract import Classifier
-from wherewhen_audit.models.diagnosis import find_softmax_heads, input_gradient
+from wherewhen_audit.models.devices import choose_device
+from wherewhen_audit.models.diagnosis import Diagnosis
+from wherewhen_audit.models.loading import load_model
+from wherewhen_audit.models.videos import as_video
+from wherewhen_audit.pipeline.config_file import build_config
 from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
 from wherewhen_audit.reports.figures.evidence import draw_evidence
 from wherewhen_audit.storage import files
 
 
-def video_clip(video: str, start_seconds: float | None, duration_seconds: float | None) -> Clip:
+def _video_clip(video: str, start_seconds: float | None, duration_seconds: float | None) -> Clip:
     if start_seconds is not None and not 0 <= start_seconds < math.inf:
         raise AuditError(f"--start {start_seconds:g} is not a time in the video. Give seconds from its start.")
     if duration_seconds is not None and not 0 < duration_seconds < math.inf:
@@ -34,17 +41,18 @@ def video_clip(video: str, start_seconds: float | None, duration_seconds: float 
     )
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise AuditError("--device cuda: torch finds no GPU here. Give --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def explain_clip(clip: Clip, model: Classifier, *, preset: str, seed: int, device: torch.device) -> ClipFigure:
+def explain_file(
+    path: str, start_seconds: float | None, duration_seconds: float | None, seed: int, options: Mapping[str, Any]
+) -> ClipFigure:
+    """`options` are those of a run whose whole dataset is this video."""
+    config = build_config(None, {**options, "dataset": path})
+    clip, device = _video_clip(path, start_seconds, duration_seconds), choose_device(config.device)
+    names = read_class_names(config.classes) if config.classes else None
+    model = load_model(config.model or "", config.num_frames, config.resize, config.input_size, names)
     decoded = decode_clip(clip, model.card.sampling)
-    video = torch.tensor(decoded.frames, device=device).movedim(-1, 0)[None].contiguous() / 255
+    video = as_video(decoded.frames[None], device)
     model = _giving_logits(model.moved_to(device), video)
-    masks = explain(model, video, preset, seed=seed)
+    masks = explain_tensor(model, video, config.preset, seed)
     with torch.no_grad():
         intact, masked = model(video.clone()), model(perturb(video, masks.appearance, masks.keep))
     answers = [_answer(head, model.card.class_names.get(head), intact[head][0], masked[head][0]) for head in intact]
@@ -59,13 +67,12 @@ def explain_clip(clip: Clip, model: Classifier, *, preset: str, seed: int, devic
 
 
 def _giving_logits(model: Classifier, video: torch.Tensor) -> Classifier:
-    """The checks that `run` makes of a user's own model."""
-    if isinstance(fault := input_gradient(model, video), str):
-        raise AuditError(f"{fault}, so it has no masks. Keep the model in torch, with no detach() and no no_grad().")
-    if softmax_heads := find_softmax_heads(model, video):
-        network = AuditedHeads(model.network, list(model.card.class_counts), softmax_heads, {})
-        return Classifier(network, model.card, model.notes).eval()
-    return model
+    diagnosis = Diagnosis(model, video)
+    diagnosis.require_gradient()
+    if not diagnosis.softmax_heads:
+        return model
+    network = Adapter(model.network, gives=OutputForm(softmax_heads=diagnosis.softmax_heads))
+    return Classifier(network, model.card, model.notes).eval()
 
 
 def _answer(head: str, names: list[str] | None, intact: torch.Tensor, masked: torch.Tensor) -> Answer:

@@ -1,59 +1,39 @@
-"""The units of work that the driver and its workers exchange."""
+"""What the driver and a model's host say to each other."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.errors import FailureKind
-from wherewhen_audit.schemas.run_record import settings_hash
-from wherewhen_audit.schemas.tables import STAGE_SCHEMAS, Stage
-
-Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Step:
-    """A stage under one choice of settings."""
-
-    stage: Stage
-    settings: dict[str, Any]
-
-    @cached_property
-    def settings_hash(self) -> str:
-        return settings_hash(self.settings)
-
-
-@dataclass(slots=True)
-class Item:
-    """One clip's share of a step."""
-
-    clip: Clip
-    attempt: int = 0
-    donors: tuple[Clip, ...] = ()  # confirm only
-    explain_row: Row | None = None  # confirm only
-    strikes: int = 0  # how often a process died or hung while it held this clip
-    losses: int = 0  # how often its node, or its decoded frames, were lost
-
-
-@dataclass(frozen=True)
-class Job:
-    step: Step
-    items: Iterable[Item]
-    count: int
-    earlier_successes: int = 0
+from wherewhen_audit.errors import AuditError, FailureKind
+from wherewhen_audit.pipeline.steps.stage import Item, Setup
+from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.text import describe
 
 
 @dataclass(frozen=True)
 class Call:
-    """A batch as a model worker gets it, beside the frames."""
+    """A batch as a host gets it, beside the frames."""
 
-    step: Step
+    setup: Setup
+    items: list[Item]
     rows: list[Row]  # the columns that are known before the model runs
-    explain_rows: list[Row] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Finished:
+    rows: bytes  # an Arrow batch: the driver passes it on without looking at each value
+    model_seconds: float
+    waited_seconds: float
+    fitting_batch_size: int | None
+
+
+@dataclass(frozen=True)
+class Trouble:
+    kind: Literal["fatal", "out_of_memory", "broken_device", "error"]
+    message: str
 
 
 class Failure(NamedTuple):
@@ -61,14 +41,46 @@ class Failure(NamedTuple):
     message: str
 
 
-def key_columns(step: Step, item: Item) -> Row:
-    return {"clip_id": item.clip.clip_id, "settings_hash": step.settings_hash, "attempt": item.attempt}
+class Answerer:
+    """Times a host's work on each call, and turns its rows or its error into an answer."""
+
+    def __init__(self, fitting_batch_size: Callable[[int], int | None]) -> None:
+        self._fitting_batch_size = fitting_batch_size
+        self._idle_since: dict[str, float] = {}  # by settings hash
+
+    def answer(self, call: Call, compute: Callable[[], list[Row]]) -> Finished | Trouble:
+        started = time.perf_counter()
+        waited_seconds = started - self._idle_since.get(call.setup.settings_hash, started)
+        try:
+            results = compute()
+        except Exception as error:
+            return _trouble(error)
+        seconds = time.perf_counter() - started
+        self._idle_since = {call.setup.settings_hash: started + seconds}
+        timing = {"model_seconds": seconds / len(results)}
+        rows = [known | timing | result for known, result in zip(call.rows, results, strict=True)]
+        batch = pa.RecordBatch.from_pylist(rows, call.setup.stage.table.schema)
+        return Finished(batch.serialize().to_pybytes(), seconds, waited_seconds, self._fitting_batch_size(len(rows)))
 
 
-def failure_rows(step: Step, failures: Iterable[tuple[Item, Failure]]) -> pa.RecordBatch:
+def key_columns(setup: Setup, item: Item) -> Row:
+    return {"clip_id": item.clip.clip_id, "settings_hash": setup.settings_hash, "attempt": item.attempt}
+
+
+def failure_rows(setup: Setup, failures: Iterable[tuple[Item, Failure]]) -> pa.RecordBatch:
     rows = [
         # A file name or a library's message may hold bytes that are not text.
-        key_columns(step, item) | {"error_kind": kind, "error": message.encode(errors="backslashreplace").decode()}
+        key_columns(setup, item) | {"error_kind": kind, "error": message.encode(errors="backslashreplace").decode()}
         for item, (kind, message) in failures
     ]
-    return pa.RecordBatch.from_pylist(rows, STAGE_SCHEMAS[step.stage])
+    return pa.RecordBatch.from_pylist(rows, setup.stage.table.schema)
+
+
+def _trouble(error: Exception) -> Trouble:
+    if isinstance(error, AuditError):
+        return Trouble("fatal", str(error))
+    text = describe(error)
+    # PyTorch reports most of these as a plain RuntimeError.
+    if any(sign in text for sign in ("MemoryError", "out of memory", "allocate memory", "ALLOC_FAILED")):
+        return Trouble("out_of_memory", text)
+    return Trouble("broken_device" if "CUDA error" in text or "cuDNN error" in text else "error", text)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.database import Database
 from wherewhen_audit.queries.library import read_sql
-from wherewhen_audit.queries.run import Run
+from wherewhen_audit.queries.run import StoredRun
 
 _OUTCOMES = "select clip_id, head, label, correct, source_group from predictions where label is not null"
 _RANKED = {
@@ -23,7 +23,7 @@ class Comparison:
     labelled_clips: tuple[int, int]  # screened, in each run
 
 
-def compare_runs(first: Run, second: Run) -> Comparison:
+def compare_runs(first: StoredRun, second: StoredRun) -> Comparison:
     """Classes meet by name, and the first run's source groups hold for both."""
     runs = {"a": first, "b": second}
     outcomes = {side: run.arrow(_OUTCOMES) for side, run in runs.items()}
@@ -43,7 +43,7 @@ def compare_runs(first: Run, second: Run) -> Comparison:
     return Comparison(both.arrow(read_sql("comparison/changes")), len(plan), (in_first, in_second))
 
 
-def _rank_on(run: Run, plan: pa.Table) -> dict[str, pa.Table]:
+def _rank_on(run: StoredRun, plan: pa.Table) -> dict[str, pa.Table]:
     def rank(opened: Database) -> dict[str, pa.Table]:
         shared = Database(replace(opened.snapshot, plan=plan), run.thresholds, run.excused, saves_cache=False)
         return {name: shared.arrow(query) for name, query in _RANKED.items()}

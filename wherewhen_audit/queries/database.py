@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.queries.library import read_sql, tables_read, views
+from wherewhen_audit.queries.library import read_sql, stage_views, tables_read, views
 from wherewhen_audit.queries.ranks import RANK_TABLES, fill_rank_tables
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import Thresholds
@@ -52,6 +52,7 @@ class Database:
         self.connection.execute("set enable_progress_bar = false")  # it would write to stdout
         self.connection.execute(read_sql("macros"))
         self._sources = snapshot.tables()
+        self._views = {name: view.sql for name, view in views().items()} | stage_views(snapshot.folder.tables)
         self._ready: set[str] = set()
         self.load("thresholds", pa.Table.from_pylist([thresholds.model_dump()]))
         rows = [{"head": head, "class_name": name} for head, name in excused]
@@ -71,7 +72,7 @@ class Database:
         self._ready.add(name)
 
     def prepare_all(self) -> None:
-        self.prepare([*self._sources, *RANK_TABLES, *views()])
+        self.prepare([*self._sources, *RANK_TABLES, *self._views])
 
     def prepare(self, names: Iterable[str]) -> None:
         """Create these tables and views, and whatever they read. Other names are ignored."""
@@ -84,8 +85,8 @@ class Database:
                 self.prepare(["labelled_clips"])
                 fill_rank_tables(self.connection, self.snapshot, saves_cache=self._saves_cache)
                 self._ready.update(RANK_TABLES)
-            elif name in views():
-                select = views()[name].sql
+            elif name in self._views:
+                select = self._views[name]
                 self.prepare(tables_read(self.connection, select) - {name})
                 self.connection.execute(f'create view "{name}" as\n{select}')
                 self._ready.add(name)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.queries.run import Run
+from wherewhen_audit.queries.run import StoredRun
 
 QUALITY_MEASURES = [
     "appearance_deletion_auc",
@@ -36,7 +36,7 @@ class Evaluation:
     seeds: pd.DataFrame  # empty with one seed
 
 
-def evaluation(run: Run) -> Evaluation:
+def evaluation(run: StoredRun) -> Evaluation:
     scores = run.sql("from method_scores order by method_order, seed, clip_id")
     if scores.empty:
         raise AuditError(f"No clip of {run.folder.location} has masks from every method. The view failures says why.")

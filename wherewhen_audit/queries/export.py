@@ -5,11 +5,11 @@ from pathlib import Path
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.database import Database
-from wherewhen_audit.queries.run import Run
+from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.storage.atomic import replacing
 
 
-def export_run(run: Run, file: str, *, overwrite: bool) -> None:
+def export_run(run: StoredRun, file: str, *, overwrite: bool) -> None:
     path = Path(file).expanduser()
     if "://" in file or path.is_dir():
         raise AuditError(f"--out {file} is not a local file. Give a name such as run.duckdb.")

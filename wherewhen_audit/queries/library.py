@@ -1,6 +1,7 @@
 """The .sql files. Each file in `views/` or `internal/` is one view, named after the file; only `views/` are listed."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
@@ -44,3 +45,10 @@ def tables_read(connection: duckdb.DuckDBPyConnection, query: str) -> set[str]:
     if tree.startswith('{"error":true') or "query_table" in tree:
         return set(re.findall(r"\w+", query.lower()))
     return set(re.findall(r'"table_name":"(\w+)"', tree.lower()))
+
+
+def stage_views(stages: Collection[str]) -> dict[str, str]:
+    """`latest_STAGE` for each stage, and `latest_outcomes` for all of them together."""
+    outcomes = (f"select '{stage}' as stage, clip_id, error_kind, error from latest_{stage}" for stage in stages)
+    latest = {f"latest_{stage}": read_sql("stages/latest").format(stage=stage) for stage in stages}
+    return latest | {"latest_outcomes": "\nunion all ".join(outcomes)}

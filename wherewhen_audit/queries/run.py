@@ -1,10 +1,9 @@
 """A stored run, open for questions."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -21,8 +20,8 @@ from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.mask_codec import decode_appearance
-from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.run_folder import RunFolder
 
 Result = TypeVar("Result")
@@ -33,19 +32,9 @@ class StoredMasks:
     appearance: np.ndarray  # (T, H, W) in [0, 1]
     motion: np.ndarray  # (T,) in [0, 1]
     keep: np.ndarray  # (T,) bool: the frames that were not frozen
-    _clip: Clip = field(repr=False)
-    _sampling: Sampling = field(repr=False)
-    _frame_times: list[float] | None = field(repr=False)
-
-    def _repr_png_(self) -> bytes:
-        from wherewhen_audit.reports.figures.notebook import (
-            stored_masks_png,  # only a notebook asks; matplotlib is slow
-        )
-
-        return stored_masks_png(self.appearance, self.motion, self.keep, self._clip, self._sampling, self._frame_times)
 
 
-class Run:
+class StoredRun:
     """Shows the run as it was when opened, so that the answers to several queries agree. `refresh` catches up."""
 
     def __init__(self, folder: RunFolder, thresholds: Mapping[str, Any], excuse: Iterable[str]) -> None:
@@ -74,21 +63,19 @@ class Run:
     def arrow(self, query: str, parameters: Parameters = None) -> pa.Table:
         return self.ask(lambda database: database.arrow(query, parameters))
 
-    def rows(self, query: str, parameters: Parameters = None) -> list[dict[str, Any]]:
+    def rows(self, query: str, parameters: Parameters = None) -> list[Row]:
         """Plain Python values, with None for NULL."""
         return self.arrow(query, parameters).to_pylist(maps_as_pydicts="strict")
 
     def masks(self, clip_id: str) -> StoredMasks:
-        clip = self.clip(clip_id)
+        self.clip(clip_id)  # refuses an unknown id
         state = self._row("clips", clip_id) or {}
         row = self._row("explanation_details", clip_id)
         if row is None:
             reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
             raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
-        sampling = self.record.model.sampling
         motion, keep = np.array(row["motion_mask"], np.float32), np.array(row["keep"], bool)
-        appearance = decode_appearance(row, sampling.input_size)
-        return StoredMasks(appearance, motion, keep, clip, sampling, state["frame_times"])
+        return StoredMasks(decode_appearance(row, self.record.model.sampling.input_size), motion, keep)
 
     def clip(self, clip_id: str) -> Clip:
         row = self._row("stored_plan", clip_id)
@@ -107,7 +94,7 @@ class Run:
             in_query = isinstance(error, duckdb.Error) and "arrow_scan" not in str(error)
             raise (_query_error(error) if in_query else self._unreadable(error)) from None
 
-    def _row(self, view: str, clip_id: str) -> dict[str, Any] | None:
+    def _row(self, view: str, clip_id: str) -> Row | None:
         return next(iter(self.rows(f"from {view} where clip_id = ?", [str(clip_id)])), None)
 
     def _unreadable(self, error: Exception) -> AuditError:
@@ -115,17 +102,6 @@ class Run:
             for name in self.folder.damaged_parts():
                 return AuditError(f"{self.folder.location}/{name} is damaged. Repeat the run's command to repair it.")
         return AuditError(f"Cannot read {self.folder.location}: {error}")
-
-
-def open_run(
-    location: str | os.PathLike[str], *, thresholds: Mapping[str, Any] | None = None, excuse: Iterable[str] = ()
-) -> Run:
-    """Open a run in a folder or on S3, finished or not.
-
-    `thresholds` overrides the verdicts' parameters by name. `excuse` names classes, as `CLASS` or `HEAD:CLASS`, whose
-    appearance is legitimate evidence. Neither changes the stored run.
-    """
-    return Run(RunFolder(location), thresholds or {}, [excuse] if isinstance(excuse, str) else excuse)
 
 
 def _query_error(error: Exception) -> AuditError:

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, get_args
+from functools import partial
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 
 from wherewhen_audit.schemas.run_record import RunRecord
-from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
+from wherewhen_audit.schemas.tables import PLAN
 from wherewhen_audit.storage.run_folder import RunFolder
 
 ROW_KEY = ["clip_id", "settings_hash", "attempt"]
@@ -25,12 +26,12 @@ class Snapshot:
     folder: RunFolder
     record: RunRecord
     plan: pa.Table
-    stages: dict[Stage, ds.Dataset]
+    stages: dict[str, ds.Dataset]
 
     @classmethod
     def take(cls, folder: RunFolder) -> Self:
         # Later stages first: every explained clip in the snapshot is then also screened and planned in it.
-        stages = {stage: _dataset(folder, stage) for stage in reversed(get_args(Stage))}
+        stages = {stage: _dataset(folder, stage) for stage in reversed(folder.tables)}
         record = folder.read_record()
         try:
             plan = folder.read_plan()
@@ -40,7 +41,7 @@ class Snapshot:
 
     @classmethod
     def without_rows(cls, folder: RunFolder) -> Self:
-        stages = {stage: ds.dataset([], schema, format="parquet") for stage, schema in STAGE_SCHEMAS.items()}
+        stages = {stage: ds.dataset([], table.schema, format="parquet") for stage, table in folder.tables.items()}
         return cls(folder, folder.read_record(), PLAN.empty_table(), stages)
 
     def is_outdated(self) -> bool:
@@ -48,24 +49,24 @@ class Snapshot:
         return any(set(parts.files) - set(self.folder.parts(stage)) for stage, parts in self.stages.items())
 
     def tables(self) -> dict[str, Callable[[], pa.Table | pa.RecordBatchReader]]:
-        """Logits and masks are large, so they stay out of the tables that most queries read."""
-        return {
+        """`stored_STAGE` lacks the stage's large column, which is in `stored_COLUMN`."""
+        tables: dict[str, Callable[[], pa.Table | pa.RecordBatchReader]] = {
             "stored_plan": lambda: self.plan,
-            "stored_screen": lambda: self._all_but("screen", "scores"),
-            "stored_explain": lambda: self._all_but("explain", "appearance_mask"),
-            "stored_confirm": lambda: self.read("confirm", STAGE_SCHEMAS["confirm"].names),
-            "stored_masks": lambda: self.read("explain", [*ROW_KEY, "appearance_mask"]),
-            "stored_scores": lambda: self.read("screen", [*ROW_KEY, "scores"]),
             "model_classes": self._classes,
             "stored_settings": self._settings,
         }
+        for stage, table in self.folder.tables.items():
+            tables[f"stored_{stage}"] = partial(self._all_but, stage, table.large_column)
+            if table.large_column:
+                tables[f"stored_{table.large_column}"] = partial(self.read, stage, [*ROW_KEY, table.large_column])
+        return tables
 
-    def read(self, stage: Stage, columns: list[str]) -> pa.RecordBatchReader:
+    def read(self, stage: str, columns: list[str]) -> pa.RecordBatchReader:
         scanner = self.stages[stage].scanner(columns=columns, batch_size=1024, batch_readahead=2, fragment_readahead=2)
         return scanner.to_reader()
 
-    def _all_but(self, stage: Stage, column: str) -> pa.Table:
-        columns = [name for name in STAGE_SCHEMAS[stage].names if name != column]
+    def _all_but(self, stage: str, column: str | None) -> pa.Table:
+        columns = [name for name in self.folder.tables[stage].schema.names if name != column]
         return self.stages[stage].to_table(columns=columns).combine_chunks()
 
     def _classes(self) -> pa.Table:
@@ -91,7 +92,7 @@ class Snapshot:
         return pa.Table.from_pylist(rows, _SETTINGS)
 
 
-def _dataset(folder: RunFolder, stage: Stage) -> ds.Dataset:
+def _dataset(folder: RunFolder, stage: str) -> ds.Dataset:
     while True:
         parts = folder.parts(stage)
         try:

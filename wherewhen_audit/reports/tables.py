@@ -1,14 +1,17 @@
-"""A table as CSV or LaTeX, in which users' text stays text."""
+"""A table as CSV, JSON or LaTeX, in which users' text stays text."""
 
 import csv
 import io
 import json
+import math
 import re
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _LATEX_ESCAPES = str.maketrans(
@@ -29,6 +32,17 @@ _LATEX_ESCAPES = str.maketrans(
 )
 
 
+def table_text(result: pa.Table, output_format: str) -> str:
+    """`output_format` is csv, json or latex."""
+    rows = list(zip(*plain_columns(result), strict=True))
+    if output_format == "json":
+        names = _distinct(result.column_names)
+        records = (json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) for row in rows)
+        return "[" + ",\n ".join(records) + "]\n"
+    frame = pd.DataFrame(rows, columns=result.column_names, dtype=object)  # whole numbers stay whole
+    return to_csv(frame) if output_format == "csv" else to_latex(frame.convert_dtypes())
+
+
 def to_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe. Lists and maps become JSON."""
     rows = [frame.columns, *frame.itertuples(index=False, name=None)]
@@ -44,6 +58,40 @@ def to_latex(frame: pd.DataFrame) -> str:
     )
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def plain_columns(result: pa.Table) -> list[list[Any]]:
+    # Through text, a float32 of 0.1 does not become 0.10000000149.
+    columns = (column.cast("string").cast("double") if column.type == "float" else column for column in result.columns)
+    return [[_plain(value) for value in column.to_pylist(maps_as_pydicts="strict")] for column in columns]
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's own types, which have no NaN."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case Decimal():
+            return int(value) if value.as_tuple().exponent == 0 else float(value)
+        case bytes():
+            return value.hex()
+        case list():
+            return [_plain(item) for item in value]
+        case dict():
+            return {str(key): _plain(item) for key, item in value.items()}
+    return str(value)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join can repeat a column's name, and a JSON object cannot."""
+    distinct: list[str] = []
+    for name in names:
+        while name in distinct:
+            name += "_1"
+        distinct.append(name)
+    return distinct
 
 
 def _csv_line(cells: list[str]) -> str:

@@ -10,6 +10,8 @@ FrameRule = Literal[
     "dense_centred",  # every frame_stride-th frame, centred in the clip
 ]
 
+SAMPLING_LIMITS = {"num_frames": (2, 128), "resize": (8, 2048), "input_size": (8, 1024), "frame_stride": (1, 1024)}
+
 
 @dataclass(frozen=True)
 class Sampling:

@@ -49,3 +49,6 @@ class RunRecord(BaseModel):
     evaluated: list[str] = []  # the explain settings that `evaluate` compares, by hash
     notes: list[str] = []  # remarks that a reader of the results needs, such as an audit of the training split
     invocations: list[Invocation] = []
+
+    def current_settings(self, stage: str) -> dict[str, Any]:
+        return self.settings.get(self.current.get(stage, ""), {})

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wherewhen_audit.schemas.tables import STAGE_SCHEMAS, Stage
 from wherewhen_audit.storage.atomic import UNFINISHED_SUFFIX
 from wherewhen_audit.storage.parts import Part, current_parts
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -20,16 +19,16 @@ def repair(folder: RunFolder) -> list[str]:
         for name in damaged:
             folder.rename(name, f"{name}.damaged")
         set_aside += damaged
-    for subfolder in (".", *STAGE_SCHEMAS):
+    for subfolder in (".", *folder.tables):
         for file in folder.list_files(subfolder.strip(".")):
             if file.base_name.endswith(UNFINISHED_SUFFIX):
                 folder.delete(f"{subfolder}/{file.base_name}")
-    for stage in STAGE_SCHEMAS:
+    for stage in folder.tables:
         _delete_merged(folder, stage)
     return set_aside
 
 
-def compact(folder: RunFolder, stage: Stage) -> None:
+def compact(folder: RunFolder, stage: str) -> None:
     for group in _groups(folder, stage):
         if len(group) > 1:
             table = pa.concat_tables([rows for _, rows in group], promote_options="default").combine_chunks()
@@ -37,7 +36,7 @@ def compact(folder: RunFolder, stage: Stage) -> None:
     _delete_merged(folder, stage)
 
 
-def _groups(folder: RunFolder, stage: Stage) -> Iterator[list[tuple[Part, pa.Table]]]:
+def _groups(folder: RunFolder, stage: str) -> Iterator[list[tuple[Part, pa.Table]]]:
     """Runs of consecutive small parts, with their rows."""
     group: list[tuple[Part, pa.Table]] = []
     size_bytes = 0
@@ -53,7 +52,7 @@ def _groups(folder: RunFolder, stage: Stage) -> Iterator[list[tuple[Part, pa.Tab
     yield group
 
 
-def _delete_merged(folder: RunFolder, stage: Stage) -> None:
+def _delete_merged(folder: RunFolder, stage: str) -> None:
     stored = folder.stored_parts(stage)
     for part in set(stored) - set(current_parts(stored)):
         folder.delete(f"{stage}/{part.name}")

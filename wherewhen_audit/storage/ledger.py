@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from wherewhen_audit.schemas.tables import Stage
+from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.storage.run_folder import RunFolder
 
 
@@ -13,7 +13,7 @@ class Outcome(NamedTuple):
     error: str | None
 
 
-def stored_rows(folder: RunFolder, stage: Stage, settings_hash: str, columns: list[str]) -> Iterator[dict[str, Any]]:
+def stored_rows(folder: RunFolder, stage: str, settings_hash: str, columns: list[str]) -> Iterator[dict[str, Any]]:
     """The rows made under these settings, oldest first, with few in memory at a time."""
     dataset = folder.dataset(stage)
     scanner = dataset.scanner(["settings_hash", *columns], batch_size=1024, batch_readahead=1, fragment_readahead=4)
@@ -21,7 +21,7 @@ def stored_rows(folder: RunFolder, stage: Stage, settings_hash: str, columns: li
         yield from (row for row in batch.to_pylist() if row["settings_hash"] == settings_hash)
 
 
-def latest_outcomes(folder: RunFolder, stage: Stage, settings_hash: str) -> dict[str, Outcome]:
+def latest_outcomes(folder: RunFolder, stage: str, settings_hash: str) -> dict[str, Outcome]:
     """Each clip's latest attempt under these settings."""
     rows = stored_rows(folder, stage, settings_hash, ["clip_id", *Outcome._fields])
     return {row["clip_id"]: Outcome(row["attempt"], row["error_kind"], row["error"]) for row in rows}
@@ -35,11 +35,11 @@ def has_results(folder: RunFolder) -> bool:
     return any(batch["error"].null_count for batch in folder.dataset("screen").to_batches(columns=["error"]))
 
 
-def predicted_classes(folder: RunFolder, settings_hash: str, head: str, class_names: list[str]) -> dict[str, str]:
+def predicted_classes(folder: RunFolder, record: RunRecord, head: str) -> dict[str, str]:
     """By clip, for those that were screened."""
     return {
-        row["clip_id"]: class_names[prediction["class_index"]]
-        for row in stored_rows(folder, "screen", settings_hash, ["clip_id", "predictions"])
+        row["clip_id"]: record.model.class_names[head][prediction["class_index"]]
+        for row in stored_rows(folder, "screen", record.current["screen"], ["clip_id", "predictions"])
         for prediction in row["predictions"] or ()
         if prediction["head"] == head
     }

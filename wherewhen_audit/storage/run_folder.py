@@ -1,6 +1,7 @@
 """The files of one run: `run.json`, `plan.parquet`, and a folder of Parquet parts for each stage."""
 
 import json
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.run_record import FORMAT_VERSION, RunRecord
-from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
+from wherewhen_audit.schemas.tables import PLAN, StageTable
 from wherewhen_audit.storage.folder import Folder
 from wherewhen_audit.storage.parts import Part, current_parts, parquet_bytes, parts_among
 
@@ -20,6 +21,10 @@ _CHECKED_PARQUET = ds.ParquetFileFormat(
 
 
 class RunFolder(Folder):
+    def __init__(self, location: str | os.PathLike[str], tables: Iterable[StageTable]) -> None:
+        super().__init__(location)
+        self.tables = {table.name: table for table in tables}  # in the order that the stages run
+
     def exists(self) -> bool:
         return self.has("run.json")
 
@@ -60,18 +65,18 @@ class RunFolder(Folder):
         plan = pa.table(columns, PLAN).rename_columns({"source_group": "group"})  # its name in the stored format
         self.write_bytes("plan.parquet", parquet_bytes(plan.replace_schema_metadata(PLAN.metadata)))
 
-    def commit(self, stage: Stage, rows: list[dict[str, Any]]) -> None:
+    def commit(self, stage: str, rows: list[dict[str, Any]]) -> None:
         number = self.next_commit_number(stage)
-        self.write_part(stage, pa.Table.from_pylist(rows, STAGE_SCHEMAS[stage]), number, number)
+        self.write_part(stage, pa.Table.from_pylist(rows, self.tables[stage].schema), number, number)
 
-    def next_commit_number(self, stage: Stage) -> int:
+    def next_commit_number(self, stage: str) -> int:
         return max((part.last for part in self.stored_parts(stage)), default=0) + 1
 
-    def write_part(self, stage: Stage, table: pa.Table, first: int, last: int) -> None:
+    def write_part(self, stage: str, table: pa.Table, first: int, last: int) -> None:
         content = parquet_bytes(table)
         self.write_bytes(f"{stage}/{Part.holding(content, first, last).name}", content)
 
-    def stored_parts(self, stage: Stage) -> list[Part]:
+    def stored_parts(self, stage: str) -> list[Part]:
         """Every part, merged into another or not."""
         # A listing is not atomic: during a compaction it can miss both a merged part and its sources.
         parts = parts_among(self.list_files(stage))
@@ -79,18 +84,18 @@ class RunFolder(Folder):
             parts = again
         return again
 
-    def parts(self, stage: Stage) -> list[str]:
+    def parts(self, stage: str) -> list[str]:
         """The stage's current part files, as paths on `self.filesystem`. A part's content never changes."""
         return [f"{self.path}/{stage}/{part.name}" for part in current_parts(self.stored_parts(stage))]
 
-    def dataset(self, stage: Stage) -> ds.Dataset:
-        return ds.dataset(self.parts(stage), STAGE_SCHEMAS[stage], _CHECKED_PARQUET, self.filesystem)
+    def dataset(self, stage: str) -> ds.Dataset:
+        return ds.dataset(self.parts(stage), self.tables[stage].schema, _CHECKED_PARQUET, self.filesystem)
 
     def damaged_parts(self) -> list[str]:
         """The current parts, by name within the run, that no longer match their checksums. Reads them all."""
         return [
             f"{stage}/{part.name}"
-            for stage in STAGE_SCHEMAS
+            for stage in self.tables
             for part in current_parts(self.stored_parts(stage))
             if not part.matches(self.read_bytes(f"{stage}/{part.name}"))
         ]

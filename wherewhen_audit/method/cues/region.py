@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.models.speedups.tuning import Scorer
+from wherewhen_audit.models.scorer import Scorer
 
 MARGIN_SHARE = 0.04  # of the frame: a mask covers the least that suffices, an edit must cover the whole cue
-_CONTROL_CANDIDATES = 8
+CONTROL_CANDIDATES = 8
 
 
 def masked_region(appearance: Tensor, keep: Tensor) -> Tensor:
@@ -56,6 +56,6 @@ def edit_probabilities(
 
 def _moved(region: Tensor, generator: torch.Generator) -> Tensor:
     """The region wraps around the border, so that it keeps its area."""
-    shifts = (torch.rand(_CONTROL_CANDIDATES, 2, generator=generator) * torch.tensor(region.shape)).long().tolist()
+    shifts = (torch.rand(CONTROL_CANDIDATES, 2, generator=generator) * torch.tensor(region.shape)).long().tolist()
     candidates = torch.stack([region.roll(shift, (0, 1)) for shift in shifts])
     return candidates[(candidates * region).sum((1, 2)).argmin()]

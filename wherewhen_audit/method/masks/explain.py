@@ -1,4 +1,4 @@
-"""The public way to explain clips that are already tensors."""
+"""Explains clips that are already tensors."""
 
 import copy
 from collections.abc import Callable
@@ -15,12 +15,7 @@ _PIXEL_TOLERANCE = 0.01  # resizing can overshoot a little
 
 
 @torch.inference_mode(False)
-def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fast", *, seed: int = 0) -> MaskPair:
-    """Find where and when `model` finds the evidence for its own prediction on each clip.
-
-    `video` is (B, 3, T, H, W) in [0, 1]. The result has `.appearance` (B, T, H, W) and `.motion` (B, T) in [0, 1],
-    and `.keep` (B, T), on the device of `video`. The work runs on the model's device. The model is left as it was.
-    """
+def explain_tensor(model: Callable[[Tensor], object], video: Tensor, preset: str, seed: int) -> MaskPair:
     require_method(preset, PRESETS)
     _check(video)
     weight = next(iter(getattr(model, "parameters", tuple)()), video)
@@ -32,7 +27,7 @@ def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fas
         failed = masks.motion.isfinite().all(1).logical_not().nonzero()[:, 0].tolist()
         raise AuditError(f"The model's output or gradient is not finite for clips {failed}. Leave those clips out.")
     levels, motion, keep = (part.to(video.device) for part in (masks.levels, masks.motion, masks.keep))
-    return MaskPair(levels, motion, keep, masks.size, video.detach().float())
+    return MaskPair(levels, motion, keep, masks.size)
 
 
 def _check(video: Tensor) -> None:

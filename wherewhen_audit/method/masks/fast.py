@@ -14,10 +14,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhen_audit.method.freeze import source_frames
-from wherewhen_audit.method.heads import Logits, appearance_head
+from wherewhen_audit.method.heads import appearance_head
 from wherewhen_audit.method.masks.frame_order import OrderSettings, find_motion_mask
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 from wherewhen_audit.method.perturb import blur
+from wherewhen_audit.models.contract import Logits
 
 _WHOLE_FRAME_AREA = 2.0  # the soft edge then lies outside the frame
 

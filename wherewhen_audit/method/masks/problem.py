@@ -1,18 +1,18 @@
 """The clips to explain, and the mask pair that every method returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.method.heads import Logits
 from wherewhen_audit.method.perturb import blend, blur, upsample
+from wherewhen_audit.models.contract import Logits
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
-_GRID_CELLS = 28  # a side; 8 frames of bytes then fit in 8 KB even before compression
+GRID_CELLS = 28  # a side; 8 frames of bytes then fit in 8 KB even before compression
 _KEPT_SHARE_OF_MARGIN, _CLEAR_MARGIN = 0.25, 0.5
 
 
@@ -22,18 +22,11 @@ class MaskPair:
     motion: Tensor  # (B, T) in [0, 1]
     keep: Tensor  # (B, T) bool
     size: tuple[int, ...]  # (H, W)
-    _video: Tensor | None = field(default=None, repr=False)  # for a notebook to draw
 
     @cached_property
     def appearance(self) -> Tensor:
         """`Ma`: (B, T, H, W) in [0, 1]."""
         return dequantise(self.levels, self.size)
-
-    def _repr_png_(self) -> bytes:
-        from wherewhen_audit.reports.figures.notebook import batch_png
-
-        appearance, motion, keep = (mask.cpu().numpy() for mask in (self.appearance, self.motion, self.keep))
-        return batch_png(appearance, motion, keep, None if self._video is None else self._video.cpu().numpy())
 
 
 def quantise(grid: Tensor) -> Tensor:
@@ -53,7 +46,7 @@ class Problem:
         self.blurred = blur(video)
         self.clips, _, self.frames, *size = video.shape
         self.size = tuple(size)
-        self.grid = tuple(min(_GRID_CELLS, side) for side in self.size)
+        self.grid = tuple(min(GRID_CELLS, side) for side in self.size)
         with torch.no_grad():
             self.intact = model.exact(video)
         self.targets = {head: logits.argmax(1, keepdim=True) for head, logits in self.intact.items()}

@@ -9,15 +9,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.adapter import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    TIMESFORMER_MEAN,
+    TIMESFORMER_STD,
+    Adapter,
+    InputForm,
+    OutputForm,
+)
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import refuse_misfits
 from wherewhen_audit.models.families.huggingface_processor import Preprocessing, read_json, read_preprocessing
 from wherewhen_audit.models.fingerprint import network_sha256
-from wherewhen_audit.models.normalised import IMAGENET_MEAN, IMAGENET_STD, TIMESFORMER_MEAN, TIMESFORMER_STD, Normalised
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.text import first_line
@@ -40,15 +47,6 @@ _ARCHITECTURES = {
     "vjepa2": _Architecture("frames_per_clip", "crop_size", IMAGENET_MEAN, IMAGENET_STD, 292 / 256, ("input_size",)),
 }
 _TIMESFORMER_KINETICS_STRIDES = {8: 32, 16: 16, 96: 4}  # by frame count
-
-
-class _FramesFirst(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, video: Tensor) -> Tensor:
-        return self.network(video.transpose(1, 2)).logits
 
 
 def locate_repository(id_or_folder: str) -> Path:
@@ -92,7 +90,9 @@ def load_huggingface(folder: Path, given: PartialSampling) -> Classifier:
     stated = _with_published_frames(stated, model_type, dataset)
     sampling, notes = settle_sampling(f"hf:{folder}", given, stated, fixed=architecture.fixed)
 
-    network = Normalised(_FramesFirst(pretrained), preprocessing.mean, preprocessing.std)
+    network = Adapter(
+        pretrained, InputForm(preprocessing.mean, preprocessing.std, frames_first=True), OutputForm("logits")
+    )
     is_unnamed = all(name == f"LABEL_{index}" for index, name in enumerate(names))
     card = ModelCard(
         spec=f"hf:{folder}",

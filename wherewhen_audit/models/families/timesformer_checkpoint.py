@@ -6,24 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 import yaml
-from torch import Tensor
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.adapter import TIMESFORMER_MEAN, TIMESFORMER_STD, Adapter, InputForm
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import Checkpoint, load_strictly, refuse_misfits
 from wherewhen_audit.models.families.published import trained_on
 from wherewhen_audit.models.families.timesformer import Timesformer
-from wherewhen_audit.models.normalised import TIMESFORMER_MEAN, TIMESFORMER_STD, Normalised
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import ModelCard
 
 
-def is_timesformer(weights: dict[str, Tensor]) -> bool:
-    return any(re.match(r"(model\.)?(time_embed$|blocks\.0\.temporal_attn\.)", key) for key in weights)
-
-
-def load_timesformer(checkpoint: Checkpoint, given: PartialSampling) -> Classifier:
+def load_timesformer(checkpoint: Checkpoint, given: PartialSampling) -> Classifier | None:
+    if not any(re.match(r"(model\.)?(time_embed$|blocks\.0\.temporal_attn\.)", key) for key in checkpoint.weights):
+        return None
     path = checkpoint.path
     weights = {key.removeprefix("model."): tensor for key, tensor in checkpoint.weights.items()}
     refuse_misfits(
@@ -63,7 +60,7 @@ def load_timesformer(checkpoint: Checkpoint, given: PartialSampling) -> Classifi
 
     mean, std = data.get("MEAN", TIMESFORMER_MEAN), data.get("STD", TIMESFORMER_STD)
     card = ModelCard(str(path), "timesformer", checkpoint.sha256, sampling, class_counts, {}, dataset)
-    return Classifier(Normalised(network, mean, std, bgr=loader == "ssv2"), card, notes)
+    return Classifier(Adapter(network, InputForm(mean, std, bgr=loader == "ssv2")), card, notes)
 
 
 def _training_config(checkpoint: Checkpoint) -> dict[str, Any]:

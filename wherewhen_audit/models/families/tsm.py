@@ -7,7 +7,7 @@ import torch
 import torchvision
 from torch import Tensor, nn
 
-from wherewhen_audit.method.heads import Logits
+from wherewhen_audit.models.contract import Logits
 from wherewhen_audit.models.speedups.tuned_tsm import TunedTsm
 from wherewhen_audit.models.speedups.tuning import Arithmetic
 

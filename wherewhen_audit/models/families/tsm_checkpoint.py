@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.adapter import IMAGENET_MEAN, IMAGENET_STD, Adapter, InputForm
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import Checkpoint, load_strictly, refuse_misfits
 from wherewhen_audit.models.families.published import trained_on
 from wherewhen_audit.models.families.tsm import Tsm
-from wherewhen_audit.models.normalised import IMAGENET_MEAN, IMAGENET_STD, Normalised
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import ModelCard
 
@@ -33,7 +33,7 @@ _RENAMES = (
 )
 
 
-def tsm_family(weights: dict[str, Tensor]) -> str | None:
+def _layout(weights: dict[str, Tensor]) -> str | None:
     def has(prefix: str) -> bool:
         return any(key.startswith(prefix) for key in weights)
 
@@ -44,7 +44,9 @@ def tsm_family(weights: dict[str, Tensor]) -> str | None:
     return "mmaction2-tsm" if has("backbone.layer1.0.conv1.conv.") else None
 
 
-def load_tsm(checkpoint: Checkpoint, family: str, given: PartialSampling) -> Classifier:
+def load_tsm(checkpoint: Checkpoint, given: PartialSampling) -> Classifier | None:
+    if (family := _layout(checkpoint.weights)) is None:
+        return None
     weights, class_counts = _with_one_head(checkpoint, family)
     _refuse_variants(checkpoint, weights)
     shifted = {match[0] for key in checkpoint.weights if ".net." in key and (match := re.search(r"layer\d\.\d+", key))}
@@ -70,7 +72,7 @@ def load_tsm(checkpoint: Checkpoint, family: str, given: PartialSampling) -> Cla
     if not shifted:
         notes.append("No block of this checkpoint shifts: it is a TSN, which cannot see the order of frames.")
     card = ModelCard(str(checkpoint.path), family, checkpoint.sha256, sampling, class_counts, {}, dataset)
-    network = Normalised(tsm, (0, 0, 0), (1, 1, 1), bgr=True) if reverses_channels else tsm
+    network = Adapter(tsm, InputForm((0, 0, 0), (1, 1, 1), bgr=True)) if reverses_channels else tsm
     return Classifier(network, card, notes)
 
 

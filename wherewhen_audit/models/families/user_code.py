@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import importlib
-import random
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -13,15 +12,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.method.heads import as_heads
-from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.contract import Classifier, as_heads
+from wherewhen_audit.models.devices import device_of
 from wherewhen_audit.models.fingerprint import network_sha256
+from wherewhen_audit.models.process_state import seeded
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
+from wherewhen_audit.models.videos import noise_video
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 
 _ATTRIBUTES = ("class_names", *(field.name for field in fields(PartialSampling)))
@@ -34,7 +34,7 @@ def load_user_model(
     file: Path, factory_name: str, import_folders: Sequence[Path], given: PartialSampling
 ) -> Classifier:
     spec = f"{file}:{factory_name}"
-    with _seeded(), _importing_from(import_folders):
+    with seeded(), _importing_from(import_folders):
         network = _build(file, factory_name)
         stated = PartialSampling(**{field.name: _attribute(network, field.name) for field in fields(PartialSampling)})
         sampling, notes = settle_sampling(spec, given, stated)
@@ -84,11 +84,10 @@ def _attribute(network: nn.Module, name: str) -> Any:
 
 def _count_classes(network: nn.Module, sampling: Sampling, file: Path) -> dict[str, int]:
     """Runs one clip of noise, on the device where the factory left the model."""
-    shape = (1, 3, sampling.num_frames, sampling.input_size, sampling.input_size)
-    device = next((parameter.device for parameter in network.parameters()), "cpu")
-    failure = f"The model in {file} failed on a clip of shape (B, 3, T, H, W) = {shape}"
-    with _blaming(file, failure, "Check that layout, --frames and --size."), torch.no_grad():
-        output = network(torch.rand(shape).to(device))
+    noise = noise_video(sampling).to(device_of(network))
+    failure = f"The model in {file} failed on a clip of shape (B, 3, T, H, W) = {tuple(noise.shape)}"
+    with _blaming(file, failure, "Check that layout, --num-frames and --input-size."), torch.no_grad():
+        output = network(noise)
     logits = as_heads(output)
     for head, scores in logits.items():
         if len(scores) != 1 or scores.shape[1] < 2:
@@ -136,18 +135,3 @@ def _importing_from(folders: Sequence[Path]) -> Iterator[None]:
             # By its name too: Python itself may be installed somewhere under a folder.
             if _is_neighbour(path) and name.split(".")[0] not in sys.stdlib_module_names:
                 _neighbours[name] = path
-
-
-@contextmanager
-def _seeded() -> Iterator[None]:
-    """Every worker builds the same model, whatever the factory leaves at random. The caller's streams are kept."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            random.seed(0)
-            np.random.seed(0)
-            torch.default_generator.manual_seed(0)
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wherewhen_audit.method.heads import Logits
+from wherewhen_audit.models.contract import Logits
 from wherewhen_audit.models.speedups.convolutions import LinearMap, StemConvolution, folded
 from wherewhen_audit.models.speedups.tuning import Arithmetic
 

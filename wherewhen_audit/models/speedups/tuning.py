@@ -5,18 +5,17 @@ import copy
 import functools
 import io
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wherewhen_audit.errors import AuditError
-from wherewhen_audit.method.freeze import take_frames
-from wherewhen_audit.method.heads import Logits, as_heads
-from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.models.contract import Classifier, Logits
+from wherewhen_audit.models.diagnosis import NO_GRADIENT, gradient_error
+from wherewhen_audit.models.scorer import Scorer
 
 Arithmetic = Literal["float32", "bfloat16", "Winograd"]
 
@@ -24,57 +23,6 @@ Arithmetic = Literal["float32", "bfloat16", "Winograd"]
 _EXACT_TOLERANCE = 1e-4
 _QUICK_TOLERANCE = 0.05
 _MIN_GRADIENT_COSINE = 0.9
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Calls a model in evaluation mode and returns float32 logits by head."""
-
-    model: Any
-    reduced_precision: bool = False
-    speed_ups: tuple[str, ...] = ()
-
-    def __call__(self, video: Tensor) -> Logits:
-        with self._running(video.device):
-            # A copy, since a model may normalise its input in place.
-            return _float(self.model(video.clone(memory_format=torch.contiguous_format)))
-
-    def reordering(self, video: Tensor, used: Tensor | None = None) -> Callable[[Tensor], Logits]:
-        """A function from `source` (B, T) to the logits of the clips whose frame t is their frame `source[b, t]`.
-
-        Layers that treat each frame alone run once, and only on `used`: indices into the B * T frames.
-        """
-        if not hasattr(self.model, "run_framewise_layers"):
-            return lambda source: self(take_frames(video, source))
-        frames = video.transpose(1, 2).flatten(0, 1)
-        positions = torch.arange(len(frames), device=video.device)
-        with self._running(video.device):
-            encoded = self.model.run_framewise_layers(frames if used is None else frames[used])
-
-        def score(source: Tensor) -> Logits:
-            wanted = (source + positions[:: video.shape[2], None]).flatten()
-            rows = wanted if used is None else torch.searchsorted(used, wanted)
-            with self._running(video.device):
-                return _float(self.model.run_temporal_layers(encoded.index_select(0, rows).unflatten(0, source.shape)))
-
-        return score
-
-    @contextlib.contextmanager
-    def _running(self, device: torch.device) -> Iterator[None]:
-        modules = list(getattr(self.model, "modules", tuple)())
-        training = [module for module in modules if module.training]
-        with contextlib.ExitStack() as stack:
-            for module in training:
-                module.training = False
-                stack.callback(setattr, module, "training", True)
-            if device.type in ("cpu", "cuda"):
-                stack.enter_context(torch.autocast(device.type, torch.bfloat16, enabled=self.reduced_precision))
-            if device.type == "cuda":
-                # cuDNN has no gradient for a recurrent layer in evaluation mode, and would round float32 to 10 bits.
-                recurrent = torch.is_grad_enabled() and any(isinstance(module, nn.RNNBase) for module in modules)
-                enabled = torch.backends.cudnn.enabled and not recurrent
-                stack.enter_context(torch.backends.cudnn.flags(enabled=enabled, allow_tf32=False))
-            yield
 
 
 class TunedModel:
@@ -163,7 +111,7 @@ def _copy(model: nn.Module, arithmetic: Arithmetic = "float32") -> nn.Module:
 
 def _unwrapped(model: Any) -> nn.Module:
     """The network inside a loaded `Classifier`, whose wrapper only names the heads."""
-    return model.network if isinstance(getattr(model, "card", None), ModelCard) else model
+    return model.network if isinstance(model, Classifier) else model
 
 
 def _with_folded_norms(scorer: Scorer) -> Scorer:
@@ -188,12 +136,5 @@ def _logits_and_gradient(scorer: Scorer, example: Tensor) -> tuple[Logits, Tenso
         total = torch.cat([values[:, 0] - values.mean(1) for values in logits.values()]).sum()
         gradient = torch.autograd.grad(total, video, allow_unused=True)[0] if total.requires_grad else None
     if gradient is None:
-        raise AuditError(
-            "No gradient reaches the model's input, so masks cannot be optimised. Remove torch.no_grad, detach and "
-            "NumPy steps from its forward pass, or screen only with --masks-per-class 0."
-        )
+        raise gradient_error(NO_GRADIENT)
     return {head: values.detach() for head, values in logits.items()}, gradient
-
-
-def _float(output: object) -> Logits:
-    return {head: logits.float() for head, logits in as_heads(output).items()}

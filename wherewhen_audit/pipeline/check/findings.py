@@ -40,7 +40,7 @@ def accuracy_findings(head: str, pairs: Sequence[tuple[str, str]]) -> Iterator[F
     if beats_chance or count < _MIN_CLIPS_TO_DOUBT or len(labels) == 1 == correct / count:
         yield Finding("ok" if beats_chance else "note", "Accuracy", text)
     else:
-        advice = "Check the class order, --frames, --resize, --size and the model's normalisation."
+        advice = "Check the class order, --num-frames, --resize, --input-size and the model's normalisation."
         yield Finding("warning", "Accuracy", f"{text} That is no better than chance. {advice}")
     if misread := _misread_classes(pairs, every_class=not beats_chance):
         examples = first_few(f"{label} as {predicted}" for label, predicted in misread)

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,17 @@ import pyarrow as pa
 import torch
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.models.devices import visible_gpus
+from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.check.findings import Finding, Level
 from wherewhen_audit.pipeline.hardware import allocated_cores
-from wherewhen_audit.pipeline.inputs import Subject
+from wherewhen_audit.pipeline.host import Host
+from wherewhen_audit.pipeline.inputs import Inputs
 from wherewhen_audit.pipeline.plan import leading_head, masks_expected
-from wherewhen_audit.pipeline.steps.stage import ModelStages, Row, explain_settings
+from wherewhen_audit.pipeline.steps.explain import Explain
+from wherewhen_audit.pipeline.steps.stage import Item, Settings, Setup, Stage
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.tables import PLAN, STAGE_SCHEMAS, Stage
+from wherewhen_audit.schemas.tables import PLAN, Row
 
 _TIMED_STEPS = 3
 
@@ -30,32 +34,36 @@ class Cost:
     seconds: float
     size_bytes: float
 
-    @classmethod
-    def of(cls, stage: Stage, rows: list[Row], seconds: float) -> "Cost":
-        # Logits and encoded masks hardly compress, so their size in memory is their size on disk.
-        return cls(seconds / len(rows), pa.Table.from_pylist(rows, STAGE_SCHEMAS[stage]).nbytes / len(rows))
 
-
-def trial_masks(stages: ModelStages, frames: np.ndarray, config: RunConfig) -> tuple[list[Row], Cost]:
-    """Finds masks with the fast preset. The cost of another preset adds its steps, of which only a few are timed."""
-    quick = stages.model.quick  # tuning happens once a run, so it is not timed
+def trial(
+    host: Host, stage: Stage, settings: Settings, clips: Sequence[Clip], frames: np.ndarray
+) -> tuple[list[Row], Cost]:
     started = time.perf_counter()
-    rows = stages.explain(frames, [""] * len(frames), explain_settings("fast", config.seed))
+    rows = host.compute(Setup.of(stage, settings), [Item(clip) for clip in clips], frames[:, None])
     seconds = time.perf_counter() - started
-    if config.preset != "fast":
-        video = (torch.tensor(frames, device=stages.device).movedim(-1, 1) / 255).requires_grad_()
-        started = time.perf_counter()
-        for _ in range(_TIMED_STEPS):
-            score = torch.cat([logits.amax(1) for logits in quick(video).values()]).sum()
-            torch.autograd.grad(score, video)[0].sum().item()  # waits for a GPU
-        step_seconds = (time.perf_counter() - started) / _TIMED_STEPS
-        seconds += step_seconds * explain_settings(config.preset, config.seed)["steps"]
-    return rows, Cost.of("explain", rows, seconds)
+    # Logits and encoded masks hardly compress, so their size in memory is their size on disk.
+    return rows, Cost(seconds / len(rows), pa.Table.from_pylist(rows, stage.table.schema).nbytes / len(rows))
+
+
+def trial_masks(host: Host, clips: Sequence[Clip], frames: np.ndarray, config: RunConfig) -> tuple[list[Row], Cost]:
+    """Finds masks with the fast preset. The cost of another preset adds its steps, of which only a few are timed."""
+    explain, quick = Explain(), host.model.quick  # tuning happens once a run, so it is not timed
+    rows, cost = trial(host, explain, explain.method_settings("fast", config.seed), clips, frames)
+    if config.preset == "fast":
+        return rows, cost
+    video = as_video(frames, host.device).requires_grad_()
+    started = time.perf_counter()
+    for _ in range(_TIMED_STEPS):
+        score = torch.cat([logits.amax(1) for logits in quick(video).values()]).sum()
+        torch.autograd.grad(score, video)[0].sum().item()  # waits for a GPU
+    step_seconds = (time.perf_counter() - started) / _TIMED_STEPS / len(rows)
+    steps = explain.method_settings(config.preset, config.seed)["steps"]
+    return rows, replace(cost, seconds=cost.seconds + steps * step_seconds)
 
 
 def forecast(
     config: RunConfig,
-    subject: Subject,
+    inputs: Inputs,
     plan: Sequence[Clip],
     device: torch.device,
     decode_seconds: float,
@@ -64,7 +72,7 @@ def forecast(
 ) -> Iterator[Finding]:
     """`plan` holds the clips that are present, and `decode_seconds` is for one clip on one core."""
     if device.type == "cuda":
-        workers = min(config.workers or torch.cuda.device_count(), torch.cuda.device_count())
+        workers = 1 if config.in_process else min(config.workers or visible_gpus(), visible_gpus())
         hardware = f"{workers} x {torch.cuda.get_device_name()}"
     else:
         workers, hardware = 1, f"{torch.get_num_threads()} CPU thread{'s' * (torch.get_num_threads() > 1)}"
@@ -78,13 +86,13 @@ def forecast(
     parts = [f"{duration(seconds)} to screen {len(plan):,} clips"]
     size_bytes = len(plan) * (screening.size_bytes + pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
     if masks:
-        count = _mask_count(config, subject, plan)
+        count = _mask_count(config, inputs, plan)
         parts.append(f"{duration(stage_seconds(masks, count))} for {count:,} mask pairs")
         seconds += stage_seconds(masks, count)
         size_bytes += count * masks.size_bytes
     elsewhere = " The cluster's own speed was not measured." if config.address else ""
     yield Finding("ok", "Time", f"About {duration(seconds)} on {hardware}: {' and '.join(parts)}.{elsewhere}")
-    yield _disk(subject.out, size_bytes)
+    yield _disk(inputs.out, size_bytes)
 
 
 def duration(seconds: float) -> str:
@@ -93,10 +101,10 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:,.1f} h"
 
 
-def _mask_count(config: RunConfig, subject: Subject, plan: Sequence[Clip]) -> int:
-    head, per_class = leading_head(subject.card.class_counts), config.masks_per_class
+def _mask_count(config: RunConfig, inputs: Inputs, plan: Sequence[Clip]) -> int:
+    head, per_class = leading_head(inputs.card.class_counts), config.masks_per_class
     if per_class != "all" and not any(head in clip.labels for clip in plan):
-        per_class *= subject.card.class_counts[head]  # they go by their predictions, which may be of any class
+        per_class *= inputs.card.class_counts[head]  # they go by their predictions, which may be of any class
     return masks_expected(plan, head, (), per_class)
 
 

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,21 +14,25 @@ from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
 from wherewhen_audit.errors import AuditError, ClipError
-from wherewhen_audit.models.contract import Classifier
-from wherewhen_audit.models.diagnosis import GRADIENT_ADVICE, batch_dependence, input_gradient
+from wherewhen_audit.models.devices import choose_device
+from wherewhen_audit.models.diagnosis import Diagnosis, gradient_error
+from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.capacity import first_batch_size
 from wherewhen_audit.pipeline.check.findings import Finding, Level, accuracy_findings
-from wherewhen_audit.pipeline.check.forecast import Cost, forecast, trial_masks
-from wherewhen_audit.pipeline.inputs import Subject, load_subject
+from wherewhen_audit.pipeline.check.forecast import forecast, trial, trial_masks
+from wherewhen_audit.pipeline.host import Host
+from wherewhen_audit.pipeline.inputs import Inputs, load_inputs
 from wherewhen_audit.pipeline.plan import leading_head, plan_clips
-from wherewhen_audit.pipeline.steps.stage import ModelStages
+from wherewhen_audit.pipeline.steps.explain import Explain
+from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.text import first_few, first_line
+from wherewhen_audit.storage.atomic import save_output
+from wherewhen_audit.text import first_few, first_line, printable
 
 _WORKER_BYTES = 4 * 2**30
 _TIMED_CLIPS = 4
-_BATCH_TOLERANCE = 0.01
+_SHEET_CLIPS = 8
 
 
 @dataclass(frozen=True)
@@ -48,43 +53,55 @@ class Preflight:
         dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
         yield _files(dataset)
         # With no masks asked for, a missing gradient is not refused, and can be reported with the rest.
-        subject, model = load_subject(config.model_copy(update={"masks_per_class": 0}), dataset)
-        absent, head = dataset.absent_clip_ids, leading_head(subject.card.class_counts)
-        planned = plan_clips(subject.clips, head, config.seed, config.limit, absent, ())
+        inputs = load_inputs(config.model_copy(update={"masks_per_class": 0}), dataset)
+        absent, head = dataset.absent_clip_ids, leading_head(inputs.card.class_counts)
+        planned = plan_clips(inputs.clips, head, config.seed, config.limit, absent, ())
         plan = [clip for clip in planned if clip.clip_id not in absent]
-        yield from _model_and_classes(subject, plan)
+        yield from _model_and_classes(inputs, plan)
 
         sample = _sample(plan, head, self.sample_size, config.seed)
         started = time.perf_counter()
-        results = decode_clips(sample, subject.card.sampling)
+        results = decode_clips(sample, inputs.card.sampling)
         decode_seconds = (time.perf_counter() - started) / len(sample)
         yield _decoding(results)
         decoded = [(clip, found) for clip, found in zip(sample, results, strict=True) if isinstance(found, DecodedClip)]
         try:
-            yield from self._rehearse(subject, model, plan, decoded, decode_seconds) if decoded else ()
+            yield from self._rehearse(inputs, plan, decoded, decode_seconds) if decoded else ()
         except AuditError:
             raise
         except Exception as error:  # the model is not our code
             yield Finding("problem", "Model", f"It fails on real clips: {type(error).__name__}: {first_line(error)}")
 
+    def save_contact_sheet(self, path: Path) -> None:
+        from wherewhen_audit.reports.figures.contact_sheet import Strip, contact_sheet  # matplotlib is slow to import
+
+        strips = []
+        for item in (self.seen[::2] + self.seen[1::2])[:_SHEET_CLIPS]:  # the sample comes in pairs of one class
+            label = ", ".join(item.clip.labels.values()) or "none"
+            caption = f"label: {label}   predicted: {', '.join(item.predicted.values())}   clip: {item.clip.clip_id}"
+            strips.append(Strip(printable(caption), item.decoded.frames, item.decoded.frame_times))
+        save_output(path, contact_sheet(strips, path.suffix[1:].lower()))
+
     def _rehearse(
         self,
-        subject: Subject,
-        model: Classifier,
+        inputs: Inputs,
         plan: list[Clip],
         decoded: list[tuple[Clip, DecodedClip]],
         decode_seconds: float,
     ) -> Iterator[Finding]:
-        config, card = self.config, subject.card
-        stages = ModelStages(model, "cpu" if config.device == "cpu" else "auto")
+        config, card, model = self.config, inputs.card, inputs.model
+        assert model is not None
+        host = Host(model, choose_device("cpu" if config.device == "cpu" else "auto"))  # a cluster may have the GPU
         frames = np.stack([found.frames for _, found in decoded])
-        batch_size = min(_TIMED_CLIPS, config.batch_size or first_batch_size(card.sampling, "explain", _WORKER_BYTES))
+        batch_size = min(
+            _TIMED_CLIPS, config.batch_size or first_batch_size(card.sampling, Explain.needs_gradients, _WORKER_BYTES)
+        )
 
         def video(start: int, count: int) -> torch.Tensor:
-            return torch.tensor(frames[start : start + count], device=stages.device).movedim(-1, 1).contiguous() / 255
+            return as_video(frames[start : start + count], host.device)
 
         with torch.no_grad():
-            batches = [stages.model.exact(video(start, batch_size)) for start in range(0, len(frames), batch_size)]
+            batches = [host.model.exact(video(start, batch_size)) for start in range(0, len(frames), batch_size)]
         logits = {head: torch.cat([batch[head] for batch in batches]) for head in card.class_names}
         for row, (clip, found) in enumerate(decoded):
             predicted = {head: names[int(logits[head][row].argmax())] for head, names in card.class_names.items()}
@@ -92,18 +109,17 @@ class Preflight:
         for head in logits:
             pairs = [(seen.clip.labels[head], seen.predicted[head]) for seen in self.seen if head in seen.clip.labels]
             yield from accuracy_findings(head, pairs) if pairs else ()
-        yield _output(subject, logits, batch_dependence(model, video(0, 2)))
-        gradient = _gradient(input_gradient(model, video(0, 1)), config)
-        yield gradient
+        diagnosis = Diagnosis(model, video(0, 2))
+        yield _output(inputs, logits, diagnosis)
+        yield _gradient(diagnosis.gradient_fault, config)
 
-        timed = frames[:batch_size]
-        started = time.perf_counter()
-        screening = Cost.of("screen", stages.screen(timed, [""] * len(timed)), time.perf_counter() - started)
+        clips, timed = [clip for clip, _ in decoded[:batch_size]], frames[:batch_size]
+        _, screening = trial(host, Screen(), {}, clips, timed)
         masks = None
-        if gradient.level == "ok" and config.masks_per_class != 0:
-            rows, masks = trial_masks(stages, timed[:2], config)
+        if not diagnosis.gradient_fault and config.masks_per_class != 0:
+            rows, masks = trial_masks(host, clips[:2], timed[:2], config)
             yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
-        yield from forecast(config, subject, plan, stages.device, decode_seconds, screening, masks)
+        yield from forecast(config, inputs, plan, host.device, decode_seconds, screening, masks)
 
 
 def _files(dataset: ClipSet) -> Finding:
@@ -116,12 +132,12 @@ def _files(dataset: ClipSet) -> Finding:
     )
 
 
-def _model_and_classes(subject: Subject, plan: list[Clip]) -> Iterator[Finding]:
-    card, sampling, limits = subject.card, subject.card.sampling, read_thresholds({})
+def _model_and_classes(inputs: Inputs, plan: list[Clip]) -> Iterator[Finding]:
+    card, sampling, limits = inputs.card, inputs.card.sampling, read_thresholds({})
     rule = sampling.frame_rule.replace("_", " ")
     shape = f"{sampling.num_frames} frames ({rule}), short side {sampling.resize}, centre crop {sampling.input_size}"
     yield Finding("ok", "Model", f"{card.spec} ({card.family}): {shape}.")
-    yield from (Finding("note", "", note) for note in subject.notes)
+    yield from (Finding("note", "", note) for note in inputs.notes)
     for head, count in card.class_counts.items():
         groups: dict[str, list[str]] = defaultdict(list)
         for clip in plan:
@@ -159,31 +175,25 @@ def _decoding(results: list[DecodedClip | ClipError]) -> Finding:
     return Finding(level, "Decoding", " ".join([text, *list(dict.fromkeys(errors))[:3]]))
 
 
-def _output(subject: Subject, logits: dict[str, torch.Tensor], dependence: float) -> Finding:
+def _output(inputs: Inputs, logits: dict[str, torch.Tensor], diagnosis: Diagnosis) -> Finding:
     finite = torch.cat(list(logits.values()), 1).isfinite().all(1)
     if not finite.all():
         text = f"It is not finite for {int((~finite).sum())} of {len(finite)} clips. Such clips are recorded as failed."
         return Finding("warning" if finite.any() else "problem", "Output", text)
-    if dependence > _BATCH_TOLERANCE:
+    if not diagnosis.is_repeatable:
         return Finding(
             "problem",
             "Output",
-            f"A clip's logits move by {dependence:.0%} of their range when it is scored again beside another clip. "
-            "Look for dropout or batch statistics that stay on in eval mode, and for reshapes that mix clips.",
+            f"A clip's logits move by {diagnosis.batch_dependence:.0%} of their range when it is scored again beside "
+            "another clip. Look for dropout or batch statistics that stay on in eval mode, and for reshapes "
+            "that mix clips.",
         )
-    if subject.recipe.softmax_heads:
+    if inputs.recipe.gives and inputs.recipe.gives.softmax_heads:
         return Finding("warning", "Output", "Already a softmax. Return logits: tiny probabilities lose their order.")
     return Finding("ok", "Output", "Finite logits, the same in any batch.")
 
 
-def _gradient(gradient: torch.Tensor | str, config: RunConfig) -> Finding:
-    if isinstance(gradient, str):
-        fault = gradient
-    elif not gradient.isfinite().all():
-        fault = "The gradient at the model's input is not finite"
-    elif not gradient.any():
-        fault = "The gradient at the model's input is zero everywhere"
-    else:
+def _gradient(fault: str | None, config: RunConfig) -> Finding:
+    if fault is None:
         return Finding("ok", "Gradients", "They reach the input, so masks can be optimised.")
-    level: Level = "note" if config.masks_per_class == 0 else "problem"
-    return Finding(level, "Gradients", f"{fault}, so masks cannot be optimised. {GRADIENT_ADVICE}")
+    return Finding("note" if config.masks_per_class == 0 else "problem", "Gradients", str(gradient_error(fault)))

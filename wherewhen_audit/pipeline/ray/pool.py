@@ -14,7 +14,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.pipeline.capacity import Node, require_room, worker_slots
 from wherewhen_audit.pipeline.hardware import thread_limit
-from wherewhen_audit.pipeline.ray.worker import Greeting, HostFactory, Trouble, Worker
+from wherewhen_audit.pipeline.ray.worker import Greeting, HostFactory, Worker
+from wherewhen_audit.pipeline.work import Trouble
 from wherewhen_audit.schemas.config import RunConfig
 
 _SURVEY_SECONDS = 2.0

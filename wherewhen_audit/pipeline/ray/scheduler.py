@@ -4,28 +4,25 @@ Ray's own retries are off. They would repeat a clip that crashes for ever, and b
 """
 
 import time
-from collections import Counter, deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError, WorkerCrashedError
 
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import RunStoppedError
-from wherewhen_audit.pipeline.backlog import Backlog
-from wherewhen_audit.pipeline.capacity import first_batch_size
-from wherewhen_audit.pipeline.committer import Committer
 from wherewhen_audit.pipeline.decoding import DecodeReport, can_see, decode_batch
-from wherewhen_audit.pipeline.progress import Progress
+from wherewhen_audit.pipeline.job import Job
+from wherewhen_audit.pipeline.ray.deadline import deadline
 from wherewhen_audit.pipeline.ray.pool import Member, Pool
-from wherewhen_audit.pipeline.ray.worker import Finished, Trouble
-from wherewhen_audit.pipeline.retries import STRIKES, Triage
-from wherewhen_audit.pipeline.work import Call, Failure, Item, Job, Row, key_columns
-from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.pipeline.retries import STRIKES
+from wherewhen_audit.pipeline.steps.stage import Item
+from wherewhen_audit.pipeline.work import Call, Failure, Finished, Trouble
 from wherewhen_audit.schemas.model_card import Sampling
-from wherewhen_audit.schemas.tables import STAGE_SCHEMAS
 from wherewhen_audit.text import describe
 
 DECODING_SECONDS = 60.0  # for each clip
@@ -37,61 +34,52 @@ _STARVED_SECONDS = 90
 
 
 @dataclass
-class Batch:
+class InFlight:
     items: list[Item]
     frames: ray.ObjectRef
     sent: float
     limit_seconds: float
-    rows: list[Row] = field(default_factory=list)
 
 
 class Scheduler:
-    def __init__(
-        self, job: Job, pool: Pool, committer: Committer, config: RunConfig, sampling: Sampling, progress: Progress
-    ) -> None:
-        self.seconds: Counter[str] = Counter()
-        self._step, self._pool, self._committer, self._progress = job.step, pool, committer, progress
-        self._sampling, self._timeout_seconds = sampling, config.clip_timeout_seconds
-        size = config.batch_size or first_batch_size(sampling, job.step.stage, pool.memory_bytes_per_worker)
-        self._backlog = Backlog(job, size, fitted=config.batch_size is None)
-        self._triage = Triage(job, self._backlog, committer, progress)
-        self._decode: Any = ray.remote(num_cpus=1, num_returns=2, max_retries=0)(decode_batch)
-        self._decoding: dict[ray.ObjectRef, Batch] = {}
-        self._decoded: deque[Batch] = deque()
-        self._running: dict[ray.ObjectRef, tuple[Batch, Member]] = {}
+    def __init__(self, job: Job, pool: Pool, sampling: Sampling, timeout_seconds: float | None) -> None:
+        self._job, self._retries, self._progress, self._pool = job, job.retries, job.progress, pool
+        self._sampling, self._timeout_seconds = sampling, timeout_seconds
+        self._decode: Any = ray.remote(num_cpus=1, num_returns=2, max_retries=0)(_decode_in_time)
+        self._decoding: dict[ray.ObjectRef, InFlight] = {}
+        self._decoded: deque[tuple[Call, ray.ObjectRef]] = deque()
+        self._running: dict[ray.ObjectRef, tuple[Call, InFlight, Member]] = {}
         self._last_busy = time.monotonic()
 
     def run(self, between_rounds: Callable[[], None]) -> None:
-        while self._triage.clips_left:
+        while self._retries.clips_left:
             between_rounds()
-            self._pool.tend(self._triage.clips_left)
+            self._pool.tend(self._retries.clips_left)
             self._start_model_calls()
             self._start_decoding()
             self._collect()
-            self._committer.advance()
+            self._job.committer.advance()
             self._mention_starvation()
 
     def _start_decoding(self) -> None:
         ahead = self._pool.wanted + sum(node.cores for node in self._pool.nodes)
-        while self._backlog and len(self._decoding) + len(self._decoded) < ahead:
-            items = self._backlog.take(self._pool.wanted)
+        while self._job.backlog and len(self._decoding) + len(self._decoded) < ahead:
+            items = self._job.backlog.take(self._pool.wanted)
             limit_seconds = self._timeout_seconds or DECODING_SECONDS
-            clips = [(item.clip, *item.donors) for item in items]
+            clips = [(item.clip, *item.companions) for item in items]
             frames, report = self._decode.remote(clips, self._sampling, limit_seconds)
-            self._decoding[report] = Batch(items, frames, time.monotonic(), limit_seconds)
+            self._decoding[report] = InFlight(items, frames, time.monotonic(), limit_seconds)
 
     def _start_model_calls(self) -> None:
         while self._decoded and (member := self._pool.idle()) and member.greeting:
-            batch = self._decoded.popleft()
-            size = len(batch.items)
-            if size > self._backlog.batch_size:
-                self._backlog.put_back(batch.items)
+            call, frames = self._decoded.popleft()
+            if not self._job.admits(call):
                 continue
+            size = len(call.items)
             patience_seconds = PATIENCE_SECONDS + PATIENCE_PASSES * size * member.greeting.pass_seconds
-            batch.limit_seconds = size * self._timeout_seconds if self._timeout_seconds else patience_seconds
-            batch.sent, member.busy = time.monotonic(), True
-            call = Call(self._step, batch.rows, [item.explain_row for item in batch.items if item.explain_row])
-            self._running[member.actor.process.remote(call, batch.frames, batch.limit_seconds)] = batch, member
+            limit_seconds = size * self._timeout_seconds if self._timeout_seconds else patience_seconds
+            batch, member.busy = InFlight(call.items, frames, time.monotonic(), limit_seconds), True
+            self._running[member.actor.process.remote(call, frames, limit_seconds)] = call, batch, member
             self._progress.working()
 
     def _collect(self) -> None:
@@ -108,69 +96,45 @@ class Scheduler:
                 else:
                     self._pool.greet(loading[ready])
 
-    def _decoder_returned(self, batch: Batch, answer: DecodeReport | RayError) -> None:
+    def _decoder_returned(self, batch: InFlight, answer: DecodeReport | RayError) -> None:
         if isinstance(answer, RayTaskError):
             raise RunStoppedError(f"A worker cannot decode: {describe(answer.cause)}. Check its installation.")
         if isinstance(answer, WorkerCrashedError | OutOfMemoryError):
-            self._triage.strike(batch.items, _death("The decoder", batch))
+            self._retries.strike(batch.items, _death("The decoder", batch))
         elif isinstance(answer, RayError):
-            self._triage.lost(batch.items, describe(answer))
+            self._retries.lost(batch.items, describe(answer))
         else:
             self._accept_decoded(batch, answer)
 
-    def _accept_decoded(self, batch: Batch, report: DecodeReport) -> None:
+    def _accept_decoded(self, batch: InFlight, report: DecodeReport) -> None:
         if path := next(filter(can_see, report.unseen_paths), None):
             raise RunStoppedError(
                 f"The worker on {report.host} cannot see {path}, which the driver can. Put the videos at the same "
                 "path on every node, or on S3 with credentials on every node."
             )
-        self.seconds.update({"decoding": report.seconds})
-        outcomes, batch.items = list(zip(batch.items, report.outcomes, strict=True)), []
-        for item, outcome in outcomes:
-            if not isinstance(outcome, Failure):
-                columns: Row = {"decode_seconds": report.seconds / len(outcomes), "frame_times": outcome}
-                columns["donor_clip_ids"] = [donor.clip_id for donor in item.donors]
-                batch.items.append(item)
-                batch.rows.append(key_columns(self._step, item) | columns)  # each stage keeps the columns it has
-        if batch.items:
-            self._decoded.append(batch)
-        failures = [(item, outcome) for item, outcome in outcomes if isinstance(outcome, Failure)]
-        self._triage.failed(failures, working_mates=len(batch.items))
+        if call := self._job.accept_decoded(batch.items, report):
+            self._decoded.append((call, batch.frames))
 
-    def _model_returned(self, batch: Batch, member: Member, answer: Finished | Trouble | RayError) -> None:
+    def _model_returned(
+        self, call: Call, batch: InFlight, member: Member, answer: Finished | Trouble | RayError
+    ) -> None:
         member.busy = False
-        if isinstance(answer, Finished):
-            self.seconds.update({"model": answer.model_seconds, "waiting": answer.waited_seconds})
-            self._backlog.fit(len(batch.items), answer.fitting_batch_size)
-            schema = STAGE_SCHEMAS[self._step.stage]
-            self._triage.finished(batch.items, pa.ipc.read_record_batch(pa.py_buffer(answer.rows), schema))
-        elif isinstance(answer, Trouble):
-            self._model_raised(batch, member, answer)
+        if isinstance(answer, Finished | Trouble):
+            if isinstance(answer, Trouble) and answer.kind == "broken_device":  # its later calls would fail too
+                self._pool.dismiss(member)
+            self._job.accept_answer(call, answer)
         elif isinstance(answer, RayTaskError):
             if not isinstance(answer.cause, RayError):
                 raise RunStoppedError(f"A worker failed: {describe(answer.cause)}")
-            self._triage.lost(batch.items, describe(answer.cause))  # the frames went with their node
+            self._retries.lost(batch.items, describe(answer.cause))  # the frames went with their node
         else:
             self._pool.dismiss(member)
             if isinstance(answer, OutOfMemoryError):
-                self._triage.out_of_memory(batch.items, "Ray ended the worker to save its node.")
+                self._retries.out_of_memory(batch.items, "Ray ended the worker to save its node.")
             elif self._pool.lost_with_node(member, answer):
-                self._triage.lost(batch.items, describe(answer))
+                self._retries.lost(batch.items, describe(answer))
             else:
-                self._triage.worker_died(batch.items, _death("The model", batch), self._pool.wanted)
-
-    def _model_raised(self, batch: Batch, member: Member, trouble: Trouble) -> None:
-        failure = Failure("model_error", f"The model failed: {trouble.message}")
-        match trouble.kind:
-            case "fatal":
-                raise RunStoppedError(trouble.message)
-            case "out_of_memory":
-                self._triage.out_of_memory(batch.items, trouble.message)
-            case "broken_device":  # every later call in that process would fail too
-                self._pool.dismiss(member)
-                self._triage.strike(batch.items, failure)
-            case "error":
-                self._triage.raised(batch.items, failure)
+                self._retries.worker_died(batch.items, _death("The model", batch), self._pool.wanted)
 
     def _mention_starvation(self) -> None:
         if self._running:
@@ -184,6 +148,12 @@ class Scheduler:
                 self._progress.note(f"Still waiting for a worker to get a {device} and load the model.")
 
 
+def _decode_in_time(
+    clips: Sequence[tuple[Clip, ...]], sampling: Sampling, seconds_per_clip: float
+) -> tuple[np.ndarray, DecodeReport]:
+    return decode_batch(clips, sampling, lambda count: deadline(count * seconds_per_clip))
+
+
 def _answer(ready: ray.ObjectRef) -> Any:
     try:
         return ray.get(ready)
@@ -191,7 +161,7 @@ def _answer(ready: ray.ObjectRef) -> Any:
         return error
 
 
-def _death(who: str, batch: Batch) -> Failure:
+def _death(who: str, batch: InFlight) -> Failure:
     if time.monotonic() - batch.sent >= batch.limit_seconds:
         advice = "If it is only slow, raise --clip-timeout-seconds."
         return Failure("timed_out", f"{who} gave no result for this clip within {batch.limit_seconds:.1f} s. {advice}")

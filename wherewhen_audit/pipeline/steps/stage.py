@@ -1,124 +1,97 @@
-"""What a worker does with decoded frames: each stage takes a batch and gives the result columns of its rows."""
+"""What a stage declares. A stage turns a batch of clips into rows.
 
-import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+Reading a run needs every stage's table and must not wait for torch, so a stage imports it inside its methods.
+"""
 
-import numpy as np
-import torch
-from torch import Tensor
+from __future__ import annotations
 
-from wherewhen_audit.method import probes
-from wherewhen_audit.method.cues import region as editing
-from wherewhen_audit.method.masks.problem import Problem
-from wherewhen_audit.method.masks.registry import METHODS, find_masks, require_method
-from wherewhen_audit.method.measure import measure
-from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, blur
-from wherewhen_audit.models.contract import Classifier
-from wherewhen_audit.models.speedups.allocator import keep_freed_memory
-from wherewhen_audit.models.speedups.tuning import TunedModel
-from wherewhen_audit.schemas.mask_codec import decode_appearance, encode_masks
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
 
-Row = dict[str, Any]
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.run_record import RunRecord, settings_hash
+from wherewhen_audit.schemas.tables import Row, StageTable
 
-SCREEN_SETTINGS = {
-    "still_positions": list(probes.STILL_POSITIONS),
-    "shuffles": probes.SHUFFLES,
-    "blur_sigma_share": BLUR_SIGMA_SHARE,
-}
-CONFIRM_SETTINGS: dict[str, Any] = {"donors": 2, "margin_share": editing.MARGIN_SHARE}
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from wherewhen_audit.models.speedups.tuning import TunedModel
+    from wherewhen_audit.pipeline.session import Session
+
+Settings = dict[str, Any]
 
 
-def explain_settings(preset: str, seed: int, method: str | None = None) -> dict[str, Any]:
-    """Everything that decides a mask pair. `method` names a baseline to use instead of the preset."""
-    name = method or preset
-    require_method(name)
-    return {"method": name, "seed": seed, "blur_sigma_share": BLUR_SIGMA_SHARE, **asdict(METHODS[name][1])}
+@dataclass(slots=True)
+class Item:
+    """One clip's share of a stage."""
+
+    clip: Clip
+    companions: tuple[Clip, ...] = ()  # other clips that are decoded with it, as many for every item
+    earlier_row: Row | None = None  # what it needs of another stage's results
+    attempt: int = 0
+    strikes: int = 0  # how often a process died or hung while it held this clip
+    losses: int = 0  # how often its node, or its decoded frames, were lost
 
 
-class ModelStages:
-    """Frames are bytes (B, T, H, W, 3). A clip with a non-finite result gets an error, and its batch-mates do not."""
-
-    def __init__(self, model: Classifier, device: str) -> None:
-        if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
-        self.device = torch.device(device)
-        if self.device.type == "cpu":
-            keep_freed_memory()
-        sampling = model.card.sampling
-        # Speed-ups are checked on a made-up clip, so that every worker makes the same choice.
-        shape = (1, 3, sampling.num_frames, sampling.input_size, sampling.input_size)
-        example = torch.rand(shape, generator=torch.Generator().manual_seed(0))
-        example = (example + 3 * blur(example)) / 4
-        self.model = TunedModel(model.moved_to(self.device), example.to(self.device))
-
-    def screen(self, frames: np.ndarray, clip_ids: Sequence[str]) -> list[Row]:
-        by_probe = probes.screen(self.model.exact, self._video(frames))
-        scores = [
-            ({"head": head, "probe": probe, "variant": variant}, values.cpu().numpy())
-            for (probe, variant), logits in by_probe.items()
-            for head, values in logits.items()
-        ]
-        predictions = {
-            head: {"class_index": logits.argmax(1), "probability": logits.softmax(1).amax(1)}
-            for head, logits in by_probe["intact", 0].items()
-        }
-        finite = np.all([np.isfinite(values).all(1) for _, values in scores], axis=0)
-        return [
-            {"predictions": heads, "scores": [key | {"logits": values[clip]} for key, values in scores]}
-            if finite[clip]
-            else _non_finite("output")
-            for clip, heads in enumerate(_head_rows(predictions))
-        ]
-
-    def explain(self, frames: np.ndarray, clip_ids: Sequence[str], settings: Mapping[str, Any]) -> list[Row]:
-        problem = Problem(self.model, self._video(frames), settings["seed"])
-        masks = find_masks(problem, settings["method"])
-        measured = measure(problem, masks)
-        values = [masks.motion, *measured.columns.values()]
-        finite = torch.cat([value.reshape(len(frames), -1).isfinite() for value in values], 1).all(1).tolist()
-        levels, motion, keep = (part.cpu().numpy() for part in (masks.levels, masks.motion, masks.keep))
-        common = {"method": settings["method"], "curve_seed": settings["seed"]}
-        return [
-            common | columns | {"targets": heads} | encode_masks(levels[clip], motion[clip], keep[clip])
-            if finite[clip]
-            else _non_finite("output or gradient")
-            for clip, (columns, heads) in enumerate(
-                zip(_rows(measured.columns), _head_rows(measured.by_head), strict=True)
-            )
-        ]
-
-    def confirm(
-        self, frames: np.ndarray, clip_ids: Sequence[str], explain_rows: Sequence[Row], donor_frames: np.ndarray
-    ) -> list[Row]:
-        appearance = torch.from_numpy(np.stack([decode_appearance(row, frames.shape[2]) for row in explain_rows]))
-        keep = torch.tensor(np.array([row["keep"] for row in explain_rows]))
-        region = editing.masked_region(appearance, keep).to(self.device)
-        seeds = [zlib.crc32(clip_id.encode()) for clip_id in clip_ids]
-        edits = editing.edit_probabilities(
-            self.model.exact, self._video(frames), region, self._video(donor_frames), seeds
-        )
-        finite = torch.stack([value.isfinite() for head in edits.values() for value in head.values()]).all(0).tolist()
-        return [
-            {"region_area": area, "edits": heads} if is_finite else _non_finite("output")
-            for area, heads, is_finite in zip(region.mean((1, 2)).tolist(), _head_rows(edits), finite, strict=True)
-        ]
-
-    def _video(self, frames: np.ndarray) -> Tensor:
-        return torch.tensor(frames, device=self.device).movedim(-1, -4).contiguous() / 255
+@dataclass(frozen=True)
+class Batch:
+    items: Sequence[Item]
+    video: Tensor  # (B, 3, T, H, W) in [0, 1]
+    companions: Tensor  # (B, companions, 3, T, H, W)
 
 
-def _rows(columns: Mapping[str, Tensor]) -> list[Row]:
-    lists = [values.tolist() for values in columns.values()]
-    return [dict(zip(columns, values, strict=True)) for values in zip(*lists, strict=True)]
+class Stage(ABC):
+    table: StageTable
+    title: str  # of its progress bar
+    needs_gradients = False
+    revision = 1  # raise it with any change of code that changes the rows under the same parameters
+    # The values that release 4ecd8ae used for settings that it did not record. Its rows stand while these hold.
+    unrecorded: Mapping[str, Any] = MappingProxyType({})
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    def settings(self, config: RunConfig, record: RunRecord) -> Settings:
+        """All that changes its rows, beside the model and the clips. `record.current` has the earlier stages'."""
+        return {"revision": self.revision}
+
+    def shown_settings(self, record: RunRecord) -> Settings | None:
+        """Those of the rows that the views give."""
+        return {**self.unrecorded, **record.current_settings(self.name)} if self.name in record.current else None
+
+    def is_in_run(self, config: RunConfig) -> bool:
+        """Whether `run` does it."""
+        return True
+
+    def choose(self, session: Session, setups: Sequence[Setup]) -> list[Item]:
+        """The items that are to have a row under each of the setups, done or not."""
+        return [Item(clip) for clip in session.plan]
+
+    def furnish(self, session: Session, items: list[Item]) -> Iterator[Item]:
+        """The items that are still to do, with whatever is too large to hold for all of them at once."""
+        return iter(items)
+
+    @abstractmethod
+    def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
+        """Each item's result columns. Runs where the model is."""
 
 
-def _head_rows(by_head: Mapping[str, Mapping[str, Tensor]]) -> list[list[Row]]:
-    """For each clip, a row for each head."""
-    rows = [[{"head": head} | row for row in _rows(columns)] for head, columns in by_head.items()]
-    return [list(heads) for heads in zip(*rows, strict=True)]
+@dataclass(frozen=True)
+class Setup:
+    """A stage under one choice of settings."""
 
+    stage: Stage
+    settings: Settings
+    settings_hash: str
 
-def _non_finite(what: str) -> Row:
-    return {"error_kind": "non_finite", "error": f"The model's {what} is not finite for this clip."}
+    @classmethod
+    def of(cls, stage: Stage, settings: Settings, stored: Mapping[str, Settings] = MappingProxyType({})) -> Setup:
+        """Takes over the hash of any `stored` settings that mean the same, and with it their rows."""
+        wanted = settings_hash(settings)
+        same = (key for key, earlier in stored.items() if settings_hash({**stage.unrecorded, **earlier}) == wanted)
+        return cls(stage, settings, next(same, wanted))

@@ -38,11 +38,11 @@ def stored_masks_png(
     return mask_pair_png(appearance, motion, keep, footage.frames, note)
 
 
-def batch_png(appearance: np.ndarray, motion: np.ndarray, keep: np.ndarray, video: np.ndarray | None = None) -> bytes:
+def batch_png(appearance: np.ndarray, motion: np.ndarray, keep: np.ndarray, video: np.ndarray) -> bytes:
     """The first clips of a batch, one under another. `video` is (B, 3, T, H, W) in [0, 1]."""
     figures = []
     for index in range(min(len(keep), _CLIPS_SHOWN)):
-        frames = None if video is None else np.rint(np.moveaxis(video[index], 0, -1).clip(0, 1) * 255).astype(np.uint8)
+        frames = np.rint(np.moveaxis(video[index], 0, -1).clip(0, 1) * 255).astype(np.uint8)
         note = f"Clip {index + 1} of {len(keep)}." if len(keep) > 1 else ""
         png = mask_pair_png(appearance[index], motion[index], keep[index], frames, note)
         figures.append(np.asarray(Image.open(io.BytesIO(png))))

@@ -1,16 +1,14 @@
 """One clip of a stored run, ready to be drawn."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.queries.run import Run, StoredMasks
+from wherewhen_audit.queries.run import StoredMasks, StoredRun
 from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
 from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, Evidence, draw_evidence
 from wherewhen_audit.reports.figures.footage import Footage, read_footage
 from wherewhen_audit.schemas.model_card import Sampling
-from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.storage import files
 
 
@@ -36,12 +34,12 @@ class StoredClip:
         )
 
 
-def find_clips(run: Run, clip_ids: list[str], root: str | None = None) -> dict[str, StoredClip]:
+def find_clips(run: StoredRun, clip_ids: list[str], root: str | None = None) -> dict[str, StoredClip]:
     """`root` is where the dataset is now, if it has moved."""
     record = run.record
     if root is not None and not files.is_folder(files.absolute(root)):
         raise AuditError(f"--root {root} is not a folder. Give the one that holds what {record.dataset.root} held.")
-    blur_sigma_share = stage_settings(record, "explain").get("blur_sigma_share", DEFAULT_BLUR_SIGMA_SHARE)
+    blur_sigma_share = record.current_settings("explain").get("blur_sigma_share", DEFAULT_BLUR_SIGMA_SHARE)
     query = "select clip_id, frame_times from clips where list_contains(?::varchar[], clip_id)"
     times = {row["clip_id"]: row["frame_times"] for row in run.rows(query, [clip_ids])}
     return {
@@ -62,7 +60,7 @@ def _relocated(clip: Clip, old_root: str, new_root: str | None) -> Clip:
     return replace(clip, path=files.join(files.absolute(new_root), clip.path.removeprefix(prefix)))
 
 
-def stored_figure(run: Run, clip_id: str, root: str | None = None) -> ClipFigure:
+def stored_figure(run: StoredRun, clip_id: str, root: str | None = None) -> ClipFigure:
     masks = run.masks(clip_id)
     stored = find_clips(run, [clip_id], root)[clip_id]
     footage = stored.footage()
@@ -73,7 +71,3 @@ def stored_figure(run: Run, clip_id: str, root: str | None = None) -> ClipFigure
     )
     warnings = [f"Only the masks are drawn. {footage.problem}"] if footage.problem else []
     return ClipFigure(clip_id, stored.evidence(masks, footage), [Answer(**row) for row in answers], warnings)
-
-
-def stage_settings(record: RunRecord, stage: str) -> dict[str, Any]:
-    return record.settings.get(record.current.get(stage, ""), {})

@@ -11,11 +11,10 @@ from typing import Any
 
 import jinja2
 
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.queries.library import views
-from wherewhen_audit.queries.run import Run
+from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports import palette
-from wherewhen_audit.reports.figures.stored_clip import stage_settings
 from wherewhen_audit.reports.html.examples import draw_examples
 from wherewhen_audit.reports.html.query_tables import read_tables
 from wherewhen_audit.reports.html.sections import choose_illustrated, class_sections, unlabelled_sections
@@ -35,8 +34,19 @@ class Report:
     pending_clips: int
     missing_pictures: dict[str, str]  # the reason, by clip id
 
+    def passes_gate(self) -> bool:
+        """Whether no shortcut is suspected. A run that is too far from done to say so is refused."""
+        if self.pending_clips and not self.shortcuts:
+            raise RunStoppedError(
+                f"A partial run cannot pass --fail-on-shortcuts (clips still to be screened: {self.pending_clips:,}). "
+                "Repeat the run's command to finish it."
+            )
+        return not self.shortcuts
 
-def build_report(run: Run, *, examples: int = 20, examples_for: Sequence[str] = (), root: str | None = None) -> Report:
+
+def build_report(
+    run: StoredRun, *, examples: int = 20, examples_for: Sequence[str] = (), root: str | None = None
+) -> Report:
     """`examples` classes get example clips, unless `examples_for` names others. `root` is a moved dataset's."""
     tables = read_tables(run)
     classes = class_sections(tables)
@@ -53,7 +63,7 @@ def build_report(run: Run, *, examples: int = 20, examples_for: Sequence[str] = 
         .render(
             record=run.record,
             thresholds=run.thresholds,
-            settings={stage: stage_settings(run.record, stage) for stage in ("screen", "explain", "confirm")},
+            settings={stage: run.record.current_settings(stage) for stage in run.folder.tables},
             subject=_subject(run.record),
             tables=tables,
             coverage=coverage,
@@ -69,7 +79,7 @@ def build_report(run: Run, *, examples: int = 20, examples_for: Sequence[str] = 
     return Report(html, [section["class_name"] for section in shortcuts], len(judged), coverage["pending"], missing)
 
 
-def save_report(report: Report, run: Run, out: Path | None) -> str:
+def save_report(report: Report, run: StoredRun, out: Path | None) -> str:
     """Writes to `out`, or else into the run, and says where."""
     if out is not None:
         save_output(out, report.html.encode())

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
-from wherewhen_audit.queries.run import Run, StoredMasks
+from wherewhen_audit.queries.run import StoredMasks, StoredRun
 from wherewhen_audit.reports.figures.evidence import draw_frames
 from wherewhen_audit.reports.figures.stored_clip import StoredClip, find_clips
-from wherewhen_audit.reports.html.query_tables import Row
+from wherewhen_audit.schemas.tables import Row
 
 # Longer clips get smaller frames, and busier ones a lower quality, so that no dataset makes the report large.
 _TILE_PIXELS_AT_8_FRAMES = 176
@@ -37,7 +37,7 @@ class Pictures:
     answers: dict[str, Row] = field(default_factory=dict)  # rows of `explanation_targets`, by head
 
 
-def draw_examples(run: Run, examples: list[Row], root: str | None) -> dict[str, Pictures]:
+def draw_examples(run: StoredRun, examples: list[Row], root: str | None) -> dict[str, Pictures]:
     """By clip id, for rows that have `clip_id` and `explained`."""
     explained = {row["clip_id"]: row["explained"] for row in examples}
     clips = find_clips(run, list(explained), root)

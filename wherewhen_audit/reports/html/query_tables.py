@@ -5,16 +5,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from wherewhen_audit.queries.class_lookup import ClassKey
 from wherewhen_audit.queries.library import views
-from wherewhen_audit.queries.run import Run
-
-Row = dict[str, Any]
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.tables import Row
 
 # In the order of the report's appendix.
 NAMES = (
@@ -58,6 +56,6 @@ class Table:
         return dict(grouped)
 
 
-def read_tables(run: Run) -> dict[str, Table]:
+def read_tables(run: StoredRun) -> dict[str, Table]:
     queries = {name: (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8") for name in NAMES}
     return {name: Table(name, sql, run.arrow(sql)) for name, sql in queries.items()}

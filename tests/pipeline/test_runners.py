@@ -1,0 +1,96 @@
+"""`--workers 0` beside Ray."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from tests.pipeline.helpers import add_clip, audit, command_line, stored, using
+from wherewhen_audit import AuditError, api
+from wherewhen_audit.models.speedups import allocator
+from wherewhen_audit.pipeline.ray.cluster import connected
+from wherewhen_audit.pipeline.steps.registry import STAGES, run_folder
+
+_TIMES = ["decode_seconds", "model_seconds"]
+
+
+def test_both_runners_store_the_same_rows(inputs, tmp_path):
+    Path(inputs["annotations"]).with_name("broken.mp4").write_text("not a video")
+    add_clip(inputs, "broken", "broken.mp4")
+    add_clip(inputs, "gone", "gone.mp4")
+    rows = []
+    with connected(None):
+        for workers in (0, 1):
+            run = audit(inputs, workers=workers, out=str(tmp_path / str(workers)), masks_per_class=3, batch_size=4)
+            api.confirm(run, [], {"workers": workers})
+            tables = (run.folder.dataset(stage).to_table().drop_columns(_TIMES) for stage in STAGES)
+            rows.append([table.sort_by("clip_id").to_pylist() for table in tables])
+    assert [len(stage) for stage in rows[0]] == [38, 9, 9]
+    assert rows[0] == rows[1]
+
+
+def process_state():
+    hooks = {
+        name: dict(value)
+        for name, value in vars(torch.nn.modules.module).items()
+        if name.startswith("_global_") and isinstance(value, dict)
+    }
+    assert "_global_forward_pre_hooks" in hooks
+    return {
+        "torch threads": torch.get_num_threads(),
+        "threads": set(threading.enumerate()),
+        "hooks": hooks,
+        "signals": {number: signal.getsignal(number) for number in signal.Signals},
+        "alarm": signal.getitimer(signal.ITIMER_REAL),
+        "folder": Path.cwd(),
+        "environment": dict(os.environ),
+        "gradients": (torch.is_grad_enabled(), torch.is_inference_mode_enabled()),
+        "random": (random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2:]),
+        "torch random": torch.get_rng_state().tolist(),
+    }
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_a_run_in_this_process_leaves_it_as_it_was(inputs, tmp_path, monkeypatch, mode):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(allocator, "platform", None)  # so that tuning the allocator would fail
+    previous = signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        with mode():
+            before = process_state()
+            run = audit(using(inputs, "meddling"), out="here", masks_per_class=3)
+            api.confirm(run, [], {"workers": 0})
+            assert process_state() == before
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert (tmp_path / "here/run.json").is_file()
+    assert run.rows("select explained, edited, failed from coverage") == [{"explained": 9, "edited": 9, "failed": 0}]
+
+
+@pytest.mark.parametrize(("name", "exit_code"), [("SIGINT", 130), ("SIGTERM", 143)])
+def test_a_signal_ends_the_batch_in_flight_and_keeps_the_rest(inputs, monkeypatch, name, exit_code):
+    inputs = using(inputs, "signalled") | {"batch_size": 5}
+    monkeypatch.setenv("SIGNAL", name)
+    with pytest.raises(AuditError, match=f"Stopped by {name}") as stopped:
+        audit(inputs)
+    before = stored(run_folder(inputs["out"]), "screen")
+    assert (stopped.value.exit_code, len(before)) == (exit_code, 10)
+
+    monkeypatch.delenv("SIGNAL")
+    rows = stored(audit(inputs).folder, "screen")
+    assert (rows[:10], len(rows)) == (before, 36)
+
+
+def test_the_command_with_no_workers_never_imports_ray(inputs):
+    command = command_line(inputs, masks_per_class=1)
+    done = subprocess.run([sys.executable, "-X", "importtime", *command[1:]], capture_output=True, text=True)
+    assert "36 screened, 3 explained" in done.stdout
+    modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert modules & {"torch", "ray"} == {"torch"}

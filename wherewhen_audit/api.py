@@ -1,0 +1,212 @@
+"""What the commands call, and the public functions among that.
+
+Each function imports what it needs when it is called: `--help` waits for nothing, reading a run needs no torch, and
+explaining a tensor needs no DuckDB.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wherewhen_audit.errors import AuditError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from torch import Tensor
+
+    from wherewhen_audit.pipeline.check.preflight import Preflight
+    from wherewhen_audit.queries.compare import Comparison
+    from wherewhen_audit.queries.evaluation import Evaluation
+    from wherewhen_audit.reports.figures.batch_masks import BatchMasks
+    from wherewhen_audit.reports.figures.clip_figure import ClipFigure
+    from wherewhen_audit.reports.html.document import Report
+    from wherewhen_audit.reports.run import Run
+    from wherewhen_audit.reports.status import Status
+    from wherewhen_audit.reports.summary import Confirmations, Summary
+    from wherewhen_audit.schemas.config import RunConfig
+
+
+def open_run(
+    location: str | os.PathLike[str], *, thresholds: Mapping[str, Any] | None = None, excuse: Iterable[str] = ()
+) -> Run:
+    """Open a run in a folder or on S3, finished or not.
+
+    `thresholds` overrides the verdicts' parameters by name. `excuse` names classes, as `CLASS` or `HEAD:CLASS`, whose
+    appearance is legitimate evidence. Neither changes the stored run.
+    """
+    from wherewhen_audit.pipeline.steps.registry import run_folder
+    from wherewhen_audit.reports.run import Run
+
+    return Run(run_folder(location), thresholds or {}, [excuse] if isinstance(excuse, str) else excuse)
+
+
+def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fast", *, seed: int = 0) -> BatchMasks:
+    """Find where and when `model` finds the evidence for its own prediction on each clip.
+
+    `video` is (B, 3, T, H, W) in [0, 1]. The result has `.appearance` (B, T, H, W) and `.motion` (B, T) in [0, 1],
+    and `.keep` (B, T), on the device of `video`. The work runs on the model's device. The model is left as it was.
+    """
+    from wherewhen_audit.method.masks.explain import explain_tensor
+    from wherewhen_audit.reports.figures.batch_masks import BatchMasks
+
+    masks = explain_tensor(model, video, preset, seed)
+    return BatchMasks(masks.levels, masks.motion, masks.keep, masks.size, video.detach().float())
+
+
+# Commands that run a model.
+
+
+def read_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
+    from wherewhen_audit.pipeline.config_file import build_config
+
+    return build_config(file, flags)
+
+
+def own_the_process() -> None:
+    """For a program that does nothing but run a model: tunes what a library would have to leave alone."""
+    from wherewhen_audit.models.speedups.allocator import keep_freed_memory
+
+    keep_freed_memory()
+
+
+def run(config: RunConfig) -> Run:
+    from wherewhen_audit.pipeline.audit import run_audit
+    from wherewhen_audit.pipeline.progress import terminal_progress
+
+    with terminal_progress() as progress:
+        return open_run(run_audit(config, progress).location)
+
+
+def check(config: RunConfig, sample_size: int) -> Preflight:
+    from wherewhen_audit.pipeline.check.preflight import Preflight
+
+    return Preflight(config, sample_size)
+
+
+def confirm(run: Run, also: Sequence[str], options: Mapping[str, Any]) -> Confirmations | None:
+    """Tests the flagged classes, and those that `also` names. None if there are none."""
+    from wherewhen_audit.queries.class_lookup import class_keys, find_classes
+    from wherewhen_audit.reports.summary import confirmations
+
+    flagged = run.rows("select head, class_name from class_verdicts where suspected_shortcut")
+    named = find_classes(also, class_keys(run.record.model.class_names), "--also")
+    if not (tested := sorted({*((row["head"], row["class_name"]) for row in flagged), *named})):
+        return None
+    if not run.rows("from explanations limit 1"):
+        raise AuditError(
+            f"{run.folder.location} has no masks to test. Repeat the run's command with --masks-per-class 20 first."
+        )
+
+    from wherewhen_audit.pipeline.confirmation import run_confirm
+    from wherewhen_audit.pipeline.progress import terminal_progress
+
+    with terminal_progress() as progress:
+        run_confirm(run.folder, tested, options, progress)
+    run.refresh()
+    return confirmations(run, tested)
+
+
+def evaluate(config: RunConfig, methods: Sequence[str], seeds: int) -> tuple[Evaluation, str]:
+    """The tables, and the folder in the run that they are saved to."""
+    from wherewhen_audit.pipeline.evaluation import run_evaluation
+    from wherewhen_audit.pipeline.progress import terminal_progress
+    from wherewhen_audit.queries.evaluation import evaluation
+    from wherewhen_audit.reports.tables import to_csv, to_latex
+
+    with terminal_progress() as progress:
+        folder = run_evaluation(config, methods, seeds, progress)
+    tables = evaluation(open_run(folder.location))
+    for name, table in vars(tables).items():
+        folder.write_bytes(f"evaluation/{name}.csv", to_csv(table).encode())
+        folder.write_bytes(f"evaluation/{name}.tex", to_latex(table).encode())
+    return tables, f"{folder.location}/evaluation"
+
+
+def explain_video(
+    video: str,
+    out: Path,
+    start_seconds: float | None,
+    duration_seconds: float | None,
+    seed: int,
+    options: Mapping[str, Any],
+) -> ClipFigure:
+    from wherewhen_audit.reports.figures.figure import figure_format
+
+    figure_format(out)  # before the wait for torch and the masks
+
+    from wherewhen_audit.pipeline.single_video import explain_file
+
+    figure = explain_file(video, start_seconds, duration_seconds, seed, options)
+    figure.write(out)
+    return figure
+
+
+# Commands that read a run.
+
+
+def summarise(run: Run) -> Summary:
+    from wherewhen_audit.reports.summary import summarise
+
+    return summarise(run)
+
+
+def status(run: Run) -> Status:
+    from wherewhen_audit.reports.status import read_status
+
+    return read_status(run)
+
+
+def query(run: Run, text: str | None) -> pa.Table:
+    """With no text, the views and their columns."""
+    from wherewhen_audit.queries.catalogue import as_sql, describe_views
+
+    return describe_views(run) if text is None else run.arrow(as_sql(text))
+
+
+def compare_runs(run_a: Run, run_b: Run) -> Comparison:
+    from wherewhen_audit.queries.compare import compare_runs
+
+    return compare_runs(run_a, run_b)
+
+
+def write_report(
+    run: Run, out: Path | None = None, *, examples: int = 20, examples_for: Sequence[str] = (), root: str | None = None
+) -> tuple[Report, str]:
+    """The report, and where it was written: to `out`, or else into the run."""
+    from wherewhen_audit.reports.html.document import build_report, save_report
+
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+        raise AuditError(f"The report is an HTML file, and {out} is not. Give --out a name that ends in .html.")
+    report = build_report(run, examples=examples, examples_for=examples_for, root=root)
+    return report, save_report(report, run, out)
+
+
+def show(run: Run, clip_id: str, out: Path, root: str | None) -> ClipFigure:
+    from wherewhen_audit.reports.figures.figure import figure_format
+    from wherewhen_audit.reports.figures.stored_clip import stored_figure
+
+    figure_format(out)
+    figure = stored_figure(run, clip_id, root)
+    figure.write(out)
+    return figure
+
+
+def export(run: Run, file: str, *, overwrite: bool) -> None:
+    from wherewhen_audit.queries.export import export_run
+
+    export_run(run, file, overwrite=overwrite)
+
+
+def table_text(result: pa.Table, output_format: str) -> str:
+    from wherewhen_audit.reports.tables import table_text
+
+    return table_text(result, output_format)
+
+
+def plain_columns(result: pa.Table) -> list[list[Any]]:
+    from wherewhen_audit.reports.tables import plain_columns
+
+    return plain_columns(result)

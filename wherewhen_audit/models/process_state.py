@@ -1,0 +1,42 @@
+"""What a user's code may change for the whole process, while it is built or run."""
+
+import contextlib
+import os
+import random
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+
+@contextlib.contextmanager
+def process_state_kept() -> Iterator[None]:
+    """Puts back the working folder, the random streams, and torch's thread count and gradient mode.
+
+    Within, gradients are on, whatever mode the caller is in.
+    """
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.chdir(os.curdir))
+        stack.enter_context(torch.random.fork_rng(devices=list(gpus)))
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
+        stack.enter_context(torch.inference_mode(False))
+        stack.callback(_restore_threads, torch.get_num_threads())
+        yield
+
+
+@contextlib.contextmanager
+def seeded() -> Iterator[None]:
+    """Every process draws the same numbers within. The caller's streams are kept."""
+    with process_state_kept():
+        random.seed(0)
+        np.random.seed(0)
+        torch.default_generator.manual_seed(0)
+        yield
+
+
+def _restore_threads(count: int) -> None:
+    if torch.get_num_threads() != count:  # setting it also clears caches, and fixes MKL's own choice
+        torch.set_num_threads(count)

@@ -1,0 +1,67 @@
+"""The one way that a model is called."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from wherewhen_audit.models.contract import Logits, as_heads
+from wherewhen_audit.models.videos import take_frames
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Calls a model in evaluation mode and returns float32 logits by head."""
+
+    model: Any
+    reduced_precision: bool = False
+    speed_ups: tuple[str, ...] = ()
+
+    def __call__(self, video: Tensor) -> Logits:
+        with self._running(video.device):
+            # A copy, since a model may normalise its input in place.
+            return _float(self.model(video.clone(memory_format=torch.contiguous_format)))
+
+    def reordering(self, video: Tensor, used: Tensor | None = None) -> Callable[[Tensor], Logits]:
+        """A function from `source` (B, T) to the logits of the clips whose frame t is their frame `source[b, t]`.
+
+        Layers that treat each frame alone run once, and only on `used`: indices into the B * T frames.
+        """
+        if not hasattr(self.model, "run_framewise_layers"):
+            return lambda source: self(take_frames(video, source))
+        frames = video.transpose(1, 2).flatten(0, 1)
+        positions = torch.arange(len(frames), device=video.device)
+        with self._running(video.device):
+            encoded = self.model.run_framewise_layers(frames if used is None else frames[used])
+
+        def score(source: Tensor) -> Logits:
+            wanted = (source + positions[:: video.shape[2], None]).flatten()
+            rows = wanted if used is None else torch.searchsorted(used, wanted)
+            with self._running(video.device):
+                return _float(self.model.run_temporal_layers(encoded.index_select(0, rows).unflatten(0, source.shape)))
+
+        return score
+
+    @contextlib.contextmanager
+    def _running(self, device: torch.device) -> Iterator[None]:
+        modules = list(getattr(self.model, "modules", tuple)())
+        training = [module for module in modules if module.training]
+        with contextlib.ExitStack() as stack:
+            for module in training:
+                module.training = False
+                stack.callback(setattr, module, "training", True)
+            if device.type in ("cpu", "cuda"):
+                stack.enter_context(torch.autocast(device.type, torch.bfloat16, enabled=self.reduced_precision))
+            if device.type == "cuda":
+                # cuDNN has no gradient for a recurrent layer in evaluation mode, and would round float32 to 10 bits.
+                recurrent = torch.is_grad_enabled() and any(isinstance(module, nn.RNNBase) for module in modules)
+                enabled = torch.backends.cudnn.enabled and not recurrent
+                stack.enter_context(torch.backends.cudnn.flags(enabled=enabled, allow_tf32=False))
+            yield
+
+
+def _float(output: object) -> Logits:
+    return {head: logits.float() for head, logits in as_heads(output).items()}

@@ -1,0 +1,34 @@
+"""`evaluate`: several mask methods and seeds, on the same clips."""
+
+from collections.abc import Sequence
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.method.masks.registry import METHODS
+from wherewhen_audit.pipeline.audit import open_audit, plan_and_screen
+from wherewhen_audit.pipeline.progress import Progress
+from wherewhen_audit.pipeline.steps.explain import Explain
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.storage.run_folder import RunFolder
+
+
+def run_evaluation(config: RunConfig, methods: Sequence[str], seeds: int, progress: Progress) -> RunFolder:
+    """With no `methods`, all of them, beginning with the preset."""
+    if not config.masks_per_class:
+        raise AuditError("evaluate compares masks, and --masks-per-class 0 makes none. Give 1 or more.")
+    explain = Explain()
+    compared = [
+        explain.method_settings(method, config.seed + offset)
+        for method in dict.fromkeys(methods or [config.preset, *METHODS])
+        for offset in range(seeds)
+    ]
+    with open_audit("evaluate", config, progress) as session:
+        shown = explain.settings(config, session.record)
+        if shown not in compared:  # no masks are made with the preset, so any earlier ones stay in view
+            shown = explain.shown_settings(session.record) or compared[0]
+        setups = [session.set_up(explain, settings, shown=False) for settings in compared]
+        session.record.evaluated = [setup.settings_hash for setup in setups]
+        plan_and_screen(session, {explain.name: shown})
+        items = explain.choose(session, setups)
+        for setup in setups:
+            session.complete(setup, items, f"{explain.title} ({setup.settings['method']})")
+    return session.folder

@@ -1,0 +1,135 @@
+"""Explaining: a mask pair, with its curves, for a balanced sample of the screened clips."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from wherewhen_audit.pipeline.plan import clips_to_explain, leading_head
+from wherewhen_audit.pipeline.steps.rows import clip_rows, head_rows, non_finite
+from wherewhen_audit.pipeline.steps.stage import Batch, Item, Settings, Setup, Stage
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.mask_codec import encode_masks
+from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.tables import FLOATS, Row, floats, stage_table, structs
+from wherewhen_audit.storage.ledger import predicted_classes
+
+if TYPE_CHECKING:
+    from wherewhen_audit.models.speedups.tuning import TunedModel
+    from wherewhen_audit.pipeline.session import Session
+
+_TABLE = stage_table(
+    "explain",
+    ("method", pa.string()),
+    (
+        "targets",  # by head: the class that the masks explain, and its probability under each edit
+        structs(
+            ("head", pa.string()),
+            ("class_index", pa.int32()),
+            ("masked_class_index", pa.int32()),
+            *floats("intact_probability", "masked_probability"),
+            *floats("without_appearance_probability", "only_appearance_probability"),
+            *floats("without_motion_probability", "only_motion_probability"),
+        ),
+    ),
+    ("prediction_kept", pa.bool_()),
+    ("kept_frames", pa.int32()),
+    *floats("appearance_area", "visible_area", "area_to_keep_prediction", "regions_per_kept_frame"),
+    # Of `Ma` on kept frames: overlap between frames, mass on moving pixels, and its centre as a share of the frame.
+    *floats("staticness", "share_on_moving_pixels", "centre_x", "centre_y"),
+    *floats("moving_pixel_area"),  # the share of the frame that moves: chance level for share_on_moving_pixels
+    *floats("kept_position"),  # mean position of the kept frames: 0 is the first frame, 1 the last
+    *floats("appearance_deletion_auc", "appearance_insertion_auc", "motion_deletion_auc", "motion_insertion_auc"),
+    ("appearance_curve_areas", FLOATS),  # the share of pixels at each point of the appearance curves
+    ("appearance_deletion_curve", FLOATS),
+    ("appearance_insertion_curve", FLOATS),
+    ("motion_deletion_curve", FLOATS),  # from all frames down to one
+    ("motion_insertion_curve", FLOATS),  # from one frame up to all
+    ("curve_seed", pa.int64()),
+    ("motion_mask", FLOATS),
+    ("keep", pa.list_(pa.bool_())),
+    ("grid_height", pa.int32()),
+    ("grid_width", pa.int32()),
+    ("upsampling", pa.string()),
+    ("appearance_mask", pa.binary()),
+    large_column="appearance_mask",
+)
+
+
+class Explain(Stage):
+    table = _TABLE
+    title = "Explaining"
+    needs_gradients = True
+    unrecorded = MappingProxyType(
+        {
+            "revision": 1,
+            "grid_cells": 28,
+            "curve_areas": [0.0, 0.025, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0],
+            "fidelity_area": 0.1,
+            "fidelity_frame_share": 0.25,
+        }
+    )
+
+    def settings(self, config: RunConfig, record: RunRecord) -> Settings:
+        if not config.masks_per_class and (earlier := self.shown_settings(record)):
+            return earlier  # a command that makes no masks leaves the earlier ones in view
+        return self.method_settings(config.preset, config.seed)
+
+    def method_settings(self, method: str, seed: int) -> Settings:
+        from wherewhen_audit.method import curves, measure, perturb
+        from wherewhen_audit.method.masks import problem, registry
+
+        registry.require_method(method)
+        return {
+            "method": method,
+            "seed": seed,
+            "blur_sigma_share": perturb.BLUR_SIGMA_SHARE,
+            **asdict(registry.METHODS[method][1]),
+            "grid_cells": problem.GRID_CELLS,
+            "curve_areas": list(curves.APPEARANCE_AREAS),
+            "fidelity_area": measure.FIDELITY_AREA,
+            "fidelity_frame_share": measure.FIDELITY_FRAME_SHARE,
+            "revision": self.revision,
+        }
+
+    def is_in_run(self, config: RunConfig) -> bool:
+        return config.masks_per_class != 0
+
+    def choose(self, session: Session, setups: Sequence[Setup]) -> list[Item]:
+        config, record = session.config, session.record
+        head = leading_head(record.model.class_names)
+        predicted = predicted_classes(session.folder, record, head)
+        begun = {clip_id for setup in setups for clip_id in session.outcomes(setup)}
+        absent = session.inputs.dataset.absent_clip_ids - begun
+        present = [clip for clip in session.plan if clip.clip_id not in absent]
+        chosen = clips_to_explain(present, head, predicted, config.seed, config.masks_per_class, begun)
+        record.masks_planned = len(begun.union(clip.clip_id for clip in chosen))
+        session.save_record()
+        return [Item(clip) for clip in chosen]
+
+    def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
+        import torch
+
+        from wherewhen_audit.method.masks.problem import Problem
+        from wherewhen_audit.method.masks.registry import find_masks
+        from wherewhen_audit.method.measure import measure
+
+        problem = Problem(model, batch.video, settings["seed"])
+        masks = find_masks(problem, settings["method"])
+        measured = measure(problem, masks)
+        values = [masks.motion, *measured.columns.values()]
+        finite = torch.cat([value.reshape(problem.clips, -1).isfinite() for value in values], 1).all(1).tolist()
+        levels, motion, keep = (part.cpu().numpy() for part in (masks.levels, masks.motion, masks.keep))
+        common = {"method": settings["method"], "curve_seed": settings["seed"]}
+        return [
+            common | columns | {"targets": heads} | encode_masks(levels[clip], motion[clip], keep[clip])
+            if finite[clip]
+            else non_finite("output or gradient")
+            for clip, (columns, heads) in enumerate(
+                zip(clip_rows(measured.columns), head_rows(measured.by_head), strict=True)
+            )
+        ]

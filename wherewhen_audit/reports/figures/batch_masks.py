@@ -1,0 +1,17 @@
+"""The masks that `wa.explain` gives, which display themselves on their clips in a notebook."""
+
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from wherewhen_audit.method.masks.problem import MaskPair
+
+
+@dataclass(frozen=True)
+class BatchMasks(MaskPair):
+    _video: Tensor = field(repr=False)
+
+    def _repr_png_(self) -> bytes:
+        from wherewhen_audit.reports.figures.notebook import batch_png  # matplotlib is slow to import
+
+        return batch_png(*(part.cpu().numpy() for part in (self.appearance, self.motion, self.keep, self._video)))

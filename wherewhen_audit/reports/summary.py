@@ -1,0 +1,65 @@
+"""What a run found, in the few figures that end a command."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from wherewhen_audit.queries.class_lookup import ClassKey
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.schemas.verdicts import VERDICTS
+
+_CLASSES = """
+    select class_verdicts.*, cause, confirmation, sentence
+    from class_verdicts
+    left join class_causes using (head, class_name) left join class_confirmations using (head, class_name)
+    order by head = 'noun', head, suspected_shortcut desc, list_position(?, verdict), appearance_reliance desc,
+        class_name
+"""
+_EXAMPLE = """
+    select clip_id from explanations
+    where not starts_with(clip_id, '-')
+    order by clip_id in (select clip_id from predictions where correct and list_contains(?, label)) desc, clip_id
+    limit 1
+"""
+_CONFIRMATIONS = """
+    select head, class_name, confirmation, clips, source_groups,
+        erase_effect, erase_low, erase_high, paste_effect, paste_low, paste_high
+    from class_confirmations semi join (select unnest($heads) as head, unnest($names) as class_name)
+    using (head, class_name)
+    order by head, confirmation, class_name
+"""
+
+
+@dataclass(frozen=True)
+class Summary:
+    coverage: Row
+    failures: list[Row]
+    classes: list[Row]  # flagged ones first, and nouns last; a head's others in the order of their verdicts
+    accuracy: dict[str, Row]  # by head
+    next_commands: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Confirmations:
+    classes: pa.Table
+    failures: list[Row]
+
+
+def summarise(run: StoredRun) -> Summary:
+    [coverage] = run.rows("from coverage")
+    classes = run.rows(_CLASSES, [list(VERDICTS)])
+    flagged = [row for row in classes if row["suspected_shortcut"]]
+    location = run.folder.location
+    commands = [["sql", location, "classes_by_reliance"]] if run.rows("from classes_by_reliance limit 1") else []
+    if coverage["explained"] and any(row["confirmation"] == "untested" for row in flagged):
+        commands.append(["confirm", location])
+    for row in run.rows(_EXAMPLE, [[row["class_name"] for row in flagged]]):
+        commands.append(["show", location, row["clip_id"], "--out", "clip.png"])
+    accuracy = {row["head"]: row for row in run.rows("from head_accuracy")}
+    return Summary(coverage, run.rows("from failures"), classes, accuracy, [*commands, ["sql", location]])
+
+
+def confirmations(run: StoredRun, tested: list[ClassKey]) -> Confirmations:
+    classes = run.arrow(_CONFIRMATIONS, {"heads": [head for head, _ in tested], "names": [name for _, name in tested]})
+    return Confirmations(classes, run.rows("from failures where stage = 'confirm'"))

@@ -1,0 +1,3 @@
+"""The verdicts that a class can get, from the one that matters most."""
+
+VERDICTS = ("appearance", "mixed", "inconclusive", "motion", "not_learned", "too_few_clips")
