@@ -19,10 +19,12 @@ import ray
 from testbed.colour_clips import write_colour_manifest
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.pipeline.committer import Committer
 from wherewhen_audit.pipeline.job import Job
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.ray.cluster import connected
+from wherewhen_audit.pipeline.ray.parcel import Parcel
 from wherewhen_audit.pipeline.ray.pool import Pool
 from wherewhen_audit.pipeline.ray.scheduler import Scheduler
 from wherewhen_audit.pipeline.retries import Backlog
@@ -60,7 +62,7 @@ def screen(clips: list[Clip], folder: RunFolder, pool: Pool) -> None:
     backlog = Backlog(map(Item, clips), len(clips), _BATCH_SIZE, fitted=False)
     with Claim(folder, print) as claim, Committer(folder, "screen", claim.verify, Progress()) as committer:
         job = Job(Setup.of(Screen(), {}), backlog, 0, committer, Progress())
-        Scheduler(job, pool, Sampling(4, 16, 16), None).run(lambda: None)
+        Scheduler(job, pool, Parcel(VideoFiles(Sampling(4, 16, 16)), "videos"), None).run(lambda: None)
 
 
 def main() -> None:

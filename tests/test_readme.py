@@ -1,6 +1,7 @@
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from testbed.tensor_clips import ColourClips, ColourNet
 from testbed.videos import write_class_folders
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -26,7 +28,7 @@ def examples(page, language):
 
 @pytest.mark.slow
 def test_the_examples_run_as_written(tmp_path, monkeypatch, capsys):
-    model_file, python_session = examples("README.md", "python")
+    one_call, model_file, python_session = examples("README.md", "python")
     (tmp_path / "model.py").write_text(model_file)
     (tmp_path / "my_project.py").write_text(MY_PROJECT)
     torch.manual_seed(0)
@@ -46,6 +48,13 @@ def test_the_examples_run_as_written(tmp_path, monkeypatch, capsys):
 
     exec(python_session, {})
     assert capsys.readouterr().out == "(8, 112, 112) (8,)\n"
+
+    exec(one_call, {"model": network, "dataset": ColourClips(6)})
+    assert capsys.readouterr().out.count("too_few_clips") == 3
+    one_logit = ColourNet(lambda score, video: score(video.transpose(1, 2))[:, 0])
+    items = ColourClips(4, wrap=lambda video, label, _: ((video.transpose(0, 1) - 0.45) / 0.225, label % 2))
+    shutil.rmtree("runs/mine")
+    exec(*examples("docs/python.md", "python"), {"model": one_logit, "dataset": items})
 
     names = {"model": network}
     exec(*examples("docs/method.md", "python"), names)

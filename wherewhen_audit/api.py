@@ -14,10 +14,12 @@ from typing import TYPE_CHECKING, Any
 from wherewhen_audit.errors import AuditError
 
 if TYPE_CHECKING:
+    import pandas as pd
     import pyarrow as pa
-    from torch import Tensor
+    from torch import Tensor, nn
 
     from wherewhen_audit.pipeline.check.preflight import Preflight
+    from wherewhen_audit.pipeline.inputs import Live
     from wherewhen_audit.queries.compare import Comparison
     from wherewhen_audit.queries.evaluation import Evaluation
     from wherewhen_audit.reports.figures.batch_masks import BatchMasks
@@ -27,6 +29,30 @@ if TYPE_CHECKING:
     from wherewhen_audit.reports.status import Status
     from wherewhen_audit.reports.summary import Confirmations, Summary
     from wherewhen_audit.schemas.config import RunConfig
+
+
+def audit(model: nn.Module | str | os.PathLike[str] | None, data: Any, **options: Any) -> Run:
+    """Audit a model on a dataset, and write the report into the run. The same call resumes.
+
+    `model` is an `nn.Module`, which is left as it was, or a SPEC. `data` is a dataset's name, a folder of class
+    folders, a manifest (a path or a DataFrame), or a torch Dataset whose items are `(video, label)` or
+    `(video, label, group)`. By default a video is (3, T, H, W) in [0, 1]; `layout`, `mean` and `std` say otherwise,
+    for the Dataset and the model alike.
+
+    `options` are those of the command `run`, such as `out`, `class_names` and `masks_per_class`. The work is done in
+    this process, unless `workers` or `address` asks for Ray.
+    """
+    from wherewhen_audit.pipeline.python_call import read_call
+
+    finished = run(*read_call(model, data, options))
+    finished.report()
+    return finished
+
+
+def compare(run_a: Run | str | os.PathLike[str], run_b: Run | str | os.PathLike[str]) -> pd.DataFrame:
+    """The paired change from one run to another in each class's reliance and accuracy. Needs no model and no video."""
+    first, second = (open_run(one) if isinstance(one, str | os.PathLike) else one for one in (run_a, run_b))
+    return compare_runs(first, second).changes.to_pandas()
 
 
 def open_run(
@@ -72,12 +98,12 @@ def own_the_process() -> None:
     keep_freed_memory()
 
 
-def run(config: RunConfig) -> Run:
+def run(config: RunConfig, live: Live | None = None) -> Run:
     from wherewhen_audit.pipeline.audit import run_audit
     from wherewhen_audit.pipeline.progress import terminal_progress
 
     with terminal_progress() as progress:
-        return open_run(run_audit(config, progress).location)
+        return open_run(run_audit(config, progress, live).location)
 
 
 def check(config: RunConfig, sample_size: int) -> Preflight:
@@ -178,8 +204,6 @@ def write_report(
     """The report, and where it was written: to `out`, or else into the run."""
     from wherewhen_audit.reports.html.document import build_report, save_report
 
-    if out is not None and out.suffix.lower() not in (".html", ".htm"):
-        raise AuditError(f"The report is an HTML file, and {out} is not. Give --out a name that ends in .html.")
     report = build_report(run, examples=examples, examples_for=examples_for, root=root)
     return report, save_report(report, run, out)
 

@@ -24,7 +24,7 @@ def explain_rows(tmp_path, body, frames):
 def test_decoded_masks_give_the_stored_prediction_and_curves_with_the_plain_model(tmp_path, scenes, video):
     [row] = explain_rows(tmp_path, "    return demo_model()", render(scenes[8:9]))
     clip, model, targets = video[8:9], demo_model(), {target["head"]: target for target in row["targets"]}
-    appearance, motion = torch.from_numpy(decode_appearance(row, 48))[None], torch.tensor([row["motion_mask"]])
+    appearance, motion = torch.from_numpy(decode_appearance(row, (48, 48)))[None], torch.tensor([row["motion_mask"]])
 
     def probability(head, edited):
         return model(edited)[head].softmax(1)[0, targets[head]["class_index"]].item()

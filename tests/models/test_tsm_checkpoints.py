@@ -133,3 +133,41 @@ def test_a_misspelt_published_name_gets_the_near_one():
 def test_a_safetensors_file_is_a_checkpoint_too(tmp_path, small):
     save_file(small.state_dict(), tmp_path / "tsm.safetensors")
     assert_same_logits(wa.load_model(tmp_path / "tsm.safetensors"), small, 8)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "expected"),
+    [
+        (
+            "dict(type='DenseSampleFrames', clip_len=1, num_clips=4), dict(type='Resize', scale=(-1, 128)), "
+            "dict(type='CenterCrop', crop_size=112)",
+            (4, "dense_centred", 16, 128, 112, "crop"),
+        ),
+        (
+            "dict(type='DecordInit', **backend), dict(type='SampleFrames', clip_len=4, frame_interval=3), "
+            "dict(type='Resize', scale=(64, 48), keep_ratio=False)",
+            (4, "dense_centred", 3, (48, 64), (48, 64), "squash"),
+        ),
+    ],
+)
+def test_mmaction2s_test_pipeline_is_followed(tmp_path, pipeline, expected):
+    config = f"backend = dict(io='disk')\nsteps = [{pipeline}]\ntest_dataloader = dict(dataset=dict(pipeline=steps))"
+    model = wa.load_model(files.save_mmaction2(tmp_path / "epoch_50.pth", MitTsm().state_dict(), config))
+    names = ("num_frames", "frame_rule", "frame_stride", "resize", "input_size", "fit")
+    assert tuple(getattr(model, name) for name in names) == expected
+
+
+def test_a_step_of_mmaction2s_that_is_not_built_in_is_refused_by_name(tmp_path):
+    config = "test_pipeline = [dict(type='CropByPerson')]"
+    with pytest.raises(wa.AuditError, match="the step CropByPerson"):
+        wa.load_model(files.save_mmaction2(tmp_path / "epoch_50.pth", MitTsm().state_dict(), config))
+
+
+@pytest.mark.parametrize(("stated", "std"), [({}, (0.229, 0.224, 0.225)), ({"std": [0.2, 0.3, 0.4]}, (0.2, 0.3, 0.4))])
+def test_only_epics_own_lightning_checkpoint_gets_epics_std(tmp_path, stated, std):
+    reference = MitTsm()
+    weights = {f"model.{key.removeprefix('module.')}": value for key, value in reference.state_dict().items()}
+    torch.save({"state_dict": weights, "hyper_parameters": stated | {"dense_sample": True}}, tmp_path / "last.ckpt")
+    model = wa.load_model(tmp_path / "last.ckpt")
+    assert_same_logits(model, reference, 8, std=std)
+    assert model.frame_rule == "dense_centred"

@@ -9,6 +9,7 @@ import torch
 import wherewhen_audit as wa
 from tests.models.published_files import MitTsm, random_clips, save_mit
 from tests.models.toy_project import colour_dataset, toy_model
+from wherewhen_audit.pipeline.config_file import build_config
 from wherewhen_audit.pipeline.inputs import prepare_inputs
 from wherewhen_audit.schemas.config import RunConfig
 
@@ -35,8 +36,8 @@ def test_every_form_of_output_becomes_logits_by_head(tmp_path, returns, heads):
         ({"top": "raise SystemExit(2)"}, "SystemExit"),
         ({"top": "def broken(:"}, "SyntaxError"),
         ({"returns": "video.view(7, 11)"}, r"\(B, 3, T, H, W\) = \(1, 3, 4, 32, 32\).*--num-frames"),
-        ({"returns": "scores.repeat(4, 1)"}, "one row a clip"),
-        ({"returns": "scores[0]"}, r"shape \(clips, classes\)"),
+        ({"returns": "scores.repeat(3, 1)"}, r"shape \(clips, classes\)"),
+        ({"returns": "None"}, "returned a NoneType"),
         ({"names": ["a", "b"]}, "has 2 names, but the model has 3"),
         ({"names": ["a", "b", "a"]}, "Two of the model's action classes are called 'a'"),
     ],
@@ -110,3 +111,21 @@ def test_a_model_without_gradients_can_only_be_screened(tmp_path, root, returns)
     with pytest.raises(wa.AuditError, match=r"gradient.*--masks-per-class 0"):
         prepare_inputs(RunConfig(**options))
     assert prepare_inputs(RunConfig(**options, masks_per_class=0)).out == "runs/folder"
+
+
+def test_code_from_a_library_is_part_of_a_runs_identity(tmp_path, root, monkeypatch):
+    spec = toy_model(tmp_path, returns="torch.nn.functional.softplus(scores)")
+    wa.audit(spec, root, out=tmp_path / "run", masks_per_class=0)
+    monkeypatch.setattr(torch.nn.functional, "softplus", torch.square)
+    with pytest.raises(wa.AuditError, match="the model computes something else"):
+        wa.audit(spec, root, out=tmp_path / "run", masks_per_class=0)
+
+
+def test_flags_and_config_keys_describe_a_model_alike(tmp_path):
+    text = 'layout = "tchw"\nmean = [0.1, 0.2, 0.3]\nstd = 0.5\nsize = [16, 24]\npathways = [4, 1]\n'
+    text += 'heads = "verb=0,noun=2"'
+    (tmp_path / "run.toml").write_text(text)
+    flags = {"layout": "BTCHW", "mean": "0.1, 0.2,0.3", "std": "0.5", "input_size": "16x24", "pathways": "4,1"}
+    from_file = build_config(tmp_path / "run.toml", {"dataset": "folder"})
+    assert from_file == build_config(None, flags | {"dataset": "folder", "heads": "verb=0, noun=2"})
+    assert (from_file.std, from_file.input_size, from_file.heads) == ((0.5,) * 3, (16, 24), {"verb": "0", "noun": "2"})

@@ -1,11 +1,13 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from tests.models.toy_project import colour_dataset, toy_model
+from testbed.videos import write_video
+from tests.models.toy_project import COLOURS, colour_dataset, toy_model
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.pipeline.check.findings import accuracy_findings
 
@@ -63,7 +65,12 @@ def test_missing_and_unreadable_files_are_counted_and_named(check, root, tmp_pat
         ({"returns": "scores.round()"}, 2, "problem Gradients .* zero everywhere"),
         ({"returns": "scores + 3 * torch.rand(scores.shape)"}, 2, "problem Output .* dropout"),
         ({"returns": "scores * torch.nan"}, 2, "problem Output It is not finite for 30 of 30"),
-        ({"returns": "scores.view(1, 3)"}, 2, "problem Model It fails on real clips: RuntimeError"),
+        ({"returns": "scores.view(1, 3)"}, 0, "note The model takes only batches of 1"),
+        ({"returns": "scores.view(-1, 3 if video.std() < 0.2 else 7)"}, 2, "problem Model It fails on real clips"),
+        ({"returns": "scores.cumsum(0)"}, 2, "problem Output .* batch_first"),
+        ({"returns": "scores + 0 / video.diff(dim=2).abs().amax((2, 3, 4))"}, 2, "problem Output .* the probe still"),
+        ({"returns": "scores.flip(1)"}, 2, "problem Set-up With --channels bgr, the model gets 30 of 30"),
+        ({"returns": "scores.abs().neg().where(scores > 0, scores - 50)"}, 2, "problem Set-up With --mean 0.485"),
     ],
 )
 def test_each_fault_of_a_model_is_found(check, model, code, line):
@@ -82,3 +89,13 @@ def test_one_swapped_pair_among_many_right_classes_is_pointed_out():
     accuracy, order = accuracy_findings("action", pairs)
     assert (accuracy.level, order.level) == ("ok", "warning")
     assert "JumpRope as JumpingJack" in order.text
+
+
+def test_a_model_that_needs_the_sides_of_the_frame_is_better_squashed(check, tmp_path):
+    for number in range(24):
+        frame = np.full((32, 96, 3), 30, np.uint8)
+        frame[:, :24, number % 3] = 250
+        write_video(tmp_path / f"wide/{COLOURS[number % 3]}/{number}.mp4", [frame] * 4)
+    code, text = check("--root", "wide", "--masks-per-class", "0")
+    assert (code, "With --fit squash, the model gets 24 of 24" in text) == (2, True)
+    assert check("--root", "wide", "--masks-per-class", "0", "--fit", "squash")[0] == 0

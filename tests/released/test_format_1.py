@@ -41,6 +41,13 @@ def values(nested):
     return [nested]
 
 
+def cut_down(value, model):
+    """Without the fields that were added since `model` was stored."""
+    if isinstance(model, dict):
+        return {name: cut_down(value[name], inner) for name, inner in model.items()}
+    return [cut_down(*pair) for pair in zip(value, model, strict=True)] if isinstance(model, list) else value
+
+
 def assert_answers(run, file, tolerance):
     """In any order of rows, and whatever columns were added since."""
     released = pq.read_table(file)
@@ -70,9 +77,8 @@ def test_every_view_gives_the_released_answers(keeps_cache):
 def test_the_record_and_the_clips_are_whole():
     run = wa.open_run("run")
     stored, opened = json.loads(Path("run/run.json").read_text()), run.record.model_dump(mode="json")
-    assert {name: values(opened[name])[: len(values(stored[name]))] for name in stored} == {
-        name: values(value) for name, value in stored.items()
-    }
+    stored["model"]["sampling"] |= {"fit": "crop"}
+    assert cut_down(opened, stored) == stored
     clip = run.clip("red-9")
     assert (clip.group, clip.labels, clip.metadata) == ("red-source-1", {"action": "red"}, {"place": "outdoors"})
     for row in run.rows("from explanations"):
@@ -92,13 +98,13 @@ def test_it_reports_with_pictures_and_gates():
 def test_it_resumes_without_recomputing_a_committed_clip():
     before = {stage: stored_rows(stage) for stage in STAGES}
     command("evaluate", *INPUTS, "--out=run", "--limit=36", "--masks-per-class=4", "--methods=fast,gradient,random")
-    assert {stage: stored_rows(stage) for stage in STAGES} == before
+    assert cut_down({stage: stored_rows(stage) for stage in STAGES}, before) == before
 
     command("run", *INPUTS, "--out=run", "--masks-per-class=5")
     command("confirm", "run", *INPUTS[-2:])
     for stage, added in zip(STAGES, (12, 3, 2), strict=True):
         rows = stored_rows(stage)
-        assert (rows[:-added], len(rows)) == (before[stage], len(before[stage]) + added)
+        assert cut_down(rows[:-added], before[stage]) == before[stage]
     for file in (PROJECT / "answers_once_resumed").iterdir():
         assert_answers(wa.open_run("run"), file, 1e-3)
 

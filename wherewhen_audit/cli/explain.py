@@ -8,9 +8,10 @@ from wherewhen_audit import api
 from wherewhen_audit.cli import console
 from wherewhen_audit.cli.options import with_options
 from wherewhen_audit.cli.show import FigureOption, print_figure
+from wherewhen_audit.schemas.config import options_about
 
 
-@with_options(["model", "classes", "num_frames", "resize", "input_size", "preset", "device"], required=["model"])
+@with_options([*options_about("model"), "preset", "device"], required=["model"])
 def explain(
     video: Annotated[str, typer.Argument(metavar="VIDEO", help="A video file, or a folder of frames.")],
     options: dict[str, Any],

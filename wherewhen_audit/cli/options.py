@@ -56,7 +56,7 @@ def _parameter(name: str, is_required: bool, help_text: str | None) -> inspect.P
     option, field = OPTIONS[name], RunConfig.model_fields[name]
     is_union = get_origin(field.annotation) in (Union, UnionType)
     kinds = [kind for kind in get_args(field.annotation) if kind is not NoneType] if is_union else [field.annotation]
-    kind: Any = kinds[0] if len(kinds) == 1 else str
+    kind: Any = kinds[0] if len(kinds) == 1 and get_origin(kinds[0]) is not Annotated else str  # else it parses text
     text = help_text or option.help
     if not field.is_required() and field.default is not None and kind is not bool:
         text = f"{text} Default: {field.default}."

@@ -28,7 +28,7 @@ def status(run: RunArgument) -> None:
     _line("Run", run)
     _line("State", found.state)
     _line("Dataset", f"{' '.join(filter(None, [record.dataset.name, record.dataset.split]))}, {record.dataset.root}")
-    _line("Model", f"{record.model.spec}, {sampling.num_frames} frames of {sampling.input_size} px")
+    _line("Model", f"{record.model.spec}, {sampling.num_frames} frames {sampling.geometry}")
     if hardware := next((one.hardware for one in reversed(record.invocations) if one.hardware), ""):
         _line("Workers", hardware)
     _print_counts(found)

@@ -66,4 +66,6 @@ def measure(problem: Problem, masks: MaskPair) -> Measurements:
 
 
 def _keeps_prediction(problem: Problem, logits: Logits) -> Tensor:
-    return torch.cat([logits[head].argmax(1, keepdim=True) == at for head, at in problem.targets.items()], 1).all(1)
+    answers = [problem.contest(one, head).argmax(1) for one in (logits, problem.intact) for head in problem.targets]
+    found, intact = torch.stack(answers).chunk(2)
+    return (found == intact).all(0)

@@ -1,12 +1,13 @@
 """Makes a network keep the contract: it is fed as it was trained, and its output becomes logits by head."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import torch
 import torch.fx
 from torch import Tensor, nn
+from torch.nn import functional
 
 from wherewhen_audit.models.contract import Logits, as_heads
 
@@ -25,7 +26,42 @@ class InputForm:
     mean: Sequence[float] | None = None  # with `std`, in the network's channel order
     std: Sequence[float] | None = None
     bgr: bool = False
-    frames_first: bool = False  # (B, T, 3, H, W)
+    layout: str = "CTHW"  # the order of a clip's axes
+    pathways: tuple[tuple[int, ...], ...] = ()  # if it takes a list of clips: the frames of each
+    fixed_batch_size: int | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one of a network's outputs becomes a head's logits."""
+
+    key: str | int | None  # in the output; None is the whole of it
+    shape: tuple[int, ...]  # for one clip, without axes of length 1: the classes, and perhaps the frames
+    frame_axis: int | None = None  # in the batch
+    over_frames: str = "mean"
+    kind: str = "logits"  # or softmax, or sigmoid
+
+    @property
+    def class_count(self) -> int:
+        return max(2, self.shape[0] if self.frame_axis != 1 else self.shape[1])
+
+    def scores(self, output: Any, clips: int) -> Tensor:
+        """(clips, outputs), as the network means them."""
+        values = (output if self.key is None else output[self.key]).reshape(clips, *self.shape)
+        if self.frame_axis is None:
+            return values
+        if self.over_frames == "last":
+            return values.select(self.frame_axis, -1)
+        return values.amax(self.frame_axis) if self.over_frames == "max" else values.mean(self.frame_axis)
+
+    def logits(self, output: Any, clips: int) -> Tensor:
+        values, limits = self.scores(output, clips).float(), torch.finfo(torch.float32)
+        if self.kind == "softmax":
+            values = values.clamp(min=limits.tiny).log()
+        elif self.kind == "sigmoid":
+            values = values.clamp(limits.tiny, 1 - limits.eps / 2).logit()
+        # One logit is that of the second class, against a first that scores 0.
+        return functional.pad(values, (1, 0)) if values.shape[1] == 1 else values
 
 
 @dataclass(frozen=True)
@@ -36,10 +72,11 @@ class OutputForm:
     probability is the sum of theirs.
     """
 
-    key: str | None = None  # the entry that holds the scores, in an output that has others
+    readings: Mapping[str, Reading] = field(default_factory=dict)  # by head; with none, `as_heads` applies
     heads: tuple[str, ...] = ()  # other names for the network's heads, in order
-    softmax_heads: tuple[str, ...] = ()  # those that give probabilities
     part_indices: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    keeps_contract: bool = False  # whether `as_heads` gives the same as the readings
+    is_whole: bool = True  # whether the readings leave no output out
 
 
 class Adapter(nn.Module):
@@ -60,8 +97,19 @@ class Adapter(nn.Module):
             self.register_buffer(f"{part}_actions", table, persistent=False)
 
     def forward(self, video: Tensor) -> Logits:
-        pixels = self._pixels(video)
-        return self._logits(self.network(pixels.transpose(1, 2) if self.takes.frames_first else pixels))
+        size = self.takes.fixed_batch_size
+        if size is None:
+            return self._logits(self.run_network(video), video.shape[0])
+        filled = torch.cat([video, video[-1:].expand(-len(video) % size, -1, -1, -1, -1)])
+        parts = [self._logits(self.run_network(clips), size) for clips in filled.split(size)]
+        return {head: torch.cat([part[head] for part in parts])[: len(video)] for head in parts[0]}
+
+    def run_network(self, video: Tensor) -> Any:
+        """The network's own output."""
+        pixels, axes = self._pixels(video), (0, *(1 + "CTHW".index(axis) for axis in self.takes.layout))
+        clips = [pixels[:, :, list(frames)] for frames in self.takes.pathways] or [pixels]
+        arranged = clips if self.takes.layout == "CTHW" else [clip.permute(*axes).contiguous() for clip in clips]
+        return self.network(arranged if self.takes.pathways else arranged[0])
 
     @property
     def run_framewise_layers(self) -> Callable[[Tensor], Tensor]:
@@ -70,23 +118,23 @@ class Adapter(nn.Module):
         return lambda frames: run(self._pixels(frames[:, :, None])[:, :, 0])
 
     def run_temporal_layers(self, encoded: Tensor) -> Logits:
-        return self._logits(self.network.run_temporal_layers(encoded))
+        return self._logits(self.network.run_temporal_layers(encoded), len(encoded))
 
     def _pixels(self, video: Tensor) -> Tensor:
         video = video.flip(1) if self.takes.bgr else video
         return video if self.mean is None or self.std is None else (video - self.mean) / self.std
 
-    def _logits(self, output: Any) -> Logits:
-        gives = self.gives
-        actions = {part: getattr(self, f"{part}_actions") for part in gives.part_indices}
-        return _audited(output[gives.key] if gives.key else output, gives.heads, gives.softmax_heads, actions)
+    def _logits(self, output: Any, clips: int) -> Logits:
+        actions = {part: getattr(self, f"{part}_actions") for part in self.gives.part_indices}
+        readings = {head: astuple(reading) for head, reading in self.gives.readings.items()}  # tracing takes tuples
+        return _audited(output, clips, readings, self.gives.heads, actions)
 
 
-def _audited(output: object, heads: Sequence[str], softmax_heads: Sequence[str], actions: dict[str, Tensor]) -> Logits:
-    own = as_heads(output)
+def _audited(
+    output: object, clips: int, readings: dict[str, tuple[Any, ...]], heads: Sequence[str], actions: dict[str, Tensor]
+) -> Logits:
+    own = {head: Reading(*reading).logits(output, clips) for head, reading in readings.items()} or as_heads(output)
     logits = {head: values.float() for head, values in zip(heads or own, own.values(), strict=True)}
-    for head in softmax_heads:
-        logits[head] = logits[head].clamp(min=torch.finfo(torch.float32).tiny).log()
     for part, table in actions.items():
         logits[part] = logits["action"][:, table].masked_fill(table < 0, -torch.inf).logsumexp(dim=2)
     return logits

@@ -1,27 +1,42 @@
 """What every loaded model does: RGB clips (B, 3, T, H, W) in [0, 1] in, logits by head out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.modules import held_modules
 from wherewhen_audit.schemas.model_card import ModelCard
+
+if TYPE_CHECKING:
+    from wherewhen_audit.models.adapter import InputForm, OutputForm
 
 Logits = dict[str, Tensor]
 
 
-def as_heads(output: object) -> Logits:
+# Names under which models return what is not a class score.
+_NOT_A_HEAD = re.compile(r"(.*_)?(feat(ure)?|emb(ed(ding)?)?|hidden(_state)?|latent|attn|attention|loss|aux)s?(_.*)?")
+
+
+def head_keys(output: object) -> dict[str, Any]:
+    """Where each head is in an output, going by its shape and names alone. None stands for the whole output."""
+    if isinstance(output, Mapping):
+        keys = [key for key, value in output.items() if isinstance(value, Tensor)]
+        if "logits" in keys and not {"action", "verb", "noun"} & set(keys):
+            return {"action": "logits"}
+        return {key: key for key in keys if not _NOT_A_HEAD.fullmatch(str(key).lower())}
+    if isinstance(output, tuple | list):
+        return {"verb": 0, "noun": 1} if len(output) == 2 else {}
+    return {"action": None}
+
+
+def as_heads(output: Any) -> Logits:
     """A tensor is the head `action`, a pair is `verb` and `noun`, and a dict names its own heads."""
-    heads: dict[str, object] = {}
-    if isinstance(output, Tensor):
-        heads = {"action": output}
-    elif isinstance(output, Mapping):
-        # Hugging Face models return a mapping with the one key `logits`.
-        heads = {"action": output["logits"]} if list(output) == ["logits"] else dict(output)
-    elif isinstance(output, tuple | list) and len(output) == 2:
-        heads = {"verb": output[0], "noun": output[1]}
+    heads = {head: output if key is None else output[key] for head, key in head_keys(output).items()}
     logits = {head: value for head, value in heads.items() if isinstance(value, Tensor) and value.ndim == 2}
     if not logits or len(logits) != len(heads):
         found = {head: tuple(v.shape) if isinstance(v, Tensor) else type(v).__name__ for head, v in heads.items()}
@@ -46,12 +61,18 @@ class Classifier(nn.Module):
         # A user's model also has code, which its card's hash covers and this one does not.
         self.code: dict[Path, bytes] = {}
         self.tensors_sha256 = card.weights_sha256
+        self.takes: InputForm | None = None  # what a built-in family applies itself
+        self.own_names: Any = None  # the class names that a user's network carries
+        self.forms: tuple[InputForm, OutputForm] | None = None  # those that were found for a user's network
+        # The hash and the form under which release 4ecd8ae ran these files, so that its runs resume.
+        self.as_released: tuple[str, dict[str, Any]] = (card.weights_sha256, {})
 
     def forward(self, video: Tensor) -> Logits:
         return as_heads(self.network(video))
 
     def moved_to(self, device: torch.device) -> "Classifier":
         """Unlike `to`, this also moves tensors that were never registered, such as a mean to subtract."""
-        for module in self.modules():
+        for module in held_modules(self).values():
             vars(module).update({name: v.to(device) for name, v in vars(module).items() if isinstance(v, Tensor)})
-        return self.to(device)
+            module.to(device)
+        return self

@@ -9,12 +9,17 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import device_of
 from wherewhen_audit.models.scorer import Scorer
-from wherewhen_audit.models.videos import noise_video
+from wherewhen_audit.models.videos import varied_video
 from wherewhen_audit.text import first_line
 
 NO_GRADIENT = "No gradient reaches the model's input"
 
-_MOST_BATCH_DEPENDENCE = 0.01
+NOT_REPEATABLE = (
+    "The model gives different outputs for the same clip, so its results cannot be repeated. Look for dropout that "
+    "stays on in evaluation mode."
+)
+
+_MOST_MOVEMENT = 0.01  # of the logits' range
 
 
 def gradient_error(fault: str) -> AuditError:
@@ -25,35 +30,41 @@ def gradient_error(fault: str) -> AuditError:
 
 
 class Diagnosis:
-    """Of a model on these clips, or else on noise. Each answer costs passes only when it is asked for."""
+    """Of a model on these clips, or else on made-up ones. Each answer costs passes only when it is asked for."""
 
     def __init__(self, model: Classifier, video: Tensor | None = None) -> None:
         self._model = model
-        self._video = noise_video(model.card.sampling).to(device_of(model)) if video is None else video
+        sampling = model.card.sampling
+        made_up = varied_video((sampling.num_frames, *sampling.frame_size), 2).to(device_of(model))
+        self._video = made_up if video is None else torch.cat([video, made_up.to(video.device)])[:2]
 
     @cached_property
-    def softmax_heads(self) -> tuple[str, ...]:
-        """The heads that give probabilities instead of logits."""
-        with torch.no_grad():
-            outputs = self._model(self._video.clone())  # not a Scorer's, since their own precision matters
-        return tuple(
-            head
-            for head, values in outputs.items()
-            if (values >= 0).all()
-            and (values.float().sum(1) - 1).abs().max() < max(1e-4, torch.finfo(values.dtype).eps)
+    def logits(self) -> Tensor:
+        """Of two clips in one batch, with the heads side by side."""
+        return self._score(self._video)
+
+    @cached_property
+    def is_repeatable(self) -> bool:
+        return not self._moved(self._score(self._video)) > _MOST_MOVEMENT  # NaN is another fault
+
+    @cached_property
+    def batch_fault(self) -> str | None:
+        """Each clip is tried: a recurrent layer that runs along the batch leaves the first as it is."""
+        moved = self._moved(torch.cat([self._score(clip[None]) for clip in self._video]))
+        if not (self.is_repeatable and moved > _MOST_MOVEMENT):
+            return None
+        return (
+            f"A clip's logits move by {moved:.0%} of their range when it is scored beside another clip. Look for a "
+            "recurrent or attention layer without batch_first=True, for batch statistics that stay on in eval mode, "
+            "and for reshapes that mix clips. If you score one clip at a time, give --batch-size 1."
         )
 
-    @cached_property
-    def batch_dependence(self) -> float:
-        """How far the first clip's logits move when it is scored again beside the others, as a share of their range."""
+    def _score(self, video: Tensor) -> Tensor:
         with torch.no_grad():
-            batches = (self._video[:1], self._video)
-            alone, together = (torch.cat(list(Scorer(self._model)(clips).values()), 1)[0] for clips in batches)
-        return float((alone - together).abs().max() / (alone.max() - alone.min()).clamp(min=1e-6))
+            return torch.cat(list(Scorer(self._model)(video).values()), 1)
 
-    @property
-    def is_repeatable(self) -> bool:
-        return not self.batch_dependence > _MOST_BATCH_DEPENDENCE  # NaN is another fault
+    def _moved(self, logits: Tensor) -> float:
+        return float((logits - self.logits).abs().max() / (self.logits.max() - self.logits.min()).clamp(min=1e-6))
 
     @property
     def gradient_fault(self) -> str | None:

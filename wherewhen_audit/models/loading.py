@@ -3,54 +3,75 @@
 import difflib
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
+from torch import nn
+
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import read_checkpoint
 from wherewhen_audit.models.families.huggingface import load_huggingface, locate_repository
-from wherewhen_audit.models.families.published import PUBLISHED
+from wherewhen_audit.models.families.published import PUBLISHED, PublishedModel
 from wherewhen_audit.models.families.user_code import load_user_model
+from wherewhen_audit.models.families.user_network import adopt, blaming_user_code
+from wherewhen_audit.models.forms import as_options, rerouted
+from wherewhen_audit.models.given import ClassNames, Given
+from wherewhen_audit.models.process_state import seeded
 from wherewhen_audit.models.sampling import PartialSampling
+from wherewhen_audit.schemas.config import flag
+from wherewhen_audit.schemas.model_card import AS_GIVEN, Size
 from wherewhen_audit.text import first_few
 
-ClassNames = Sequence[str] | Mapping[str, Sequence[str]]
+_PLUGINS = "wherewhen_audit.models"  # entry points: each takes the rest of a SPEC, and returns an nn.Module
 
 
 @dataclass(frozen=True)
 class ModelSource:
-    """A model on this machine's disk."""
+    """Where a model is built from."""
 
-    kind: Literal["checkpoint", "huggingface", "code"]
+    kind: Literal["checkpoint", "huggingface", "code", "plugin", "live"]
     path: Path  # absolute
     remote_name: str = ""  # the SPEC that downloads it, if there is one
     factory_name: str = ""
     import_folders: tuple[Path, ...] = ()  # where a user's code finds their other modules
+    network: nn.Module | None = None  # a live one
+
+    @property
+    def is_users(self) -> bool:
+        return self.kind in ("code", "plugin", "live")
 
 
 def load_model(
     spec: str | os.PathLike[str],
     num_frames: int | None = None,
-    resize: int | None = None,
-    input_size: int | None = None,
+    resize: Size | None = None,
+    input_size: Size | None = None,
     class_names: ClassNames | None = None,
 ) -> Classifier:
     """Load a module that maps RGB clips (B, 3, T, H, W) in [0, 1] to a dict of logits by head.
 
-    `spec` is a published model's name (`epic100-tsm`, ...), a checkpoint file, `hf:ID_OR_DIR` or `FILE.py:FACTORY`.
-    The other arguments give what the model does not say about itself. `class_names` is a list in the order of the
-    outputs, or a dict of lists by head. The result's `num_frames`, `resize`, `input_size` and `class_names` (a
-    dict by head, or None) are the settings that apply.
+    `spec` is a published model's name (`epic100-tsm`, ...), a checkpoint file, `hf:ID_OR_DIR`, `torchvision:NAME` or
+    `FILE.py:FACTORY`. The other arguments give what the model does not say about itself. `class_names` is a list in
+    the order of the outputs, or a dict of lists by head. The result's `num_frames`, `resize`, `input_size` and
+    `class_names` (a dict by head, or None) are the settings that apply.
     """
     spec = os.fspath(spec)
-    model = load_source(locate_model(spec), PartialSampling(num_frames, resize, input_size), class_names)
+    model = load_source(
+        locate_model(spec), Given(PartialSampling(num_frames, resize, input_size), class_names=class_names)
+    )
     model.card = replace(model.card, spec=spec)
+    if model.forms and isinstance(adapter := model.network, Adapter):  # a softmax is handed on as it is
+        readings = adapter.gives.readings
+        kept = {head: replace(one, kind="logits") for head, one in readings.items() if one.kind == "softmax"}
+        adapter.gives = replace(adapter.gives, readings={**readings, **kept})
     # As a user's model carries them, so that a factory can return this one.
-    vars(model).update(asdict(model.card.sampling), class_names=model.card.class_names or None)
+    vars(model).update(model.card.sampling.as_options(), class_names=model.card.class_names or None)
     return model
 
 
@@ -59,7 +80,10 @@ def locate_model(spec: str) -> ModelSource:
     if spec.startswith("hf:"):
         name = spec.removeprefix("hf:")
         return ModelSource("huggingface", locate_repository(name), "" if Path(name).expanduser().is_dir() else spec)
-    if published := PUBLISHED.get(spec):
+    prefix, colon, _ = spec.partition(":")
+    if colon and prefix in metadata.entry_points(group=_PLUGINS).names:
+        return ModelSource("plugin", Path.cwd(), spec)
+    if published := _torchvision_model(spec) if prefix == "torchvision" else PUBLISHED.get(spec):
         from wherewhen_audit.storage.downloads import fetch
 
         path = fetch(published.url, name=published.file_name, sha256_prefix=published.sha256_prefix)
@@ -86,32 +110,79 @@ def locate_model(spec: str) -> ModelSource:
     raise AuditError(f"The model {spec!r} is not a file, FILE.py:FACTORY, hf:ID_OR_DIR or a published name. {advice}")
 
 
-def load_source(
-    source: ModelSource,
-    given: PartialSampling,
-    class_names: ClassNames | None = None,
-    names_origin: str = "class_names",
-) -> Classifier:
-    if not source.path.exists():
-        raise AuditError(f"The model {source.path} does not exist here. Put it on a disk that every worker sees.")
-    if source.kind == "code":
-        model = load_user_model(source.path, source.factory_name, source.import_folders, given)
-    elif source.kind == "huggingface":
-        model = load_huggingface(source.path, given)
-    else:
-        model = _load_checkpoint(source.path, given)
+def _torchvision_model(spec: str) -> PublishedModel:
+    from wherewhen_audit.models.families.torchvision_video import published_model  # torchvision takes seconds to import
 
+    return published_model(spec.partition(":")[2])
+
+
+def load_source(source: ModelSource, given: Given) -> Classifier:
+    model = _load_users(source, given) if source.is_users else _load_built_in(source, given)
+    class_names, names_origin = given.class_names, given.names_origin
     counts = model.card.class_counts
     names = dict(model.card.class_names)
     if class_names is not None:
         names |= _names_by_head(class_names, counts, names_origin)
-    if names.keys() != counts.keys() and (own := getattr(model.network, "class_names", None)) is not None:
-        names = _names_by_head(own, counts, f"class_names in {source.path}") | names
+    if names.keys() != counts.keys() and model.own_names is not None:
+        names = _names_by_head(model.own_names, counts, f"class_names in {model.card.spec}") | names
     for head, head_names in names.items():
         if repeated := [name for name, count in Counter(head_names).items() if count > 1]:
             raise AuditError(f"Two of the model's {head} classes are called {repeated[0]!r}. Give each its own name.")
     model.card = replace(model.card, class_names=names)
     return model.eval()
+
+
+def _load_users(source: ModelSource, given: Given) -> Classifier:
+    if source.kind == "code":
+        _require_here(source.path)
+        return load_user_model(source.path, source.factory_name, source.import_folders, given)
+    with seeded():
+        if source.network is not None:
+            return _adopt_live(source.network, given)
+        prefix, _, name = source.remote_name.partition(":")
+        with blaming_user_code(f"The package that adds {prefix}: models failed on {name!r}"):
+            network = metadata.entry_points(group=_PLUGINS)[prefix].load()(name)
+        return adopt(network, source.remote_name, given)
+
+
+def _adopt_live(network: nn.Module, given: Given) -> Classifier:
+    spec, notes = type(network).__name__, list[str]()
+    if type(network).__module__.startswith("torchvision.models.video") and given.sampling.frame_rule != AS_GIVEN:
+        from wherewhen_audit.models.families.torchvision_video import with_own_transforms
+
+        given, notes = with_own_transforms(network, given)
+    model = adopt(network, spec, given)
+    model.notes += tuple(notes)
+    return model
+
+
+def _load_built_in(source: ModelSource, given: Given) -> Classifier:
+    """A family knows its own form. Only its colours can be overridden."""
+    _require_here(source.path)
+    options = given.form.known()
+    own = {"mean", "std", "channels", "batch_size", *(["layout"] if given.sampling.frame_rule == AS_GIVEN else [])}
+    for name in options.keys() - own:
+        if options[name] != "logits":
+            raise AuditError(f"{flag(name)} is for your own networks, and {source.path} is built in. Leave it out.")
+    is_hub = source.kind == "huggingface"
+    model = load_huggingface(source.path, given) if is_hub else _load_checkpoint(source.path, given.sampling)
+    takes = replace(model.takes or InputForm(), layout="CTHW")
+    wanted = InputForm(
+        given.form.mean or takes.mean, given.form.std or takes.std, options.get("channels", "bgr" * takes.bgr) == "bgr"
+    )
+    stated, form = (as_options(one, OutputForm()) for one in (takes, wanted))
+    model.as_released = model.as_released[0], {k: v for k, v in (stated | model.as_released[1]).items() if v}
+    model.card = replace(model.card, form=form)
+    if form != stated:
+        model.network = Adapter(model.network, rerouted(takes, wanted))
+        changed = [name for name in ("mean", "std", "channels") if form.get(name) != stated.get(name)]
+        model.notes += tuple(f"{flag(name)} overrides the model's own {stated.get(name, 'rgb')}." for name in changed)
+    return model
+
+
+def _require_here(path: Path) -> None:
+    if not path.exists():
+        raise AuditError(f"The model {path} does not exist here. Put it on a disk that every worker sees.")
 
 
 def _load_checkpoint(path: Path, given: PartialSampling) -> Classifier:

@@ -1,4 +1,4 @@
-"""What a worker needs to build the audited model. Small enough to send with every actor."""
+"""What a worker needs to build the audited model."""
 
 import atexit
 import contextlib
@@ -11,14 +11,15 @@ from pathlib import Path
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Adapter, OutputForm
 from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.loading import ModelSource, load_source, locate_model
-from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.schemas.model_card import ModelCard
 
 
 @dataclass(frozen=True)
 class ModelRecipe:
     source: ModelSource
+    given: Given
     card: ModelCard  # of the model as audited: every class named, summed heads included
     tensors_sha256: str  # of the network that the driver built
     working_folder: Path  # the driver's: a factory may open files by relative paths
@@ -27,13 +28,12 @@ class ModelRecipe:
 
     def load(self) -> Classifier:
         """Uses the driver's files where this machine sees them."""
-        sampling = self.card.sampling
         source, folder = self._local_source(), self.working_folder
         with contextlib.chdir(folder if folder.is_dir() else os.curdir):
-            model = load_source(source, PartialSampling(sampling.num_frames, sampling.resize, sampling.input_size))
+            model = load_source(source, self.given)
         if model.tensors_sha256 != self.tensors_sha256:
             raise AuditError(
-                f"{self.source.path} no longer gives the weights that this run started with. Keep the model's files "
+                f"{self.card.spec} no longer gives the weights that this run started with. Keep the model's files "
                 "unchanged during a run, and have a factory build the same model every time."
             )
         return self.adapt(model)
@@ -41,11 +41,13 @@ class ModelRecipe:
     def adapt(self, model: Classifier) -> Classifier:
         """The loaded model with the heads of `card`."""
         network = Adapter(model.network, gives=self.gives) if self.gives else model.network
-        return Classifier(network, self.card).eval()
+        adapted = Classifier(network, self.card).eval()
+        adapted.forms = model.forms
+        return adapted
 
     def _local_source(self) -> ModelSource:
         """The driver's file, or else a download or a copy on this machine."""
-        if self.source.remote_name and not self.source.path.exists():
+        if self.source.remote_name and not self.source.is_users and not self.source.path.exists():
             return locate_model(self.source.remote_name)
         if all(path.is_file() and path.read_bytes() == text for path, text in self.code.items()):
             return self.source

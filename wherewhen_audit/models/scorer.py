@@ -45,22 +45,26 @@ class Scorer:
 
         return score
 
-    @contextlib.contextmanager
-    def _running(self, device: torch.device) -> Iterator[None]:
-        modules = list(getattr(self.model, "modules", tuple)())
-        training = [module for module in modules if module.training]
-        with contextlib.ExitStack() as stack:
-            for module in training:
-                module.training = False
-                stack.callback(setattr, module, "training", True)
-            if device.type in ("cpu", "cuda"):
-                stack.enter_context(torch.autocast(device.type, torch.bfloat16, enabled=self.reduced_precision))
-            if device.type == "cuda":
-                # cuDNN has no gradient for a recurrent layer in evaluation mode, and would round float32 to 10 bits.
-                recurrent = torch.is_grad_enabled() and any(isinstance(module, nn.RNNBase) for module in modules)
-                enabled = torch.backends.cudnn.enabled and not recurrent
-                stack.enter_context(torch.backends.cudnn.flags(enabled=enabled, allow_tf32=False))
-            yield
+    def _running(self, device: torch.device) -> contextlib.AbstractContextManager[None]:
+        return running(self.model, device, reduced_precision=self.reduced_precision)
+
+
+@contextlib.contextmanager
+def running(model: Any, device: torch.device, *, reduced_precision: bool = False) -> Iterator[None]:
+    modules = list(getattr(model, "modules", tuple)())
+    training = [module for module in modules if module.training]
+    with contextlib.ExitStack() as stack:
+        for module in training:
+            module.training = False
+            stack.callback(setattr, module, "training", True)
+        if device.type in ("cpu", "cuda"):
+            stack.enter_context(torch.autocast(device.type, torch.bfloat16, enabled=reduced_precision))
+        if device.type == "cuda":
+            # cuDNN has no gradient for a recurrent layer in evaluation mode, and would round float32 to 10 bits.
+            recurrent = torch.is_grad_enabled() and any(isinstance(module, nn.RNNBase) for module in modules)
+            enabled = torch.backends.cudnn.enabled and not recurrent
+            stack.enter_context(torch.backends.cudnn.flags(enabled=enabled, allow_tf32=False))
+        yield
 
 
 def _float(output: object) -> Logits:

@@ -3,19 +3,31 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from wherewhen_audit.schemas.model_card import Sampling
 
 
 def as_video(frames: np.ndarray, device: torch.device | None = None) -> Tensor:
-    """From decoded bytes (..., T, H, W, 3) to (..., 3, T, H, W)."""
-    return torch.tensor(frames, device=device).movedim(-1, -4).contiguous() / 255
+    """From decoded bytes, or floats in [0, 1], (..., T, H, W, 3) to (..., 3, T, H, W)."""
+    video = torch.tensor(frames, device=device).movedim(-1, -4).contiguous()
+    return video if video.is_floating_point() else video / 255
 
 
 def noise_video(sampling: Sampling) -> Tensor:
     """One clip, the same every time."""
-    shape = (1, 3, sampling.num_frames, sampling.input_size, sampling.input_size)
+    shape = (1, 3, sampling.num_frames, *sampling.frame_size)
     return torch.rand(shape, generator=torch.Generator().manual_seed(0))
+
+
+def varied_video(clip_shape: tuple[int, ...], clips: int) -> Tensor:
+    """Made-up clips of shape (T, H, W), the same every time. Unlike noise, they differ in colour, layout and motion."""
+    generator = torch.Generator().manual_seed(0)
+
+    def layer(*cells: int) -> Tensor:
+        return functional.interpolate(torch.rand(1, 3, *cells, generator=generator), clip_shape, mode="trilinear")
+
+    return torch.cat([0.35 * layer(2, 1, 1) + 0.45 * layer(4, 4, 4) + 0.2 * layer(*clip_shape) for _ in range(clips)])
 
 
 def take_frames(video: Tensor, source: Tensor) -> Tensor:

@@ -1,12 +1,13 @@
 """The audit: plan, then every stage in turn. The same call resumes."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import cast
 
-from wherewhen_audit.errors import FailureKind
+from wherewhen_audit.errors import AuditError, FailureKind
+from wherewhen_audit.models.modules import borrowed
 from wherewhen_audit.models.process_state import process_state_kept
-from wherewhen_audit.pipeline.inputs import prepare_inputs
+from wherewhen_audit.pipeline.inputs import Live, prepare_inputs
 from wherewhen_audit.pipeline.plan import leading_head, masks_expected, plan_clips
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.resume import sample_video_hashes
@@ -16,12 +17,12 @@ from wherewhen_audit.pipeline.steps.registry import STAGES
 from wherewhen_audit.pipeline.steps.stage import Settings, Setup
 from wherewhen_audit.pipeline.work import Failure
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.storage.ledger import succeeded
+from wherewhen_audit.storage.ledger import screened_items, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
 
 
-def run_audit(config: RunConfig, progress: Progress) -> RunFolder:
-    with open_audit("run", config, progress) as session:
+def run_audit(config: RunConfig, progress: Progress, live: Live | None = None) -> RunFolder:
+    with open_audit("run", config, progress, live) as session:
         for setup in plan_and_screen(session, {}):
             if setup.stage.is_in_run(config):
                 session.complete(setup, setup.stage.choose(session, [setup]))
@@ -29,9 +30,9 @@ def run_audit(config: RunConfig, progress: Progress) -> RunFolder:
 
 
 @contextmanager
-def open_audit(command: str, config: RunConfig, progress: Progress) -> Iterator[Session]:
-    with process_state_kept():
-        inputs = prepare_inputs(config)
+def open_audit(command: str, config: RunConfig, progress: Progress, live: Live | None = None) -> Iterator[Session]:
+    with process_state_kept(), nullcontext() if live is None or live.model is None else borrowed(live.model):
+        inputs = prepare_inputs(config, live)
         for note in inputs.notes:
             progress.note(note)
         with Session(command, config, inputs, progress).opened() as session:
@@ -41,9 +42,16 @@ def open_audit(command: str, config: RunConfig, progress: Progress) -> Iterator[
 
 def plan_and_screen(session: Session, given: Mapping[str, Settings]) -> list[Setup]:
     """Returns the later stages' setups. `given` holds settings, by stage, to show instead of the config's."""
-    screen, *later = (session.set_up(stage, given.get(name)) for name, stage in STAGES.items())
+    stages = {name: stage for name, stage in STAGES.items() if stage.applies_to(session.config)}
+    screen, *later = (session.set_up(stage, given.get(name)) for name, stage in stages.items())
     _plan(session, screen)
-    session.complete(screen, screen.stage.choose(session, [screen]))
+    try:
+        session.complete(screen, screen.stage.choose(session, [screen]))
+    except BaseException:
+        with suppress(AuditError):
+            _label_items(session, screen)  # so that the partial run has verdicts
+        raise
+    _label_items(session, screen)
     outcomes = session.outcomes(screen)
     if not succeeded(outcomes):
         failed = (outcomes[clip.clip_id] for clip in session.plan)
@@ -60,5 +68,19 @@ def _plan(session: Session, screen: Setup) -> None:
     plan = plan_clips(inputs.clips, head, config.seed, config.limit, absent, begun)
     if config.masks_per_class:  # an estimate until the screening is done
         session.record.masks_planned = masks_expected(plan, head, absent, config.masks_per_class)
-    session.record.video_hashes |= sample_video_hashes(plan)
+    if inputs.item_labels is None:
+        session.record.video_hashes |= sample_video_hashes(plan)
+    else:
+        plan, _ = inputs.item_labels.applied(plan, screened_items(session.folder, screen.settings_hash))
     session.save_plan(plan)
+
+
+def _label_items(session: Session, screen: Setup) -> None:
+    """A torch Dataset's labels and groups are stored with its scores, and go from there into the plan."""
+    if item_labels := session.inputs.item_labels:
+        rows = screened_items(session.folder, screen.settings_hash)
+        plan, notes = item_labels.applied(session.plan, rows)
+        for note in notes:
+            session.progress.note(note)
+        session.record.notes += notes
+        session.save_plan(plan)

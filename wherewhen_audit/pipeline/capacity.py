@@ -49,7 +49,7 @@ def require_room(nodes: Sequence[Node], config: RunConfig, on_gpus: bool) -> Non
 def first_batch_size(sampling: Sampling, needs_gradients: bool, memory_bytes_per_worker: float) -> int:
     """Depends on no measurement, so that a CPU run forms the same batches every time."""
     pixels = min(_BATCH_PIXELS, memory_bytes_per_worker / _BYTES_PER_PIXEL * (1 if needs_gradients else 4))
-    return max(1, min(LARGEST_BATCH, int(pixels / (sampling.num_frames * sampling.input_size**2))))
+    return max(1, min(LARGEST_BATCH, int(pixels / (sampling.num_frames * math.prod(sampling.frame_size)))))
 
 
 def _cpu_workers(node: Node) -> int:

@@ -3,6 +3,7 @@
 import difflib
 import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,21 @@ def build_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
             raise AuditError("Name the dataset with --dataset, or with `dataset` in a --config file.") from None
         where = flag(name) if name in flags else f"{file}: {name} ="
         rule = "Input should be a whole number from 0, or 'all'" if name == "masks_per_class" else problem["msg"]
-        raise AuditError(f"{where} {values[name]!r}: {rule.replace('Input', 'it', 1)}.") from None
+        raise AuditError(
+            f"{where} {values[name]!r}: {rule.removeprefix('Value error, ').replace('Input', 'it', 1)}."
+        ) from None
+    if config.classes and config.class_names:
+        raise AuditError("--classes and --class-names both name the classes. Leave one out.")
     for name in ("address", "clip_timeout_seconds") if config.in_process else ():
         if getattr(config, name) is not None:
             raise AuditError(f"{flag(name)} needs Ray, and --workers 0 runs without it. Leave one of the two out.")
     return config
+
+
+def named_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A Python call's keywords, under the options' own names. None is an option that is not given."""
+    options = {_option_name(key, "There is no option"): value for key, value in keywords.items() if value is not None}
+    return {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in options.items()}
 
 
 def tidied(name: str, value: Any) -> Any:
@@ -51,18 +62,23 @@ def _read_options(file: Path) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for key, value in table.items():
         name = key.lower().replace("-", "_")
-        name = OPTION_NAMES.get(name, name)
-        if isinstance(value, dict):
+        if isinstance(value, dict) and name not in ("heads", "class_names"):
             raise AuditError(f"{file}: [{key}] is a table. Options go at the top level, under no heading.")
-        if name not in OPTIONS:
-            near = difflib.get_close_matches(name, OPTION_NAMES, n=1)
-            advice = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(OPTION_NAMES)}."
-            raise AuditError(f"{file}: unknown key {key!r}. {advice}")
+        name = _option_name(key, f"{file}: unknown key")
         if name in options:
             raise AuditError(f"{file} sets {name} twice. Remove one.")
         if isinstance(value, str) and any(character < " " for character in value):
             raise AuditError(f"{file}: {key} = {value!r} holds a control character. {_BACKSLASH_ADVICE}")
-        if isinstance(value, bool) and RunConfig.model_fields[name].annotation is not bool:
+        if isinstance(value, bool) and RunConfig.model_fields[name].annotation not in (bool, bool | None):
             raise AuditError(f"{file}: {key} takes a value, not true or false.")  # pydantic would read 1 or 0
         options[name] = str(value) if name == "split" and isinstance(value, int) else value
     return options
+
+
+def _option_name(key: str, complaint: str) -> str:
+    name = key.lower().replace("-", "_")
+    if name not in OPTION_NAMES:
+        near = difflib.get_close_matches(name, OPTION_NAMES, n=1)
+        advice = f"Did you mean {near[0]!r}?" if near else f"The keys are {', '.join(OPTION_NAMES)}."
+        raise AuditError(f"{complaint} {key!r}. {advice}")
+    return OPTION_NAMES[name]

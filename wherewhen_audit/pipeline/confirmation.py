@@ -16,7 +16,7 @@ from wherewhen_audit.pipeline.session import Session
 from wherewhen_audit.pipeline.steps.confirm import Confirm
 from wherewhen_audit.queries.class_lookup import ClassKey
 from wherewhen_audit.schemas.config import OPTIONS, RunConfig, options_about
-from wherewhen_audit.schemas.run_record import Invocation
+from wherewhen_audit.schemas.run_record import TORCH_DATASET, Invocation
 from wherewhen_audit.storage.run_folder import RunFolder
 
 
@@ -25,6 +25,10 @@ def run_confirm(
 ) -> None:
     """`options` are a run's: where its inputs now are, and hardware."""
     last = folder.read_record().invocations[-1]
+    if folder.read_record().dataset.name == TORCH_DATASET or (
+        folder.read_record().model.family == "user" and not (last.options.get("model") or options.get("model"))
+    ):
+        raise AuditError(f"{folder.location} was made from Python objects, which a command cannot find again.")
     with process_state_kept():
         config, inputs = _find_inputs(last, options)
         with Session("confirm", config, replace(inputs, out=folder.location), progress).opened() as session:
@@ -38,7 +42,7 @@ def run_confirm(
 
 def _find_inputs(last: Invocation, options: Mapping[str, Any]) -> tuple[RunConfig, Inputs]:
     """The last command's paths are read from the folder that it ran in."""
-    values = {name: last.options.get(OPTIONS[name].also or name) for name in options_about("inputs")}
+    values = {name: last.options.get(OPTIONS[name].also or name) for name in options_about("data", "model")}
     for name, value in options.items():
         values[name] = _from_here(tidied(name, value)) if OPTIONS[name].text == "path" else value
     config = build_config(None, values | {"masks_per_class": 0})

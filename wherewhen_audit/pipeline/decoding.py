@@ -1,6 +1,5 @@
 """Decodes a batch. Under Ray it is a CPU task, whose frames go to a worker without passing through the driver."""
 
-import os
 import socket
 import time
 from collections import defaultdict
@@ -9,20 +8,18 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.fs as pafs
 
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
+from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.pipeline.work import Failure
-from wherewhen_audit.schemas.model_card import Sampling
-from wherewhen_audit.storage import files
+from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.text import describe
 
 
 @dataclass(frozen=True)
 class DecodeReport:
-    outcomes: list[list[float] | Failure]  # for each clip, its frame times or why it has none
+    outcomes: list[Row | Failure]  # for each clip, the columns that came with its frames, or why it has none
     unseen_paths: list[str]  # those of the failures that this machine cannot open at all
     seconds: float
     host: str
@@ -30,7 +27,7 @@ class DecodeReport:
 
 def decode_batch(
     clips_with_companions: Sequence[tuple[Clip, ...]],
-    sampling: Sampling,
+    source: FrameSource,
     time_limit: Callable[[int], AbstractContextManager[object]] = nullcontext,
 ) -> tuple[np.ndarray, DecodeReport]:
     """The frames are (clips that decoded, 1 + companions, T, H, W, 3). `time_limit` takes a number of clips."""
@@ -43,13 +40,13 @@ def decode_batch(
     unseen_paths = []
     for path, segments in by_path.items():
         with time_limit(len(segments)):
-            results = _decode_segments(list(segments.values()), sampling)
-            if all(isinstance(result, ClipError) for result in results) and not can_see(path):
+            results = _decode_segments(list(segments.values()), source)
+            if all(isinstance(result, ClipError) for result in results) and not source.can_see(path):
                 unseen_paths.append(path)
         decoded.update(zip(segments, results, strict=True))
 
     frames = []
-    outcomes: list[list[float] | Failure] = []
+    outcomes: list[Row | Failure] = []
     for clips in clips_with_companions:
         found = []
         for clip in clips:
@@ -61,21 +58,14 @@ def decode_batch(
             found.append(result)
         else:
             frames.append([one.frames for one in found])
-            outcomes.append(found[0].frame_times)
+            outcomes.append({"frame_times": found[0].frame_times} | found[0].columns)
     report = DecodeReport(outcomes, unseen_paths, time.perf_counter() - started, socket.gethostname())
-    return np.array(frames, np.uint8), report
+    return np.array(frames), report
 
 
-def can_see(path: str) -> bool:
+def _decode_segments(clips: list[Clip], source: FrameSource) -> Sequence[DecodedClip | ClipError]:
     try:
-        return files.info(path).type != pafs.FileType.NotFound if files.is_remote(path) else os.access(path, os.R_OK)
-    except OSError:
-        return False
-
-
-def _decode_segments(clips: list[Clip], sampling: Sampling) -> Sequence[DecodedClip | ClipError]:
-    try:
-        return decode_clips(clips, sampling)
+        return source.read(clips)
     except ImportError:
         raise  # the machine's fault, not the clip's
     except Exception as error:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 
+from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import choose_device
@@ -19,33 +20,34 @@ from wherewhen_audit.pipeline.steps.stage import Item
 from wherewhen_audit.pipeline.work import Answerer, Call, Trouble
 from wherewhen_audit.schemas.config import RunConfig
 
-Decoding = tuple[list[Item], Future[tuple[np.ndarray, DecodeReport]]]
+Decoding = tuple[list[Item], Callable[[], tuple[np.ndarray, DecodeReport]]]
 
 
 class InProcessRunner:
-    def __init__(self, model: Classifier, config: RunConfig, stop: StopRequest) -> None:
+    def __init__(self, model: Classifier, frames: FrameSource, config: RunConfig, stop: StopRequest) -> None:
         self._host = Host(model, choose_device(config.device), config.gpus_per_worker)
         self._answerer = Answerer(self._host.fitting_batch_size)
-        self._sampling, self._stop = model.card.sampling, stop
+        self._frames, self._stop = frames, stop
         self.devices = Counter([self._host.device_name])
         self.memory_bytes_per_worker = allocated_memory_bytes()
 
     def run(self, job: Job, between_rounds: Callable[[], None]) -> None:
-        """The next batch is decoded while the model works on this one."""
+        """The next batch of files is decoded while the model works on this one."""
         with ThreadPoolExecutor(1) as decoder:
             ahead = None
             while job.retries.clips_left:
                 between_rounds()
                 items, decoding = ahead or self._start_decoding(job, decoder)
-                ahead = self._start_decoding(job, decoder) if job.backlog else None
-                frames, report = decoding.result()
+                ahead = self._start_decoding(job, decoder) if job.backlog and self._frames.reads_in_any_thread else None
+                frames, report = decoding()
                 if (call := job.accept_decoded(items, report)) and job.admits(call):
                     self._work(job, call, frames)
                 job.committer.flush()
 
     def _start_decoding(self, job: Job, decoder: ThreadPoolExecutor) -> Decoding:
         items = job.backlog.take(workers=1)
-        return items, decoder.submit(decode_batch, [(item.clip, *item.companions) for item in items], self._sampling)
+        decode = partial(decode_batch, [(item.clip, *item.companions) for item in items], self._frames)
+        return items, decoder.submit(decode).result if self._frames.reads_in_any_thread else decode
 
     def _work(self, job: Job, call: Call, frames: np.ndarray) -> None:
         job.progress.working()

@@ -32,7 +32,7 @@ class Job:
                 failures.append((item, outcome))
             else:
                 call.items.append(item)
-                columns = {"decode_seconds": report.seconds / len(items), "frame_times": outcome}
+                columns = {"decode_seconds": report.seconds / len(items)} | outcome
                 call.rows.append(key_columns(self.setup, item) | columns)  # each stage keeps the columns it has
         self.retries.failed(failures, working_mates=len(call.items))
         return call if call.items else None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Literal
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 
 PerClass = int | Literal["all"]
 
@@ -51,11 +52,14 @@ def clips_to_explain(
     seed: int,
     per_class: PerClass,
     begun: Collection[str],
+    *,
+    is_multi_label: bool = False,
 ) -> list[Clip]:
     """Up to `per_class` screened clips of each class, correct ones first. An unlabelled clip goes by its prediction."""
 
     def label(clip: Clip) -> str:
-        return clip.labels.get(head, predicted[clip.clip_id])
+        own = clip.labels.get(head, predicted[clip.clip_id]).split(LABEL_SEPARATOR if is_multi_label else "\0")
+        return predicted[clip.clip_id] if predicted[clip.clip_id] in own else own[0]
 
     def priority(clip: Clip) -> tuple[bool, bool]:
         return clip.clip_id not in begun, label(clip) != predicted[clip.clip_id]

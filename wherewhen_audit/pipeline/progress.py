@@ -1,5 +1,6 @@
 """What a run tells whoever is watching: on stderr, a live bar in a terminal and a line now and then in a log."""
 
+import html
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from rich.console import Console
 from wherewhen_audit.text import clock, printable
 
 _LOG_SECONDS = 30
+_NOTEBOOK_SECONDS = 0.5
 
 
 class Progress:
@@ -68,17 +70,34 @@ class TerminalProgress(Progress):
             )
 
 
+class NotebookProgress(TerminalProgress):
+    """Rewrites one output for each stage, and so needs no widgets."""
+
+    def begin(self, title: str, total: int, done: int) -> None:
+        from IPython.display import display
+
+        self._output, self._shown = display({"text/plain": title}, raw=True, display_id=True), 0.0
+        super().begin(title, total, done)
+
+    def _show(self, detail: str, *, log: bool) -> None:
+        if log or time.monotonic() > self._shown + _NOTEBOOK_SECONDS:
+            self._shown = time.monotonic()
+            text = f"{self._title}: {self._done:,} of {self._total:,} clips, {detail}"
+            bar = f'<progress value="{self._done}" max="{max(1, self._total)}"></progress> {html.escape(text)}'
+            self._output.update({"text/plain": text, "text/html": bar}, raw=True)
+
+
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
-    err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+    err = Console(markup=False, emoji=False, highlight=False, stderr=True, force_jupyter=False)
     bars = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(24),
         rich.progress.MofNCompleteColumn(),
         rich.progress.TextColumn("{task.fields[detail]}"),
         console=err,
-        disable=not err.is_interactive,
+        disable=not err.is_interactive or Console().is_jupyter,
         refresh_per_second=2,
     )
     with bars:
-        yield TerminalProgress(bars)
+        yield (NotebookProgress if Console().is_jupyter else TerminalProgress)(bars)

@@ -2,28 +2,35 @@
 
 import os
 import platform
+import random
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.torch_items import same_signature
 from wherewhen_audit.datasets.video.fingerprint import video_hash
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.pipeline.inputs import Inputs
 from wherewhen_audit.schemas.config import OPTIONS, RunConfig, flag
 from wherewhen_audit.schemas.model_card import ModelCard
-from wherewhen_audit.schemas.run_record import DatasetRecord, Invocation, RunRecord
+from wherewhen_audit.schemas.run_record import FORMAT_VERSION, DatasetRecord, Invocation, RunRecord
 from wherewhen_audit.storage.files import name_of
-from wherewhen_audit.storage.ledger import has_results, latest_outcomes, succeeded
+from wherewhen_audit.storage.ledger import has_results, latest_outcomes, screened_items, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _PACKAGES = ("wherewhen-audit", "torch", "torchvision", "ray", "av", "pyarrow", "numpy")
 _HASHED_VIDEOS = 32
 _HASHING_SECONDS = 3
+_REREAD_ITEMS = 8
+_ROUNDING_SHARE = 3e-4  # of the logits: more than float32 differs by from one device to another
 
 
 def resumed_record(folder: RunFolder, inputs: Inputs) -> RunRecord:
@@ -41,14 +48,19 @@ def resumed_record(folder: RunFolder, inputs: Inputs) -> RunRecord:
             raise AuditError(f"{folder.location} has results but no run.json. Restore it, or give another --out.")
         return RunRecord(dataset=now, model=inputs.card, settings={}, current={})
     record = folder.read_record()
-    differences = _dataset_differences(record.dataset, now) + _model_differences(record.model, inputs.card)
-    differences = differences or _video_differences(folder, record, inputs.clips)
-    if not differences:
-        return record.model_copy(update={"dataset": now, "model": inputs.card})  # either may have moved
+    differences = _dataset_differences(record.dataset, now) + _model_differences(
+        _in_todays_terms(record, inputs), inputs.card
+    )
+    if not differences and inputs.item_labels:
+        differences = _item_differences(folder, record, inputs)
+    elif not differences:
+        differences = _video_differences(folder, record, inputs.clips)
+    if not differences:  # either may have moved
+        return record.model_copy(update={"dataset": now, "model": inputs.card, "format_version": FORMAT_VERSION})
     if has_results(folder):
         raise AuditError(
             f"{folder.location} holds an audit of something else: {'; '.join(differences)}. "
-            "Undo the change, or start a new run with another --out."
+            "Undo the change, give the earlier value as an option, or start a new run with another --out."
         )
     for part in folder.stored_parts("screen"):  # failures only, perhaps for the very reason that was just put right
         folder.delete(f"screen/{part.name}")
@@ -102,17 +114,57 @@ def _video_differences(folder: RunFolder, record: RunRecord, clips: list[Clip]) 
     return []
 
 
+def _item_differences(folder: RunFolder, record: RunRecord, inputs: Inputs) -> list[str]:
+    """Reads a few of a torch Dataset's screened items again."""
+    stored = screened_items(folder, record.current.get("screen", ""))
+    clips = [
+        inputs.clips[int(clip_id)]
+        for clip_id in random.Random(0).sample(sorted(stored), min(len(stored), _REREAD_ITEMS))
+    ]
+    for clip, item in zip(clips, inputs.frames.read(clips), strict=True):
+        if isinstance(item, ClipError):
+            return [f"{clip.path} was screened, and now cannot be read ({item})"]
+        then, now = stored[clip.clip_id], item.columns
+        for part in ("label", "group"):
+            if changed := _changed(f"the {part} of {clip.path}", then[f"item_{part}"], now[f"item_{part}"]):
+                return changed
+        if inputs.is_repeatable and not same_signature(then["item_signature"], now["item_signature"]):
+            return [f"{clip.path} gives other frames than were screened"]
+    return []
+
+
+def _in_todays_terms(record: RunRecord, inputs: Inputs) -> ModelCard:
+    """Format 1 has another hash of a user's model, and does not say how a model was fed and read."""
+    card, (released_sha256, released_form) = record.model, inputs.as_released
+    if card.form is not None:
+        return card
+    sha256 = inputs.card.weights_sha256 if card.weights_sha256 == released_sha256 else card.weights_sha256
+    return replace(card, weights_sha256=sha256, form=released_form)
+
+
 def _model_differences(then: ModelCard, now: ModelCard) -> list[str]:
     found = []
-    for name, value in vars(now.sampling).items():
-        found += _changed(
-            f"the sampling's {flag(name) if name in OPTIONS else name}", getattr(then.sampling, name), value
+    before = then.sampling.as_options()
+    for name, value in now.sampling.as_options().items():
+        is_unused = name == "frame_stride" and not now.sampling.frame_rule.startswith("dense")
+        found += (
+            _changed(f"the sampling's {flag(name) if name in OPTIONS else name}", before[name], value)
+            if not is_unused
+            else []
         )
+    old_form, new_form = then.form or {}, now.form or {}
+    for name in sorted(old_form | new_form):
+        usual = {"channels": "rgb", "output": "logits"}.get(name)
+        found += _changed(f"the model's {flag(name)}", old_form.get(name, usual), new_form.get(name, usual))
     if then.weights_sha256 != now.weights_sha256:
         found.append(
             f"the model was {then.spec} (hash {then.weights_sha256[:8]}) and is now {now.spec} "
             f"(hash {now.weights_sha256[:8]}), with other weights or code"
         )
+    elif not found and len(then.probe_logits) == len(now.probe_logits) > 0:
+        moved = np.abs(np.subtract(then.probe_logits, now.probe_logits)).max()
+        if moved > _ROUNDING_SHARE * max(np.ptp(then.probe_logits), np.abs(then.probe_logits).max()):
+            found.append(f"the model computes something else: its logits for a made-up clip have moved by {moved:.3g}")
     if changed := _changed("the model's class count", then.class_counts, now.class_counts):
         return found + changed
     for head, names in now.class_names.items():

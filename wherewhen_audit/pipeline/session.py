@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
@@ -25,6 +26,9 @@ from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.compaction import compact, repair
 from wherewhen_audit.storage.ledger import Outcome, latest_outcomes, succeeded
+
+if TYPE_CHECKING:
+    from wherewhen_audit.queries.run import StoredRun
 
 _SAVE_SECONDS = 10
 
@@ -83,6 +87,13 @@ class Session:
         if shown:
             record.current[stage.name] = setup.settings_hash
         return setup
+
+    def stored_run(self) -> "StoredRun":
+        """What is committed so far, open for questions."""
+        from wherewhen_audit.queries.run import StoredRun
+
+        self.save_record()
+        return StoredRun(self.folder, {}, ())
 
     def outcomes(self, setup: Setup) -> dict[str, Outcome]:
         return latest_outcomes(self.folder, setup.stage.name, setup.settings_hash)
@@ -146,10 +157,10 @@ class Session:
 
     def _started_runner(self) -> Runner:
         if self._runner is None and self.inputs.model is not None:
-            self._runner = InProcessRunner(self.inputs.model, self.config, self._stop)
+            self._runner = InProcessRunner(self.inputs.model, self.inputs.frames, self.config, self._stop)
         elif self._runner is None:
             from wherewhen_audit.pipeline.ray.runner import ray_runner  # --workers 0 never imports Ray
 
-            runner = ray_runner(self.inputs.recipe, self.config, self._stop, self.progress.note)
+            runner = ray_runner(self.inputs.recipe, self.inputs.frames, self.config, self._stop, self.progress.note)
             self._runner = self._resources.enter_context(runner)
         return self._runner

@@ -7,19 +7,17 @@ from typing import Any
 
 import torch
 
-from wherewhen_audit.datasets.annotations.class_names import read_class_names
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.masks.explain import explain_tensor
 from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, perturb
-from wherewhen_audit.models.adapter import Adapter, OutputForm
-from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import choose_device
 from wherewhen_audit.models.diagnosis import Diagnosis
-from wherewhen_audit.models.loading import load_model
+from wherewhen_audit.models.loading import load_source, locate_model
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.config_file import build_config
+from wherewhen_audit.pipeline.inputs import given_by
 from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
 from wherewhen_audit.reports.figures.evidence import draw_evidence
 from wherewhen_audit.storage import files
@@ -47,11 +45,10 @@ def explain_file(
     """`options` are those of a run whose whole dataset is this video."""
     config = build_config(None, {**options, "dataset": path})
     clip, device = _video_clip(path, start_seconds, duration_seconds), choose_device(config.device)
-    names = read_class_names(config.classes) if config.classes else None
-    model = load_model(config.model or "", config.num_frames, config.resize, config.input_size, names)
+    model = load_source(locate_model(config.model or ""), given_by(config)).moved_to(device)
     decoded = decode_clip(clip, model.card.sampling)
     video = as_video(decoded.frames[None], device)
-    model = _giving_logits(model.moved_to(device), video)
+    Diagnosis(model, video).require_gradient()
     masks = explain_tensor(model, video, config.preset, seed)
     with torch.no_grad():
         intact, masked = model(video.clone()), model(perturb(video, masks.appearance, masks.keep))
@@ -64,15 +61,6 @@ def explain_file(
     if model.card.class_names.keys() != intact.keys():
         warnings.append("The model does not name its classes, so they are numbered. Give --classes for names.")
     return ClipFigure(clip.clip_id, evidence, answers, warnings)
-
-
-def _giving_logits(model: Classifier, video: torch.Tensor) -> Classifier:
-    diagnosis = Diagnosis(model, video)
-    diagnosis.require_gradient()
-    if not diagnosis.softmax_heads:
-        return model
-    network = Adapter(model.network, gives=OutputForm(softmax_heads=diagnosis.softmax_heads))
-    return Classifier(network, model.card, model.notes).eval()
 
 
 def _answer(head: str, names: list[str] | None, intact: torch.Tensor, masked: torch.Tensor) -> Answer:

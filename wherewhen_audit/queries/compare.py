@@ -9,9 +9,10 @@ from wherewhen_audit.queries.database import Database
 from wherewhen_audit.queries.library import read_sql
 from wherewhen_audit.queries.run import StoredRun
 
-_OUTCOMES = "select clip_id, head, label, correct, source_group from predictions where label is not null"
+_OUTCOMES = "select clip_id, head, label from predictions where label is not null"
 _RANKED = {
     "verdicts": "from class_verdicts",
+    "hits": "select clip_id, head, label, correct, source_group from probe_predictions where probe = 'intact'",
     "replicates": "from reliance_replicates join model_classes using (head, class_index)",
 }
 

@@ -75,7 +75,7 @@ class StoredRun:
             reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
             raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
         motion, keep = np.array(row["motion_mask"], np.float32), np.array(row["keep"], bool)
-        return StoredMasks(decode_appearance(row, self.record.model.sampling.input_size), motion, keep)
+        return StoredMasks(decode_appearance(row, self.record.model.sampling.frame_size), motion, keep)
 
     def clip(self, clip_id: str) -> Clip:
         row = self._row("stored_plan", clip_id)

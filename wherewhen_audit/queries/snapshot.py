@@ -53,6 +53,7 @@ class Snapshot:
         tables: dict[str, Callable[[], pa.Table | pa.RecordBatchReader]] = {
             "stored_plan": lambda: self.plan,
             "model_classes": self._classes,
+            "multi_label_heads": lambda: pa.table({"head": pa.array(self.record.model.multi_label_heads, pa.string())}),
             "stored_settings": self._settings,
         }
         for stage, table in self.folder.tables.items():

@@ -1,27 +1,46 @@
-"""A stored run as users hold it: it answers queries, and what it gives displays itself in a notebook."""
+"""A stored run as users hold it: it answers queries, writes its report, and displays itself in a notebook.
 
+Drawing is imported when it is needed, since matplotlib is slow to load.
+"""
+
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.queries.run import StoredMasks, StoredRun
-from wherewhen_audit.schemas.model_card import Sampling
 
 
 @dataclass(frozen=True)
 class ClipMasks(StoredMasks):
-    _clip: Clip = field(repr=False)
-    _sampling: Sampling = field(repr=False)
-    _frame_times: list[float] | None = field(repr=False)
+    _run: StoredRun = field(repr=False)
+    _clip_id: str = field(repr=False)
 
     def _repr_png_(self) -> bytes:
-        from wherewhen_audit.reports.figures.notebook import stored_masks_png  # matplotlib is slow to import
+        from wherewhen_audit.reports.figures.notebook import stored_masks_png
+        from wherewhen_audit.reports.figures.stored_clip import find_clips
 
-        return stored_masks_png(self.appearance, self.motion, self.keep, self._clip, self._sampling, self._frame_times)
+        [stored] = find_clips(self._run, [self._clip_id]).values()
+        return stored_masks_png(self.appearance, self.motion, self.keep, stored.footage())
 
 
 class Run(StoredRun):
     def masks(self, clip_id: str) -> ClipMasks:
         masks = super().masks(clip_id)
-        [row] = self.rows("select frame_times from clips where clip_id = ?", [str(clip_id)])
-        footage = self.clip(clip_id), self.record.model.sampling, row["frame_times"]
-        return ClipMasks(masks.appearance, masks.motion, masks.keep, *footage)
+        return ClipMasks(masks.appearance, masks.motion, masks.keep, self, str(clip_id))
+
+    def report(
+        self, out: str | os.PathLike[str] | None = None, *, examples: int = 20, examples_for: Sequence[str] = ()
+    ) -> str:
+        """Write the HTML report to `out`, or else into the run, and say where."""
+        from wherewhen_audit.reports.html.document import build_report, save_report
+
+        built = build_report(
+            self, examples=examples, examples_for=[examples_for] if isinstance(examples_for, str) else examples_for
+        )
+        return save_report(built, self, None if out is None else Path(out).expanduser())
+
+    def _repr_html_(self) -> str:
+        from wherewhen_audit.reports.html.document import findings_html
+
+        return findings_html(self)

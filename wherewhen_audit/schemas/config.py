@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS
+from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS, Fit, FrameRule
+from wherewhen_audit.schemas.option_values import ClassNames, Heads, InputSize, Layout, Mean, Pathways, Resize, Std
 
-Topic = Literal["inputs", "plan", "hardware"]
+Topic = Literal["data", "model", "plan", "hardware"]
 
 
 @dataclass(frozen=True)
@@ -25,33 +26,66 @@ def _within_limits(name: str) -> Any:
 
 
 _DATASETS = "epic, epic55, epic100, egtea, ssv2, kinetics, ucf101, hmdb51, filelist, folder or manifest."
-_MODELS = "A published name (epic100-tsm, ...), a checkpoint, hf:ID_OR_DIR or FILE.py:FACTORY."
+_MODELS = "A published name (epic100-tsm, ...), a checkpoint, hf:ID_OR_DIR, torchvision:NAME or FILE.py:FACTORY."
 
 
 class RunConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    dataset: Annotated[str, Option("inputs", "NAME", _DATASETS, "word")]
-    root: Annotated[str | None, Option("inputs", "DIR", "The folder that holds the videos.", "path")] = None
+    dataset: Annotated[str, Option("data", "NAME", _DATASETS, "word")]
+    root: Annotated[str | None, Option("data", "DIR", "The folder that holds the videos.", "path")] = None
     annotations: Annotated[
-        str | None, Option("inputs", "PATH", "The annotation file or folder. Default: sought in the root.", "path")
+        str | None, Option("data", "PATH", "The annotation file or folder. Default: sought in the root.", "path")
     ] = None
     split: Annotated[
-        str | None, Option("inputs", "NAME", "The split to audit. Default: the dataset's labelled, held-out one.")
+        str | None, Option("data", "NAME", "The split to audit. Default: the dataset's labelled, held-out one.")
     ] = None
-    model: Annotated[str | None, Option("inputs", "SPEC", _MODELS, "path")] = None
+    model: Annotated[str | None, Option("model", "SPEC", _MODELS, "path")] = None
     classes: Annotated[
-        str | None, Option("inputs", "FILE", "The model's class names, in the order of its outputs.", "path")
+        str | None, Option("model", "FILE", "The model's class names, in the order of its outputs.", "path")
     ] = None
     num_frames: Annotated[
-        int | None, Option("inputs", "T", "Frames per clip, where the model does not say.", also="frames")
+        int | None, Option("model", "T", "Frames per clip, where the model does not say.", also="frames")
     ] = _within_limits("num_frames")
     resize: Annotated[
-        int | None, Option("inputs", "PX", "Short side after resizing, where the model does not say.")
-    ] = _within_limits("resize")
+        Resize | None, Option("model", "PX", "Size after resizing, as --fit says, where the model does not say.")
+    ] = None
     input_size: Annotated[
-        int | None, Option("inputs", "PX", "Side of the centre crop, where the model does not say.", also="size")
-    ] = _within_limits("input_size")
+        InputSize | None,
+        Option("model", "PX", "Side of the centre crop, or HEIGHTxWIDTH, where the model does not say.", also="size"),
+    ] = None
+    fit: Annotated[
+        Fit | None, Option("model", None, "Whether a frame is cropped, squashed or padded to its size.", "word")
+    ] = None
+    frame_rule: Annotated[FrameRule | None, Option("model", "RULE", "How frames are chosen.", "word")] = None
+    frame_stride: Annotated[int | None, Option("model", "N", "The step of a dense frame rule.")] = _within_limits(
+        "frame_stride"
+    )
+    class_names: Annotated[
+        ClassNames | None, Option("model", "A,B,...", "The class names themselves, instead of --classes.")
+    ] = None
+    layout: Annotated[Layout | None, Option("model", "AXES", "The order of a clip's axes, if not CTHW.")] = None
+    mean: Annotated[Mean | None, Option("model", "R,G,B", "Subtracted from pixels in [0, 1].")] = None
+    std: Annotated[Std | None, Option("model", "R,G,B", "Pixels are then divided by this.")] = None
+    channels: Annotated[
+        Literal["rgb", "bgr"] | None, Option("model", None, "The order of the colours that the model takes.", "word")
+    ] = None
+    pathways: Annotated[
+        Pathways | None, Option("model", "N,N", "For a model that takes a list of clips: each one's step in time.")
+    ] = None
+    output: Annotated[
+        Literal["logits", "softmax", "sigmoid"] | None, Option("model", None, "What the model's scores are.", "word")
+    ] = None
+    heads: Annotated[
+        Heads | None, Option("model", "[HEAD=]KEY,...", "Which outputs are class scores, by name or position.")
+    ] = None
+    frame_axis: Annotated[int | None, Option("model", "1|2", "The axis of time, in scores for each frame.")] = Field(
+        default=None, ge=1, le=2
+    )
+    over_frames: Annotated[
+        Literal["mean", "last", "max"] | None, Option("model", None, "How frames' scores become a clip's.", "word")
+    ] = None
+    multi_label: Annotated[bool | None, Option("model", None, "A clip may have any number of labels.")] = None
 
     out: Annotated[str | None, Option("plan", "RUN", "The run's folder or S3 URI. Default: runs/DATASET.", "path")] = (
         None
@@ -105,8 +139,8 @@ OPTIONS = {
 OPTION_NAMES = {name: name for name in OPTIONS} | {option.also: name for name, option in OPTIONS.items() if option.also}
 
 
-def options_about(topic: Topic) -> list[str]:
-    return [name for name, option in OPTIONS.items() if option.topic == topic]
+def options_about(*topics: Topic) -> list[str]:
+    return [name for name, option in OPTIONS.items() if option.topic in topics]
 
 
 def flag(name: str) -> str:

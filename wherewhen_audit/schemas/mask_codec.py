@@ -27,14 +27,14 @@ def encode_masks(grid: np.ndarray, motion: np.ndarray, keep: np.ndarray) -> dict
     }
 
 
-def decode_appearance(row: Mapping[str, Any], size: int) -> np.ndarray:
-    """`Ma` of an explain row: (T, size, size) float32 in [0, 1]."""
+def decode_appearance(row: Mapping[str, Any], size: tuple[int, int]) -> np.ndarray:
+    """`Ma` of an explain row: (T, *size) float32 in [0, 1]."""
     if row["upsampling"] != UPSAMPLING:
         raise AuditError(f"This mask uses the upsampling {row['upsampling']!r}. Upgrade wherewhen-audit to read it.")
     height, width = row["grid_height"], row["grid_width"]
     levels = np.frombuffer(zlib.decompress(row["appearance_mask"]), np.uint8).reshape(-1, height, width)
     grid = (levels / 255) ** 2
-    return (_interpolation(height, size) @ grid @ _interpolation(width, size).T).clip(0, 1).astype(np.float32)
+    return (_interpolation(height, size[0]) @ grid @ _interpolation(width, size[1]).T).clip(0, 1).astype(np.float32)
 
 
 def _interpolation(cells: int, pixels: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What a run must know about a model without loading it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Final, Literal
 
 FrameRule = Literal[
     "segment_centres",  # index i is floor((i + 0.5) * N / T)
@@ -9,6 +9,16 @@ FrameRule = Literal[
     "dense_from_start",  # T even steps over a span of T * frame_stride * fps / 30 frames, from frame 0
     "dense_centred",  # every frame_stride-th frame, centred in the clip
 ]
+
+Fit = Literal[
+    "crop",  # the short side goes to `resize`, and the shape is kept
+    "squash",  # both sides go to `resize`
+    "pad",  # the whole frame goes within `resize`, between black bars
+]
+Size = int | tuple[int, int]  # in pixels: a side, or a height and a width
+
+AS_GIVEN: Final = "as_given"  # the frame rule of a torch Dataset, which chooses and resizes its own frames
+LABEL_SEPARATOR = "|"  # between a clip's labels in a multi-label head
 
 SAMPLING_LIMITS = {"num_frames": (2, 128), "resize": (8, 2048), "input_size": (8, 1024), "frame_stride": (1, 1024)}
 
@@ -18,11 +28,47 @@ class Sampling:
     """How a clip becomes the model's input."""
 
     num_frames: int
-    resize: int  # short side, in pixels
-    input_size: int  # centre crop, in pixels
-    frame_rule: FrameRule = "segment_centres"
+    resize: int  # in pixels, as `fit` says
+    input_size: int  # height of the centre crop that follows, in pixels
+    frame_rule: FrameRule | Literal["as_given"] = "segment_centres"
     frame_stride: int | None = None  # dense rules only
     antialias: bool = True  # True is PIL's bilinear resize; False is OpenCV's
+    fit: Fit = "crop"
+    resize_width: int | None = None  # this and the next are None where the width equals the height
+    input_width: int | None = None
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        return self.input_size, self.input_width or self.input_size
+
+    @property
+    def resized_size(self) -> tuple[int, int]:
+        return self.resize, self.resize_width or self.resize
+
+    def as_options(self) -> dict[str, Any]:
+        """As a user states it."""
+        options = {name: value for name, value in vars(self).items() if not name.endswith("_width")}
+        return options | {"resize": as_size(*self.resized_size), "input_size": as_size(*self.frame_size)}
+
+    @property
+    def geometry(self) -> str:
+        """What is done to a frame, in words."""
+        resized, crop = ("{}x{} px".format(*size) for size in (self.resized_size, self.frame_size))
+        if self.frame_rule == AS_GIVEN:
+            return f"at {crop}"
+        if self.fit == "crop":
+            return f"resized to a short side of {self.resize} px and centre-cropped to {crop}"
+        return f"{'squashed' if self.fit == 'squash' else 'padded'} to {resized}" + (
+            f" and centre-cropped to {crop}" if crop != resized else ""
+        )
+
+
+def as_size(height: int, width: int) -> Size:
+    return height if height == width else (height, width)
+
+
+def sides(size: Size) -> tuple[int, int]:
+    return (size[0], size[1]) if isinstance(size, tuple | list) else (size, size)
 
 
 @dataclass(frozen=True)
@@ -34,3 +80,6 @@ class ModelCard:
     class_counts: dict[str, int]  # by head
     class_names: dict[str, list[str]]  # by head, in output order; a head without names is left out
     trained_on: tuple[str, str] | None = None  # (dataset, split), where known
+    multi_label_heads: tuple[str, ...] = ()  # those whose classes are each present or absent, whatever the others are
+    form: dict[str, Any] | None = None  # how it is fed and read, by option, where that is not the contract's way
+    probe_logits: list[float] = field(default_factory=list)  # on made-up clips: a sign of what a user's model computes

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from wherewhen_audit.schemas.model_card import ModelCard
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+TORCH_DATASET = "torch"  # the name of a dataset that was a Python object
 
 
 def settings_hash(settings: dict[str, Any]) -> str:

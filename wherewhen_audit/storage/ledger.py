@@ -35,11 +35,17 @@ def has_results(folder: RunFolder) -> bool:
     return any(batch["error"].null_count for batch in folder.dataset("screen").to_batches(columns=["error"]))
 
 
+def screened_items(folder: RunFolder, settings_hash: str) -> dict[str, dict[str, Any]]:
+    """What came with the frames of each item of a torch Dataset."""
+    rows = stored_rows(folder, "screen", settings_hash, ["clip_id", "item_label", "item_group", "item_signature"])
+    return {row["clip_id"]: row for row in rows if row["item_label"] is not None}
+
+
 def predicted_classes(folder: RunFolder, record: RunRecord, head: str) -> dict[str, str]:
-    """By clip, for those that were screened."""
+    """The top class by clip, for those that were screened."""
     return {
         row["clip_id"]: record.model.class_names[head][prediction["class_index"]]
         for row in stored_rows(folder, "screen", record.current["screen"], ["clip_id", "predictions"])
-        for prediction in row["predictions"] or ()
+        for prediction in reversed(row["predictions"] or ())  # in a multi-label head, other labels follow the top one
         if prediction["head"] == head
     }

@@ -1,12 +1,16 @@
 """`manifest`: a CSV with a row for each clip."""
 
 import re
+from typing import Any
+
+import numpy as np
 
 from wherewhen_audit.datasets.annotations.text_files import Table, plain_name, read_table
 from wherewhen_audit.datasets.annotations.times import parse_seconds
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import absent_from_list, assemble
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 from wherewhen_audit.storage import files
 
 _HEAD_BY_COLUMN = {"label": "action", "action": "action", "verb": "verb", "noun": "noun"}
@@ -35,6 +39,18 @@ def read_manifest(root: str | None, annotations: str | None, split: str | None) 
         action_parts=_action_parts(clips),
         notes=_notes_on_columns(table.columns, bool(heads)),
     )
+
+
+def manifest_text(frame: Any) -> str:
+    """A DataFrame as the CSV that it stands for. A cell that lists several labels becomes one with bars between."""
+
+    def cell(value: object) -> object:
+        is_list = isinstance(value, list | tuple | set | np.ndarray)
+        return LABEL_SEPARATOR.join(sorted(map(str, value))) if is_list else value  # type: ignore[call-overload]
+
+    named = frame.reset_index(drop=not any(frame.index.names))
+    # Whole numbers stay whole in a column that has gaps.
+    return named.map(cell).convert_dtypes().to_csv(index=False, lineterminator="\n")
 
 
 def _action_parts(clips: list[Clip]) -> dict[str, tuple[str, str]]:

@@ -1,9 +1,13 @@
 """Datasets by name."""
 
 import os
+import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
+from importlib import metadata
+from pathlib import Path
 
 from wherewhen_audit.datasets.clips import ClipSet
 from wherewhen_audit.datasets.readers.egtea import read_egtea
@@ -12,13 +16,18 @@ from wherewhen_audit.datasets.readers.file_list import read_file_list
 from wherewhen_audit.datasets.readers.folder import read_folder
 from wherewhen_audit.datasets.readers.hmdb51 import read_hmdb51
 from wherewhen_audit.datasets.readers.kinetics import read_kinetics
-from wherewhen_audit.datasets.readers.manifest import read_manifest
+from wherewhen_audit.datasets.readers.manifest import manifest_text, read_manifest
 from wherewhen_audit.datasets.readers.ssv2 import read_ssv2
 from wherewhen_audit.datasets.readers.ucf101 import read_ucf101
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
+from wherewhen_audit.text import describe
 
-READERS: dict[str, Callable[[str | None, str | None, str | None], ClipSet]] = {
+Reader = Callable[[str | None, str | None, str | None], ClipSet]  # of the root, the annotations and the split
+
+_PLUGINS = "wherewhen_audit.readers"  # entry points: each takes the same, and returns a manifest as a DataFrame
+
+READERS: dict[str, Reader] = {
     "folder": read_folder,
     "manifest": read_manifest,
     "filelist": read_file_list,
@@ -40,13 +49,35 @@ def read_dataset(
     split: str | None = None,
 ) -> ClipSet:
     """Every annotated clip, present or not. Raises AuditError if none is present."""
-    reader = READERS.get(name.lower())
+    readers = _added_readers() | READERS
+    reader = readers.get(name.lower())
     if reader is None:
-        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name.lower(), READERS, n=1))
-        raise AuditError(f"There is no dataset named {name!r}.{hint} The datasets are {', '.join(READERS)}.")
+        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name.lower(), readers, n=1))
+        raise AuditError(f"There is no dataset named {name!r}.{hint} The datasets are {', '.join(readers)}.")
     try:
         return reader(
             files.absolute(root) if root else None, files.absolute(annotations) if annotations else None, split
         )
     except OSError as error:
         raise AuditError(f"The dataset cannot be read: {error}") from error
+
+
+def is_dataset_name(name: str) -> bool:
+    return name.lower() in _added_readers() | READERS
+
+
+def _added_readers() -> dict[str, Reader]:
+    return {point.name.lower(): partial(_read_added, point) for point in metadata.entry_points(group=_PLUGINS)}
+
+
+def _read_added(point: metadata.EntryPoint, root: str | None, annotations: str | None, split: str | None) -> ClipSet:
+    try:
+        text = manifest_text(point.load()(root, annotations, split))
+    except AuditError:
+        raise
+    except Exception as error:  # the reader is not our code
+        raise AuditError(f"The reader {point.name} ({point.value}) failed: {describe(error)}") from error
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"{point.name}.csv")
+        path.write_text(text, encoding="utf-8")
+        return replace(read_manifest(root or files.absolute("."), str(path), None), split=split)

@@ -1,5 +1,6 @@
 """Clips as the frames that a model sees."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow.fs as pafs
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.datasets.video.frame_clips import FrameClips
 from wherewhen_audit.datasets.video.resizing import resize_and_crop
 from wherewhen_audit.datasets.video.video_clips import VideoClips
@@ -19,9 +21,19 @@ from wherewhen_audit.storage import files
 
 
 @dataclass(frozen=True)
-class DecodedClip:
-    frames: np.ndarray  # uint8 RGB, (T, H, W, 3)
-    frame_times: list[float]  # of the frames that were decoded, in seconds from the video's start
+class VideoFiles:
+    sampling: Sampling
+    reads_in_any_thread = True
+
+    def read(self, clips: Sequence[Clip]) -> Sequence[DecodedClip | ClipError]:
+        return decode_clips(clips, self.sampling)
+
+    def can_see(self, path: str) -> bool:
+        try:
+            is_remote = files.is_remote(path)
+            return files.info(path).type != pafs.FileType.NotFound if is_remote else os.access(path, os.R_OK)
+        except OSError:
+            return False
 
 
 def decode_clip(clip: Clip, sampling: Sampling) -> DecodedClip:

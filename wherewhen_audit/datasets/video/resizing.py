@@ -1,5 +1,7 @@
 """A decoded picture as the model's input."""
 
+import math
+
 import numpy as np
 from PIL import Image
 
@@ -7,17 +9,35 @@ from wherewhen_audit.schemas.model_card import Sampling
 
 
 def resize_and_crop(image: Image.Image, sampling: Sampling) -> np.ndarray:
-    """Short side to `resize`, then the central square, with torchvision's rounding. Only that square is computed."""
-    left, right = _crop_in_source(image.width, min(image.size), sampling)
-    top, bottom = _crop_in_source(image.height, min(image.size), sampling)
-    size, box = (sampling.input_size, sampling.input_size), (left, top, right, bottom)
+    """Resizes as `fit` says, then takes the centre, with torchvision's rounding. Only that centre is computed."""
+    height, width = sampling.frame_size
+    resized_height, resized_width = _resized_size(image, sampling)
+    left, right, columns = _span(image.width, resized_width, width)
+    top, bottom, rows = _span(image.height, resized_height, height)
+    size, box = (columns, rows), (left, top, right, bottom)
     if sampling.antialias:
-        return np.asarray(image.resize(size, Image.Resampling.BILINEAR, box))
-    # Unlike `resize`, `transform` reads only the four nearest pixels, as OpenCV does.
-    return np.asarray(image.transform(size, Image.Transform.EXTENT, box, Image.Resampling.BILINEAR))
+        picture = image.resize(size, Image.Resampling.BILINEAR, box)
+    else:  # unlike `resize`, `transform` reads only the four nearest pixels, as OpenCV does
+        picture = image.transform(size, Image.Transform.EXTENT, box, Image.Resampling.BILINEAR)
+    bars = [(spare // 2, spare - spare // 2) for spare in (height - rows, width - columns, 0)]
+    return np.pad(np.asarray(picture), bars) if size != (width, height) else np.asarray(picture)
 
 
-def _crop_in_source(side: int, short_side: int, sampling: Sampling) -> tuple[float, float]:
-    resized = sampling.resize * side // short_side
-    offset = round((resized - sampling.input_size) / 2)
-    return offset * side / resized, (offset + sampling.input_size) * side / resized
+def _resized_size(image: Image.Image, sampling: Sampling) -> tuple[int, int]:
+    (height, width), (crop_height, crop_width) = sampling.resized_size, sampling.frame_size
+    if sampling.fit == "squash":
+        return height, width
+    if sampling.fit == "pad":
+        scale = min(height / image.height, width / image.width)
+        return max(1, round(scale * image.height)), max(1, round(scale * image.width))
+    short = min(image.size)
+    # An oblong crop may need more than `resize` gives.
+    side = max(height, math.ceil(crop_height * short / image.height), math.ceil(crop_width * short / image.width))
+    return side * image.height // short, side * image.width // short
+
+
+def _span(source_pixels: int, resized_pixels: int, crop_pixels: int) -> tuple[float, float, int]:
+    """Along one axis: where the crop starts and stops in the source, and how many pixels it fills."""
+    filled = min(resized_pixels, crop_pixels)
+    offset = round((resized_pixels - filled) / 2)
+    return offset * source_pixels / resized_pixels, (offset + filled) * source_pixels / resized_pixels, filled

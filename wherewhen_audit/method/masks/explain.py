@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,10 @@ from torch import Tensor, nn
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 from wherewhen_audit.method.masks.registry import PRESETS, find_masks, require_method
+from wherewhen_audit.models.adapter import Adapter
+from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.forms import FormFinder
+from wherewhen_audit.models.given import GivenForm
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 _PIXEL_TOLERANCE = 0.01  # resizing can overshoot a little
@@ -22,12 +27,19 @@ def explain_tensor(model: Callable[[Tensor], object], video: Tensor, preset: str
     if isinstance(model, nn.Module) and weight is not video and weight.dtype != torch.float32:
         model = copy.deepcopy(model).float()
     clips = video.detach().to(weight.device, torch.float32, copy=True)
-    masks = find_masks(Problem(TunedModel(model, clips), clips, seed), preset)
+    masks = find_masks(Problem(TunedModel(_keeping_the_contract(model, clips), clips), clips, seed), preset)
     if not masks.motion.isfinite().all():
         failed = masks.motion.isfinite().all(1).logical_not().nonzero()[:, 0].tolist()
         raise AuditError(f"The model's output or gradient is not finite for clips {failed}. Leave those clips out.")
     levels, motion, keep = (part.to(video.device) for part in (masks.levels, masks.motion, masks.keep))
     return MaskPair(levels, motion, keep, masks.size)
+
+
+def _keeping_the_contract(model: Any, clips: Tensor) -> Any:
+    if isinstance(model, Classifier) and not model.forms:
+        return model
+    takes, gives = FormFinder(model, tuple(clips.shape[2:]), clips.device, GivenForm(), {}).find()
+    return model if gives.keeps_contract else Adapter(model, takes, gives)
 
 
 def _check(video: Tensor) -> None:

@@ -66,23 +66,33 @@ class Problem:
     def pooled(self, pixels: Tensor) -> Tensor:
         return functional.adaptive_avg_pool2d(pixels, (self.grid[0], self.grid[1]))
 
+    def contest(self, logits: Logits, head: str) -> Tensor:
+        """The head's logits. In a multi-label head, the target's only rival is its own absence, which scores 0."""
+        if head not in self.model.multi_label_heads:
+            return logits[head]
+        target = self.targets[head]
+        rivals = torch.full_like(logits[head], -1e4).scatter(1, (target + 1) % logits[head].shape[1], 0)
+        return rivals.scatter(1, target, logits[head].gather(1, target))
+
     def probability(self, logits: Logits, head: str) -> Tensor:
-        return logits[head].softmax(1).gather(1, self.targets[head])[:, 0]
+        return self.contest(logits, head).softmax(1).gather(1, self.targets[head])[:, 0]
 
     def log_odds(self, logits: Logits, head: str) -> Tensor:
         """Of the target against all other classes. Unlike a probability, it does not saturate."""
-        others = logits[head].scatter(1, self.targets[head], -1e4)
+        others = self.contest(logits, head).scatter(1, self.targets[head], -1e4)
         return logits[head].gather(1, self.targets[head])[:, 0] - others.logsumexp(1)
 
     def surprise(self, logits: Logits, heads: Iterable[str] | None = None) -> Tensor:
         """-log p of the targets, summed over heads."""
-        terms = [-logits[head].log_softmax(1).gather(1, self.targets[head]) for head in heads or self.targets]
+        terms = [
+            -self.contest(logits, head).log_softmax(1).gather(1, self.targets[head]) for head in heads or self.targets
+        ]
         return torch.cat(terms, 1).sum(1)
 
     def margin(self, logits: Logits) -> Tensor:
         """The targets' lead over the next class, in the head where it is smallest. Positive keeps the prediction."""
         leads = [
-            logits[head].gather(1, target)[:, 0] - logits[head].scatter(1, target, -1e4).amax(1)
+            logits[head].gather(1, target)[:, 0] - self.contest(logits, head).scatter(1, target, -1e4).amax(1)
             for head, target in self.targets.items()
         ]
         return torch.stack(leads).amin(0)

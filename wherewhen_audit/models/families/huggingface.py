@@ -1,4 +1,4 @@
-"""TimeSformer, VideoMAE and V-JEPA 2 classifiers in the Hugging Face layout."""
+"""Any video classifier of transformers, and zero-shot X-CLIP."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from wherewhen_audit.errors import AuditError
@@ -19,32 +18,36 @@ from wherewhen_audit.models.adapter import (
     Adapter,
     InputForm,
     OutputForm,
+    Reading,
 )
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import refuse_misfits
 from wherewhen_audit.models.families.huggingface_processor import Preprocessing, read_json, read_preprocessing
-from wherewhen_audit.models.fingerprint import network_sha256
+from wherewhen_audit.models.families.xclip import ZeroShotXclip, prompts
+from wherewhen_audit.models.fingerprint import released_sha256
+from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
-from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.schemas.model_card import Fit, ModelCard, sides
 from wherewhen_audit.text import first_line
 
 
 @dataclass(frozen=True)
 class _Architecture:
-    frames_key: str
-    size_key: str
-    # What the published weights take. The defaults of transformers' processor classes differ.
-    mean: Sequence[float]
-    std: Sequence[float]
+    """What the published weights take. The defaults of transformers' processor classes differ."""
+
+    mean: Sequence[float] = IMAGENET_MEAN
+    std: Sequence[float] = IMAGENET_STD
     resize_per_crop: float = 1.0
     fixed: tuple[str, ...] = ("num_frames", "input_size")
+    is_centred: bool = False  # pixels go from -1 to 1 before the mean is taken away
 
 
 _ARCHITECTURES = {
-    "timesformer": _Architecture("num_frames", "image_size", TIMESFORMER_MEAN, TIMESFORMER_STD),
-    "videomae": _Architecture("num_frames", "image_size", IMAGENET_MEAN, IMAGENET_STD),
-    "vjepa2": _Architecture("frames_per_clip", "crop_size", IMAGENET_MEAN, IMAGENET_STD, 292 / 256, ("input_size",)),
+    "timesformer": _Architecture(TIMESFORMER_MEAN, TIMESFORMER_STD),
+    "vjepa2": _Architecture(resize_per_crop=292 / 256, fixed=("input_size",)),
+    "vivit": _Architecture((0.5,) * 3, (0.5,) * 3, 256 / 224, is_centred=True),
+    "videoprism_vision_model": _Architecture((0,) * 3, (1,) * 3),
 }
 _TIMESFORMER_KINETICS_STRIDES = {8: 32, 16: 16, 96: 4}  # by frame count
 
@@ -61,7 +64,7 @@ def locate_repository(id_or_folder: str) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        folder = Path(snapshot_download(id_or_folder, allow_patterns=["*.json", "model*.safetensors"]))
+        folder = Path(snapshot_download(id_or_folder, allow_patterns=["*.json", "merges.txt", "model*.safetensors"]))
         if not any(folder.glob("*.safetensors")):
             folder = Path(snapshot_download(id_or_folder, allow_patterns=["*.json", "pytorch_model*.bin"]))
     except Exception as error:  # the Hub client's errors have no common base
@@ -72,46 +75,74 @@ def locate_repository(id_or_folder: str) -> Path:
     return folder
 
 
-def load_huggingface(folder: Path, given: PartialSampling) -> Classifier:
-    model_type = read_json(folder / "config.json").get("model_type")
-    if model_type not in _ARCHITECTURES:
-        found = f"holds a {model_type!r} model" if model_type else "has no config.json with a model_type"
-        raise AuditError(f"{folder} {found}; hf: reads {', '.join(_ARCHITECTURES)}. {OWN_MODEL_ADVICE}")
-    architecture = _ARCHITECTURES[model_type]
-    pretrained = _from_pretrained(folder)
-    config = pretrained.config
-    names = [str(config.id2label[index]) for index in sorted(config.id2label)]
-    dataset = _dataset_of(names)
+def load_huggingface(folder: Path, given: Given) -> Classifier:
+    model_type = read_json(folder / "config.json").get("model_type", "")
+    pretrained = _from_pretrained(folder, model_type)
+    if model_type == "xclip":
+        names, config = prompts(given), pretrained.config.vision_config
+        with _quiet_transformers():
+            pretrained = ZeroShotXclip(pretrained, folder, names)
+    else:
+        config = pretrained.config
+        names = [str(config.id2label[index]) for index in sorted(config.id2label)]
+    architecture = _ARCHITECTURES.get(model_type, _Architecture())
+    dataset = None if model_type == "xclip" else _dataset_of(names)
 
-    input_size = int(np.min(getattr(config, architecture.size_key)))
-    usual = Preprocessing(round(input_size * architecture.resize_per_crop), architecture.mean, architecture.std)
+    input_size = getattr(config, "crop_size", None) or config.image_size
+    resize = round(min(sides(input_size)) * architecture.resize_per_crop)
+    is_centred = architecture.is_centred
+    usual = Preprocessing(resize, architecture.mean, architecture.std, 1 + is_centred, is_centred)
     preprocessing, processor_notes = read_preprocessing(folder, input_size, usual)
-    stated = PartialSampling(getattr(config, architecture.frames_key), preprocessing.resize, input_size)
-    stated = _with_published_frames(stated, model_type, dataset)
-    sampling, notes = settle_sampling(f"hf:{folder}", given, stated, fixed=architecture.fixed)
-
-    network = Adapter(
-        pretrained, InputForm(preprocessing.mean, preprocessing.std, frames_first=True), OutputForm("logits")
+    num_frames = getattr(config, "frames_per_clip", None) or getattr(config, "num_frames", None)
+    if "num_frames" not in architecture.fixed or not num_frames:
+        num_frames = preprocessing.num_frames or num_frames
+    if preprocessing.frames_per_second and not given.sampling.frame_rule:
+        raise AuditError(
+            f"The processor in {folder} states fps={preprocessing.frames_per_second}, which no frame rule follows. "
+            "Give the nearest, such as --frame-rule dense_centred with a --frame-stride."
+        )
+    fit: Fit | None = "squash" if isinstance(preprocessing.resize, tuple) else None
+    stated = _with_published_frames(
+        PartialSampling(num_frames, preprocessing.resize, input_size, fit=fit), model_type, dataset
     )
+    sampling, notes = settle_sampling(f"hf:{folder}", given.sampling, stated, fixed=architecture.fixed)
+
+    # The Hub's copies of these weights are renamed and no more, and their authors' loader left OpenCV's order as it is.
+    is_ssv2_timesformer = (model_type, dataset) == ("timesformer", "ssv2")
+    if is_ssv2_timesformer and not given.form.channels:
+        notes.append("Frames go to this model as BGR, as its authors' loader gave them. If not, give --channels rgb.")
+    takes = InputForm(preprocessing.mean, preprocessing.std, preprocessing.bgr or is_ssv2_timesformer, "TCHW")
+    network = Adapter(pretrained, takes)
     is_unnamed = all(name == f"LABEL_{index}" for index, name in enumerate(names))
+    is_multi_label = getattr(config, "problem_type", None) == "multi_label_classification"
+    if len(names) == 1:
+        network.gives, names, is_unnamed = OutputForm({"action": Reading("logits", (1,))}), ["0", "1"], True
     card = ModelCard(
         spec=f"hf:{folder}",
         family=f"hf-{model_type}",
-        weights_sha256=network_sha256(network),
+        weights_sha256=released_sha256(network),
         sampling=sampling,
         class_counts={"action": len(names)},
         class_names={} if is_unnamed else {"action": names},
         trained_on=(dataset, "train") if dataset else None,
+        multi_label_heads=("action",) if is_multi_label and not network.gives.readings else (),
     )
-    return Classifier(network, card, [*notes, *processor_notes])
+    model = Classifier(network, card, [*notes, *processor_notes])
+    model.takes, model.as_released = takes, (card.weights_sha256, {"channels": None})
+    return model
 
 
-def _from_pretrained(folder: Path) -> Any:
-    from transformers import AutoModelForVideoClassification
+def _from_pretrained(folder: Path, model_type: str) -> Any:
+    from transformers import AutoModelForVideoClassification, XCLIPModel
+    from transformers.models.auto.modeling_auto import MODEL_FOR_VIDEO_CLASSIFICATION_MAPPING_NAMES
 
+    if model_type not in (readable := [*MODEL_FOR_VIDEO_CLASSIFICATION_MAPPING_NAMES, "xclip"]):
+        found = f"holds a {model_type!r} model" if model_type else "has no config.json with a model_type"
+        raise AuditError(f"{folder} {found}; hf: reads {', '.join(readable)}. {OWN_MODEL_ADVICE}")
+    loader: Any = XCLIPModel if model_type == "xclip" else AutoModelForVideoClassification
     try:
         with _quiet_transformers():
-            network, report = AutoModelForVideoClassification.from_pretrained(
+            network, report = loader.from_pretrained(
                 folder,
                 dtype=torch.float32,
                 local_files_only=True,
@@ -125,9 +156,9 @@ def _from_pretrained(folder: Path) -> Any:
     if any(key.startswith("classifier.") for key in report["missing_keys"]):
         raise AuditError(f"{folder} has no classifier weights (classifier.*). Give a fine-tuned model.")
     misshapen = [key for key, *_shapes in report["mismatched_keys"]]
-    refuse_misfits(
-        str(folder), missing=report["missing_keys"], unexpected=report["unexpected_keys"], misshapen=misshapen
-    )
+    # Some releases save a bias for attention's keys. It adds the same to all of a query's scores, so it does nothing.
+    unexpected = [key for key in report["unexpected_keys"] if not key.endswith("attention.key.bias")]
+    refuse_misfits(str(folder), missing=report["missing_keys"], unexpected=unexpected, misshapen=misshapen)
     return network
 
 

@@ -54,13 +54,27 @@ def load_timesformer(checkpoint: Checkpoint, given: PartialSampling) -> Classifi
         stated = replace(stated, frame_rule="dense_from_start", frame_stride=stride)
     sampling, notes = settle_sampling(str(path), given, stated, fixed=("num_frames", "input_size"))
     if stated.frame_rule is None:
-        notes.append("The checkpoint does not say how its frames were sampled. Assuming the centres of equal segments.")
+        if stride and not given.frame_rule:
+            raise AuditError(
+                f"{path} states SAMPLING_RATE {stride}, but for the loader {loader!r}, which may not use it. Give "
+                f"--frame-rule dense_from_start --frame-stride {stride}, or --frame-rule segment_centres."
+            )
+        if not given.frame_rule:
+            notes.append("The checkpoint does not say how frames were sampled. Assuming the centres of equal segments.")
+    for key, built_for in {"TEST_CROP_SIZE": input_size, "NUM_FRAMES": num_frames}.items():
+        if data.get(key, built_for) != built_for:
+            raise AuditError(
+                f"{path} states {key} {data[key]}, but its weights are for {built_for}. {OWN_MODEL_ADVICE}"
+            )
     if loader == "ssv2":
         notes.append("Frames go to this model as BGR, as the authors' loader for SSv2 gives them.")
 
     mean, std = data.get("MEAN", TIMESFORMER_MEAN), data.get("STD", TIMESFORMER_STD)
     card = ModelCard(str(path), "timesformer", checkpoint.sha256, sampling, class_counts, {}, dataset)
-    return Classifier(Adapter(network, InputForm(mean, std, bgr=loader == "ssv2")), card, notes)
+    takes = InputForm(mean, std, bgr=loader == "ssv2")
+    model = Classifier(Adapter(network, takes), card, notes)
+    model.takes = takes
+    return model
 
 
 def _training_config(checkpoint: Checkpoint) -> dict[str, Any]:

@@ -1,24 +1,22 @@
 """TSM checkpoints as EPIC-55, EPIC-100, MIT and mmaction2 save them."""
 
 import re
-from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.adapter import IMAGENET_MEAN, IMAGENET_STD, Adapter, InputForm
+from wherewhen_audit.models.adapter import IMAGENET_MEAN, Adapter, InputForm
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import Checkpoint, load_strictly, refuse_misfits
 from wherewhen_audit.models.families.published import trained_on
 from wherewhen_audit.models.families.tsm import Tsm
+from wherewhen_audit.models.families.tsm_settings import TsmSettings
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import ModelCard
 
 _EPIC100_HEADS = {"verb": 97, "noun": 300}
-_PREPROCESSING = "hyper_parameters.data.preprocessing"
 
 # Applied in order, these turn every family's keys into those of `Tsm`.
 _RENAMES = (
@@ -50,16 +48,16 @@ def load_tsm(checkpoint: Checkpoint, given: PartialSampling) -> Classifier | Non
     weights, class_counts = _with_one_head(checkpoint, family)
     _refuse_variants(checkpoint, weights)
     shifted = {match[0] for key in checkpoint.weights if ".net." in key and (match := re.search(r"layer\d\.\d+", key))}
-    mean, std = _normalisation(checkpoint, family)
-    reverses_channels = checkpoint.setting(f"{_PREPROCESSING}.bgr") is True
-    divisor = checkpoint.setting("shift_div", "args.shift_div", "hyper_parameters.model.shift_div")
+    settings = TsmSettings(checkpoint)
+    is_epic100 = class_counts == _EPIC100_HEADS
+    takes = settings.input_form(is_epic100=is_epic100)
     tsm = Tsm(
         depth=_depth(weights),
         class_counts=class_counts,
         shifted_blocks=shifted,
-        mean=mean,
-        std=std,
-        shift_divisor=_number(divisor, checkpoint, r"shift_div=(\d+)", r"_shift(\d+)") or 8,
+        mean=takes.mean or (),
+        std=takes.std or (),
+        shift_divisor=settings.shift_divisor,
         shift_place="block"
         if any(re.search(r"layer\d\.\d+\.net\.", key) for key in checkpoint.weights)
         else "blockres",
@@ -67,13 +65,18 @@ def load_tsm(checkpoint: Checkpoint, given: PartialSampling) -> Classifier | Non
     load_strictly(tsm, weights, checkpoint.path)
 
     dataset = trained_on(checkpoint.title, class_counts)
-    stated = _stated_sampling(checkpoint, family, is_published=dataset is not None)
+    stated = settings.sampling(given, is_published=dataset is not None, antialias=family != "mmaction2-tsm")
     sampling, notes = settle_sampling(str(checkpoint.path), given, stated, resize_per_crop=256 / 224)
     if not shifted:
         notes.append("No block of this checkpoint shifts: it is a TSN, which cannot see the order of frames.")
     card = ModelCard(str(checkpoint.path), family, checkpoint.sha256, sampling, class_counts, {}, dataset)
-    network = Adapter(tsm, InputForm((0, 0, 0), (1, 1, 1), bgr=True)) if reverses_channels else tsm
-    return Classifier(network, card, notes)
+    network = Adapter(tsm, InputForm((0, 0, 0), (1, 1, 1), bgr=True)) if takes.bgr else tsm
+    model = Classifier(network, card, notes)
+    model.takes = takes
+    if family == "epic100-tsm" and not is_epic100 and not settings.states("std"):
+        model.as_released = checkpoint.sha256, {"std": list(IMAGENET_MEAN)}
+        model.notes += ("The checkpoint states no std. Assuming ImageNet's; if it had another, give --std.",)
+    return model
 
 
 def _with_one_head(checkpoint: Checkpoint, family: str) -> tuple[dict[str, Tensor], dict[str, int]]:
@@ -119,47 +122,3 @@ def _depth(weights: dict[str, Tensor]) -> int:
     if any(".conv3." in key for key in weights):
         return 50 if len(third_stage) <= 6 else 101 if len(third_stage) <= 23 else 152
     return 18 if len(third_stage) <= 2 else 34
-
-
-def _normalisation(checkpoint: Checkpoint, family: str) -> tuple[list[float], list[float]]:
-    # The released EPIC-100 weights were trained with the mean in place of the standard deviation.
-    usual = {"mean": IMAGENET_MEAN, "std": IMAGENET_MEAN if family == "epic100-tsm" else IMAGENET_STD}
-    pixel_range = 255 if checkpoint.setting(f"{_PREPROCESSING}.rescale") is False else 1
-    found = []
-    for name, default in usual.items():
-        values = checkpoint.setting(f"{_PREPROCESSING}.{name}") or default
-        in_config = re.search(rf"\b{name}=[\[(]\s*([\d.]+),\s*([\d.]+),\s*([\d.]+)", _mmaction_config(checkpoint))
-        if in_config:
-            values = [float(value) / 255 for value in in_config.groups()]
-        if len(values) != 3 or not all(isinstance(value, int | float) for value in values):
-            raise AuditError(f"{checkpoint.path} gives its {name} as {values!r}, not three numbers. {OWN_MODEL_ADVICE}")
-        found.append([value / pixel_range for value in values])
-    return found[0], found[1]
-
-
-def _stated_sampling(checkpoint: Checkpoint, family: str, *, is_published: bool) -> PartialSampling:
-    frames = checkpoint.setting("segment_count", "args.num_segments", "hyper_parameters.data.frame_count")
-    stated = PartialSampling(
-        num_frames=_number(frames, checkpoint, r"num_segments=(\d+)", r"(?:segments?=?|1x1x)(\d+)"),
-        resize=checkpoint.setting("hyper_parameters.data.test_augmentation.rescale_size")
-        or (256 if is_published else None),
-        input_size=checkpoint.setting(f"{_PREPROCESSING}.input_size") or (224 if is_published else None),
-        antialias=family != "mmaction2-tsm",
-    )
-    if re.search(r"[_-]dense", checkpoint.title):
-        return replace(stated, frame_rule="dense_centred", frame_stride=max(1, 64 // (stated.num_frames or 8)))
-    return stated
-
-
-def _number(setting: Any, checkpoint: Checkpoint, config_pattern: str, name_pattern: str) -> int | None:
-    """A setting from the file's own entry, else from mmaction2's config, else from the file's name."""
-    if isinstance(setting, int):
-        return setting
-    match = re.search(config_pattern, _mmaction_config(checkpoint)) or re.search(name_pattern, checkpoint.title)
-    return int(match[1]) if match else None
-
-
-def _mmaction_config(checkpoint: Checkpoint) -> str:
-    """Python source, which is searched and never run."""
-    source = checkpoint.setting("meta.cfg", "meta.config")
-    return source if isinstance(source, str) else ""

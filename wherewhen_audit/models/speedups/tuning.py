@@ -30,6 +30,7 @@ class TunedModel:
 
     def __init__(self, model: Any, example: Tensor) -> None:
         self._plain, self._example = Scorer(model), example[:1].detach().clone()
+        self.multi_label_heads = model.card.multi_label_heads if isinstance(model, Classifier) else ()
         with torch.no_grad():
             self._logits = self._plain(self._example)
 
@@ -44,6 +45,9 @@ class TunedModel:
             with torch.no_grad():
                 return agrees(candidate) and self._error(candidate(torch.cat([self._example] * 2))) <= _EXACT_TOLERANCE
 
+        # A hook in a copy may still write to the original, and leave the copy with the last clip's features.
+        if _has_hooks(self._plain.model):
+            return self._plain
         scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(plain.model)))
         if scorer is self._plain or _offers_own_tuning(self._plain.model):
             return scorer
@@ -90,6 +94,10 @@ def _attempt(scorer: Scorer, name: str, agrees: Callable[[Scorer], bool], change
         if agrees(candidate):
             return replace(candidate, speed_ups=(*scorer.speed_ups, name))
     return scorer
+
+
+def _has_hooks(model: nn.Module) -> bool:
+    return any(module._forward_hooks for module in getattr(model, "modules", tuple)())
 
 
 def _offers_own_tuning(model: nn.Module) -> bool:

@@ -3,7 +3,7 @@
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,22 +11,26 @@ import numpy as np
 import torch
 
 from wherewhen_audit.datasets.clips import Clip, ClipSet
+from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.datasets.readers.registry import read_dataset
-from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
+from wherewhen_audit.datasets.video.decode import decode_clips
 from wherewhen_audit.errors import AuditError, ClipError
+from wherewhen_audit.models.contract import Logits
 from wherewhen_audit.models.devices import choose_device
-from wherewhen_audit.models.diagnosis import Diagnosis, gradient_error
+from wherewhen_audit.models.diagnosis import NOT_REPEATABLE, Diagnosis, gradient_error
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.capacity import first_batch_size
 from wherewhen_audit.pipeline.check.findings import Finding, Level, accuracy_findings
 from wherewhen_audit.pipeline.check.forecast import forecast, trial, trial_masks
+from wherewhen_audit.pipeline.check.rival_setups import rival_findings
 from wherewhen_audit.pipeline.host import Host
-from wherewhen_audit.pipeline.inputs import Inputs, load_inputs
+from wherewhen_audit.pipeline.inputs import Inputs, Live, load_inputs
 from wherewhen_audit.pipeline.plan import leading_head, plan_clips
 from wherewhen_audit.pipeline.steps.explain import Explain
 from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import first_few, first_line, printable
 
@@ -52,8 +56,7 @@ class Preflight:
         config = self.config
         dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
         yield _files(dataset)
-        # With no masks asked for, a missing gradient is not refused, and can be reported with the rest.
-        inputs = load_inputs(config.model_copy(update={"masks_per_class": 0}), dataset)
+        inputs = load_inputs(config, dataset, Live())
         absent, head = dataset.absent_clip_ids, leading_head(inputs.card.class_counts)
         planned = plan_clips(inputs.clips, head, config.seed, config.limit, absent, ())
         plan = [clip for clip in planned if clip.clip_id not in absent]
@@ -79,7 +82,7 @@ class Preflight:
         for item in (self.seen[::2] + self.seen[1::2])[:_SHEET_CLIPS]:  # the sample comes in pairs of one class
             label = ", ".join(item.clip.labels.values()) or "none"
             caption = f"label: {label}   predicted: {', '.join(item.predicted.values())}   clip: {item.clip.clip_id}"
-            strips.append(Strip(printable(caption), item.decoded.frames, item.decoded.frame_times))
+            strips.append(Strip(printable(caption), item.decoded.frames, item.decoded.frame_times or []))
         save_output(path, contact_sheet(strips, path.suffix[1:].lower()))
 
     def _rehearse(
@@ -97,29 +100,57 @@ class Preflight:
             _TIMED_CLIPS, config.batch_size or first_batch_size(card.sampling, Explain.needs_gradients, _WORKER_BYTES)
         )
 
-        def video(start: int, count: int) -> torch.Tensor:
-            return as_video(frames[start : start + count], host.device)
+        def score(seen: np.ndarray, change: Callable[[torch.Tensor], torch.Tensor] = lambda video: video) -> Logits:
+            clips = (
+                as_video(seen[start : start + batch_size], host.device) for start in range(0, len(seen), batch_size)
+            )
+            with torch.no_grad():
+                batches = [host.model.exact(change(video)) for video in clips]
+            return {head: torch.cat([batch[head] for batch in batches]) for head in card.class_names}
 
-        with torch.no_grad():
-            batches = [host.model.exact(video(start, batch_size)) for start in range(0, len(frames), batch_size)]
-        logits = {head: torch.cat([batch[head] for batch in batches]) for head in card.class_names}
+        def is_right(logits: Logits) -> np.ndarray:
+            """For each labelled clip and head."""
+            return np.array(
+                [
+                    names[int(logits[head][row].argmax())] in _labels(clip, head, card)
+                    for row, (clip, _) in enumerate(decoded)
+                    for head, names in card.class_names.items()
+                    if clip.labels.get(head)
+                ]
+            )
+
+        logits = score(frames)
         for row, (clip, found) in enumerate(decoded):
             predicted = {head: names[int(logits[head][row].argmax())] for head, names in card.class_names.items()}
             self.seen.append(SeenClip(clip, found, predicted))
         for head in logits:
-            pairs = [(seen.clip.labels[head], seen.predicted[head]) for seen in self.seen if head in seen.clip.labels]
+            labelled = [
+                (_labels(seen.clip, head, card), seen.predicted[head])
+                for seen in self.seen
+                if seen.clip.labels.get(head)
+            ]
+            pairs = [(answer if answer in labels else labels[0], answer) for labels, answer in labelled]
             yield from accuracy_findings(head, pairs) if pairs else ()
-        diagnosis = Diagnosis(model, video(0, 2))
-        yield _output(inputs, logits, diagnosis)
-        yield _gradient(diagnosis.gradient_fault, config)
+        clips = [clip for clip, _ in decoded]
+        if len(is_right(logits)):
+            yield from rival_findings(
+                card, clips, frames, is_right(logits), lambda seen, change: is_right(score(seen, change))
+            )
 
-        clips, timed = [clip for clip, _ in decoded[:batch_size]], frames[:batch_size]
-        _, screening = trial(host, Screen(), {}, clips, timed)
+        diagnosis = Diagnosis(model, as_video(frames[[0, -1]], host.device))
+        clips, timed = clips[:batch_size], frames[:batch_size]
+        screened, screening = trial(host, Screen(), {}, clips, timed)
+        yield _output(inputs, logits, diagnosis, [row["error"] for row in screened if "error" in row])
+        yield _gradient(diagnosis.gradient_fault, config)
         masks = None
         if not diagnosis.gradient_fault and config.masks_per_class != 0:
             rows, masks = trial_masks(host, clips[:2], timed[:2], config)
             yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
         yield from forecast(config, inputs, plan, host.device, decode_seconds, screening, masks)
+
+
+def _labels(clip: Clip, head: str, card: ModelCard) -> list[str]:
+    return clip.labels[head].split(LABEL_SEPARATOR) if head in card.multi_label_heads else [clip.labels[head]]
 
 
 def _files(dataset: ClipSet) -> Finding:
@@ -135,14 +166,14 @@ def _files(dataset: ClipSet) -> Finding:
 def _model_and_classes(inputs: Inputs, plan: list[Clip]) -> Iterator[Finding]:
     card, sampling, limits = inputs.card, inputs.card.sampling, read_thresholds({})
     rule = sampling.frame_rule.replace("_", " ")
-    shape = f"{sampling.num_frames} frames ({rule}), short side {sampling.resize}, centre crop {sampling.input_size}"
+    shape = f"{sampling.num_frames} frames ({rule}), {sampling.geometry}"
     yield Finding("ok", "Model", f"{card.spec} ({card.family}): {shape}.")
     yield from (Finding("note", "", note) for note in inputs.notes)
     for head, count in card.class_counts.items():
         groups: dict[str, list[str]] = defaultdict(list)
         for clip in plan:
-            if head in clip.labels:
-                groups[clip.labels[head]].append(clip.source_group)
+            for label in _labels(clip, head, card) if clip.labels.get(head) else ():
+                groups[label].append(clip.source_group)
         enough = sum(
             len(found) >= limits.min_clips and len(set(found)) >= limits.min_groups for found in groups.values()
         )
@@ -175,22 +206,18 @@ def _decoding(results: list[DecodedClip | ClipError]) -> Finding:
     return Finding(level, "Decoding", " ".join([text, *list(dict.fromkeys(errors))[:3]]))
 
 
-def _output(inputs: Inputs, logits: dict[str, torch.Tensor], diagnosis: Diagnosis) -> Finding:
+def _output(inputs: Inputs, logits: dict[str, torch.Tensor], diagnosis: Diagnosis, probe_errors: list[str]) -> Finding:
     finite = torch.cat(list(logits.values()), 1).isfinite().all(1)
     if not finite.all():
         text = f"It is not finite for {int((~finite).sum())} of {len(finite)} clips. Such clips are recorded as failed."
         return Finding("warning" if finite.any() else "problem", "Output", text)
+    if fault := next(iter(probe_errors), None) or diagnosis.batch_fault:
+        return Finding("problem", "Output", fault)
     if not diagnosis.is_repeatable:
-        return Finding(
-            "problem",
-            "Output",
-            f"A clip's logits move by {diagnosis.batch_dependence:.0%} of their range when it is scored again beside "
-            "another clip. Look for dropout or batch statistics that stay on in eval mode, and for reshapes "
-            "that mix clips.",
-        )
-    if inputs.recipe.gives and inputs.recipe.gives.softmax_heads:
+        return Finding("problem", "Output", NOT_REPEATABLE)
+    if "softmax" in (inputs.card.form or {}).get("output", ""):
         return Finding("warning", "Output", "Already a softmax. Return logits: tiny probabilities lose their order.")
-    return Finding("ok", "Output", "Finite logits, the same in any batch.")
+    return Finding("ok", "Output", "Finite logits under every probe, the same in any batch.")
 
 
 def _gradient(fault: str | None, config: RunConfig) -> Finding:

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.models.devices import visible_gpus
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.pipeline.job import Job
 from wherewhen_audit.pipeline.ray.cluster import connected
+from wherewhen_audit.pipeline.ray.parcel import Parcel
 from wherewhen_audit.pipeline.ray.pool import Pool
 from wherewhen_audit.pipeline.ray.scheduler import Scheduler
 from wherewhen_audit.pipeline.ray.worker_host import WorkerHost
@@ -17,9 +19,12 @@ from wherewhen_audit.schemas.config import RunConfig
 
 
 class RayRunner:
-    def __init__(self, recipe: ModelRecipe, config: RunConfig, note: Callable[[str], None]) -> None:
-        self.pool = Pool(config, lambda on_gpu: functools.partial(WorkerHost, recipe, config, on_gpu), note)
-        self._sampling, self._timeout_seconds = recipe.card.sampling, config.clip_timeout_seconds
+    def __init__(
+        self, recipe: ModelRecipe, frames: FrameSource, config: RunConfig, note: Callable[[str], None]
+    ) -> None:
+        model = Parcel(recipe, "model")
+        self._frames, self._timeout_seconds = Parcel(frames, "Dataset"), config.clip_timeout_seconds
+        self.pool = Pool(config, lambda on_gpu: functools.partial(_host, model, config, on_gpu), note)
 
     @property
     def devices(self) -> Counter[str]:
@@ -30,18 +35,22 @@ class RayRunner:
         return self.pool.memory_bytes_per_worker
 
     def run(self, job: Job, between_rounds: Callable[[], None]) -> None:
-        Scheduler(job, self.pool, self._sampling, self._timeout_seconds).run(between_rounds)
+        Scheduler(job, self.pool, self._frames, self._timeout_seconds).run(between_rounds)
+
+
+def _host(recipe: Parcel[ModelRecipe], config: RunConfig, on_gpu: bool, threads: int) -> WorkerHost:
+    return WorkerHost(recipe.open(), config, on_gpu, threads)
 
 
 @contextmanager
 def ray_runner(
-    recipe: ModelRecipe, config: RunConfig, stop: StopRequest, note: Callable[[str], None]
+    recipe: ModelRecipe, frames: FrameSource, config: RunConfig, stop: StopRequest, note: Callable[[str], None]
 ) -> Iterator[RayRunner]:
     gpus = 0 if config.device == "cpu" else visible_gpus()
     with ExitStack() as stack:
         with stop.while_ray_starts():
             is_borrowed = stack.enter_context(connected(config.address, gpus))
-        runner = RayRunner(recipe, config, note)
+        runner = RayRunner(recipe, frames, config, note)
         if is_borrowed:  # otherwise the workers end with the connection, even if the cluster no longer answers
             stack.callback(runner.pool.close)
         yield runner

@@ -14,15 +14,16 @@ import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError, WorkerCrashedError
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.errors import RunStoppedError
-from wherewhen_audit.pipeline.decoding import DecodeReport, can_see, decode_batch
+from wherewhen_audit.pipeline.decoding import DecodeReport, decode_batch
 from wherewhen_audit.pipeline.job import Job
 from wherewhen_audit.pipeline.ray.deadline import deadline
+from wherewhen_audit.pipeline.ray.parcel import Parcel
 from wherewhen_audit.pipeline.ray.pool import Member, Pool
 from wherewhen_audit.pipeline.retries import STRIKES
 from wherewhen_audit.pipeline.steps.stage import Item
 from wherewhen_audit.pipeline.work import Call, Failure, Finished, Trouble
-from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.text import describe
 
 DECODING_SECONDS = 60.0  # for each clip
@@ -42,9 +43,9 @@ class InFlight:
 
 
 class Scheduler:
-    def __init__(self, job: Job, pool: Pool, sampling: Sampling, timeout_seconds: float | None) -> None:
+    def __init__(self, job: Job, pool: Pool, source: Parcel[FrameSource], timeout_seconds: float | None) -> None:
         self._job, self._retries, self._progress, self._pool = job, job.retries, job.progress, pool
-        self._sampling, self._timeout_seconds = sampling, timeout_seconds
+        self._source, self._timeout_seconds = source, timeout_seconds
         self._decode: Any = ray.remote(num_cpus=1, num_returns=2, max_retries=0)(_decode_in_time)
         self._decoding: dict[ray.ObjectRef, InFlight] = {}
         self._decoded: deque[tuple[Call, ray.ObjectRef]] = deque()
@@ -67,7 +68,7 @@ class Scheduler:
             items = self._job.backlog.take(self._pool.wanted)
             limit_seconds = self._timeout_seconds or DECODING_SECONDS
             clips = [(item.clip, *item.companions) for item in items]
-            frames, report = self._decode.remote(clips, self._sampling, limit_seconds)
+            frames, report = self._decode.remote(clips, self._source, limit_seconds)
             self._decoding[report] = InFlight(items, frames, time.monotonic(), limit_seconds)
 
     def _start_model_calls(self) -> None:
@@ -107,7 +108,7 @@ class Scheduler:
             self._accept_decoded(batch, answer)
 
     def _accept_decoded(self, batch: InFlight, report: DecodeReport) -> None:
-        if path := next(filter(can_see, report.unseen_paths), None):
+        if path := next((path for path in report.unseen_paths if self._source.open().can_see(path)), None):
             raise RunStoppedError(
                 f"The worker on {report.host} cannot see {path}, which the driver can. Put the videos at the same "
                 "path on every node, or on S3 with credentials on every node."
@@ -149,9 +150,9 @@ class Scheduler:
 
 
 def _decode_in_time(
-    clips: Sequence[tuple[Clip, ...]], sampling: Sampling, seconds_per_clip: float
+    clips: Sequence[tuple[Clip, ...]], source: Parcel[FrameSource], seconds_per_clip: float
 ) -> tuple[np.ndarray, DecodeReport]:
-    return decode_batch(clips, sampling, lambda count: deadline(count * seconds_per_clip))
+    return decode_batch(clips, source.open(), lambda count: deadline(count * seconds_per_clip))
 
 
 def _answer(ready: ray.ObjectRef) -> Any:

@@ -91,8 +91,8 @@ class Confirm(Stage):
 
         from wherewhen_audit.method.cues.region import edit_probabilities, masked_region
 
-        masks = [item.earlier_row or {} for item in batch.items]
-        appearance = torch.from_numpy(np.stack([decode_appearance(row, batch.video.shape[3]) for row in masks]))
+        masks, size = [item.earlier_row or {} for item in batch.items], (batch.video.shape[3], batch.video.shape[4])
+        appearance = torch.from_numpy(np.stack([decode_appearance(row, size) for row in masks]))
         region = masked_region(appearance, torch.tensor([row["keep"] for row in masks])).to(batch.video.device)
         seeds = [zlib.crc32(item.clip.clip_id.encode()) for item in batch.items]
         edits = edit_probabilities(model.exact, batch.video, region, batch.companions, seeds)

@@ -106,7 +106,10 @@ class Explain(Stage):
         begun = {clip_id for setup in setups for clip_id in session.outcomes(setup)}
         absent = session.inputs.dataset.absent_clip_ids - begun
         present = [clip for clip in session.plan if clip.clip_id not in absent]
-        chosen = clips_to_explain(present, head, predicted, config.seed, config.masks_per_class, begun)
+        per_class, is_multi_label = config.masks_per_class, head in record.model.multi_label_heads
+        chosen = clips_to_explain(
+            present, head, predicted, config.seed, per_class, begun, is_multi_label=is_multi_label
+        )
         record.masks_planned = len(begun.union(clip.clip_id for clip in chosen))
         session.save_record()
         return [Item(clip) for clip in chosen]

@@ -10,6 +10,7 @@ _DECLARED = (  # MODULE.CLASS, in this folder
     "screen.Screen",
     "explain.Explain",
     "confirm.Confirm",
+    "pictures.Pictures",
 )
 
 

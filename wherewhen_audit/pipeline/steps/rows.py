@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from wherewhen_audit.schemas.tables import Row
@@ -22,6 +22,12 @@ def head_rows(by_head: Mapping[str, Mapping[str, Tensor]]) -> list[list[Row]]:
     return [list(heads) for heads in zip(*rows, strict=True)]
 
 
-def non_finite(what: str) -> Row:
-    """The clip fails, and its batch-mates do not."""
-    return {"error_kind": "non_finite", "error": f"The model's {what} is not finite for this clip."}
+def non_finite(what: str, probes: Sequence[str] = ()) -> Row:
+    """The clip fails, and its batch-mates do not. `probes` are the edits at fault, if the intact clip is not."""
+    text = f"The model's {what} is not finite for this clip"
+    if probes:
+        text += (
+            f" under the probe {' and '.join(probes)}, though it is for the intact clip. A still has no motion, so "
+            "look for a division by the amount of motion, and add a small number to the divisor"
+        )
+    return {"error_kind": "non_finite", "error": f"{text}."}

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from wherewhen_audit.pipeline.steps.rows import head_rows, non_finite
+from wherewhen_audit.pipeline.steps.rows import non_finite
 from wherewhen_audit.pipeline.steps.stage import Batch, Settings, Stage
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import FLOATS, Row, stage_table, structs
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from wherewhen_audit.models.speedups.tuning import TunedModel
 
 _TABLE = stage_table(
@@ -22,6 +24,10 @@ _TABLE = stage_table(
     ("frame_times", pa.list_(pa.float64())),
     ("predictions", structs(("head", pa.string()), ("class_index", pa.int32()), ("probability", pa.float32()))),
     ("scores", structs(("head", pa.string()), ("probe", pa.string()), ("variant", pa.int8()), ("logits", FLOATS))),
+    # Of a torch Dataset's item: its label as JSON, its group, and a few means of its pixels.
+    ("item_label", pa.string()),
+    ("item_group", pa.string()),
+    ("item_signature", FLOATS),
     large_column="scores",
 )
 
@@ -36,7 +42,10 @@ class Screen(Stage):
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         from wherewhen_audit.method.probes import probe_settings
 
-        return probe_settings() | super().settings(config, record)
+        heads = record.model.multi_label_heads
+        return (
+            probe_settings() | ({"multi_label_heads": list(heads)} if heads else {}) | super().settings(config, record)
+        )
 
     def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
         from wherewhen_audit.method.probes import screen
@@ -47,14 +56,24 @@ class Screen(Stage):
             for (probe, variant), logits in by_probe.items()
             for head, values in logits.items()
         ]
-        predictions = {
-            head: {"class_index": logits.argmax(1), "probability": logits.softmax(1).amax(1)}
-            for head, logits in by_probe["intact", 0].items()
-        }
-        finite = np.all([np.isfinite(values).all(1) for _, values in scores], axis=0)
-        return [
-            {"predictions": heads, "scores": [key | {"logits": values[clip]} for key, values in scores]}
-            if finite[clip]
-            else non_finite("output")
-            for clip, heads in enumerate(head_rows(predictions))
-        ]
+        rows: list[Row] = []
+        for clip in range(len(batch.items)):
+            if faulty := [str(key["probe"]) for key, values in scores if not np.isfinite(values[clip]).all()]:
+                rows.append(non_finite("output", [] if "intact" in faulty else list(dict.fromkeys(faulty))))
+                continue
+            predictions = [
+                {"head": head} | answer
+                for head, logits in by_probe["intact", 0].items()
+                for answer in _answers(logits[clip], head in model.multi_label_heads)
+            ]
+            rows.append({"predictions": predictions, "scores": [key | {"logits": v[clip]} for key, v in scores]})
+        return rows
+
+
+def _answers(logits: Tensor, is_multi_label: bool) -> list[Row]:
+    """The top class, and in a multi-label head any others that are present."""
+    probabilities, top = logits.sigmoid() if is_multi_label else logits.softmax(0), int(logits.argmax())
+    present = (logits > 0).nonzero()[:, 0].tolist() if is_multi_label else []
+    return [
+        {"class_index": index, "probability": float(probabilities[index])} for index in dict.fromkeys([top, *present])
+    ]

@@ -64,6 +64,10 @@ class Stage(ABC):
         """Those of the rows that the views give."""
         return {**self.unrecorded, **record.current_settings(self.name)} if self.name in record.current else None
 
+    def applies_to(self, config: RunConfig) -> bool:
+        """Whether such a run can have its rows at all."""
+        return True
+
     def is_in_run(self, config: RunConfig) -> bool:
         """Whether `run` does it."""
         return True

@@ -11,7 +11,7 @@ with reliance_errors as (
 ),
 per_group as (
     select head, label as class_name, count(*) as clips, sum(b.correct::integer - a.correct::integer) as gain
-    from outcomes_a as a join outcomes_b as b using (clip_id, head, label)
+    from hits_a as a join hits_b as b using (clip_id, head, label)
     group by head, label, a.source_group
 ),
 without_group as (

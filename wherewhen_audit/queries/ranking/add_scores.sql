@@ -1,16 +1,16 @@
 -- A class's score is its log-odds against all the others, from logits averaged over the probe's variants. That ranks
--- clips as its probability does, but does not saturate into ties.
+-- clips as its probability does, but does not saturate into ties. In a multi-label head, the logit is that already.
 insert into clip_log_odds
 with entries as (
     select clip_id, settings_hash, attempt, unnest(scores, recursive := true) from score_batch
 ),
 gathered as (
-    select clip_number, head, probe, list(logits::double[]) as variants, count(*) as variant_count
+    select clip_number, head, multi_label, label_index, probe, list(logits::double[]) as variants, count(*) as variant_count
     from entries join ranked_clips using (clip_id, settings_hash, attempt, head)
     group by all
 ),
 averaged as (
-    select clip_number, head, probe, list_transform(
+    select clip_number, head, multi_label, label_index, probe, list_transform(
         list_reduce(variants, lambda a, b: list_transform(list_zip(a, b), lambda pair: pair[1] + pair[2])),
         lambda total: total / variant_count
     ) as logits
@@ -31,7 +31,14 @@ totals as (
 shares as (
     select *, 1 + exp(-top_log_odds) as total from totals
 )
-select clip_number, head, probe, winner - 1, list_transform(
-    logits, lambda z, position: if(position = winner, top_log_odds, z - top - ln(total - exp(z - top)))::float
-)
+select clip_number, head, probe,
+    case
+        when not multi_label then winner - 1
+        when label_index >= 0 and logits[label_index + 1] > 0 then label_index
+        when top > 0 then winner - 1
+        else -1
+    end,
+    list_transform(logits, lambda z, position: case
+        when multi_label then z when position = winner then top_log_odds else z - top - ln(total - exp(z - top))
+    end::float)
 from shares;

@@ -1,9 +1,11 @@
 """The frames of a stored clip, decoded again for a picture."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
@@ -26,6 +28,15 @@ def read_footage(clip: Clip, sampling: Sampling, frame_times: Sequence[float] | 
         decoded = decode_clip(clip, sampling)
     except (AuditError, OSError) as error:
         return Footage(problem=str(error))
-    if frame_times is not None and not np.allclose(decoded.frame_times, frame_times, 0, _TIME_TOLERANCE_SECONDS):
+    if frame_times is not None and not np.allclose(decoded.frame_times or [], frame_times, 0, _TIME_TOLERANCE_SECONDS):
         return Footage(problem=f"{clip.path} has changed since the run: its frames fall at other times.")
     return Footage(decoded.frames)
+
+
+def kept_footage(jpeg_frames: Sequence[bytes] | None) -> Footage:
+    """Of an item of a torch Dataset."""
+    if jpeg_frames is None:
+        return Footage(problem="The run keeps a Dataset's frames only for its examples. Repeat the call to add any.")
+    if not jpeg_frames:
+        return Footage(problem="The Dataset gave other frames each time that this item was read.")
+    return Footage(np.stack([np.asarray(Image.open(io.BytesIO(frame))) for frame in jpeg_frames]))

@@ -1,16 +1,13 @@
 """How a mask pair shows itself in a notebook."""
 
 import io
-from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
-from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.reports.figures.evidence import draw_evidence
 from wherewhen_audit.reports.figures.figure import render_figure
-from wherewhen_audit.reports.figures.footage import read_footage
-from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.reports.figures.footage import Footage
 
 _CLIPS_SHOWN = 4
 
@@ -24,16 +21,8 @@ def mask_pair_png(
     return render_figure(evidence, "png", caption=f"{note} {caption}".strip(), dpi=100)
 
 
-def stored_masks_png(
-    appearance: np.ndarray,
-    motion: np.ndarray,
-    keep: np.ndarray,
-    clip: Clip,
-    sampling: Sampling,
-    frame_times: Sequence[float] | None,
-) -> bytes:
+def stored_masks_png(appearance: np.ndarray, motion: np.ndarray, keep: np.ndarray, footage: Footage) -> bytes:
     """A stored mask pair, on the clip's own frames if its video is still there."""
-    footage = read_footage(clip, sampling, frame_times)
     note = f"No frames: {footage.problem}" if footage.problem else ""
     return mask_pair_png(appearance, motion, keep, footage.frames, note)
 

@@ -7,8 +7,8 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.run import StoredMasks, StoredRun
 from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
 from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, Evidence, draw_evidence
-from wherewhen_audit.reports.figures.footage import Footage, read_footage
-from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.reports.figures.footage import Footage, kept_footage, read_footage
+from wherewhen_audit.schemas.model_card import AS_GIVEN, Sampling
 from wherewhen_audit.storage import files
 
 
@@ -18,8 +18,11 @@ class StoredClip:
     sampling: Sampling
     frame_times: list[float] | None
     blur_sigma_share: float
+    jpeg_frames: list[bytes] | None = None
 
     def footage(self) -> Footage:
+        if self.sampling.frame_rule == AS_GIVEN:
+            return kept_footage(self.jpeg_frames)
         return read_footage(self.clip, self.sampling, self.frame_times)
 
     def evidence(self, masks: StoredMasks, footage: Footage, height_pixels: int = 224) -> Evidence:
@@ -42,12 +45,15 @@ def find_clips(run: StoredRun, clip_ids: list[str], root: str | None = None) -> 
     blur_sigma_share = record.current_settings("explain").get("blur_sigma_share", DEFAULT_BLUR_SIGMA_SHARE)
     query = "select clip_id, frame_times from clips where list_contains(?::varchar[], clip_id)"
     times = {row["clip_id"]: row["frame_times"] for row in run.rows(query, [clip_ids])}
+    query = "from stored_jpeg_frames where list_contains(?::varchar[], clip_id) and jpeg_frames is not null"
+    kept = {row["clip_id"]: row["jpeg_frames"] for row in run.rows(query, [clip_ids])}
     return {
         clip_id: StoredClip(
             _relocated(run.clip(clip_id), record.dataset.root, root),
             record.model.sampling,
             times[clip_id],
             blur_sigma_share,
+            kept.get(clip_id),
         )
         for clip_id in clip_ids
     }

@@ -18,8 +18,9 @@ from wherewhen_audit.reports import palette
 from wherewhen_audit.reports.html.examples import draw_examples
 from wherewhen_audit.reports.html.query_tables import read_tables
 from wherewhen_audit.reports.html.sections import choose_illustrated, class_sections, unlabelled_sections
+from wherewhen_audit.reports.summary import summarise
 from wherewhen_audit.reports.tables import to_csv, to_latex
-from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.run_record import TORCH_DATASET, RunRecord
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import counted
 
@@ -81,6 +82,8 @@ def build_report(
 
 def save_report(report: Report, run: StoredRun, out: Path | None) -> str:
     """Writes to `out`, or else into the run, and says where."""
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+        raise AuditError(f"The report is an HTML file, and {out} is not. Give --out a name that ends in .html.")
     if out is not None:
         save_output(out, report.html.encode())
         return str(out)
@@ -92,10 +95,19 @@ def save_report(report: Report, run: StoredRun, out: Path | None) -> str:
     return location
 
 
+def findings_html(run: StoredRun) -> str:
+    """A fragment for a notebook."""
+    return (
+        _environment()
+        .get_template("findings.html")
+        .render(summary=summarise(run), record=run.record, subject=_subject(run.record), location=run.folder.location)
+    )
+
+
 def _subject(record: RunRecord) -> dict[str, str]:
     """Short names of the model and the data. A reviewer has no use for the folders that they were in."""
     spec, dataset = record.model.spec, record.dataset
-    is_generic = dataset.name in ("folder", "manifest", "filelist")
+    is_generic = dataset.name in ("folder", "manifest", "filelist", TORCH_DATASET)
     name = (_last_part(dataset.root) or dataset.name) if is_generic else dataset.name
     return {
         "model": spec if re.fullmatch(r"hf:[\w-]+/[\w.-]+", spec) else _last_part(spec),

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -56,6 +57,11 @@ class Table:
         return dict(grouped)
 
 
-def read_tables(run: StoredRun) -> dict[str, Table]:
-    queries = {name: (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8") for name in NAMES}
+def read_tables(run: StoredRun, names: Sequence[str] = NAMES) -> dict[str, Table]:
+    queries = {name: (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8") for name in names}
     return {name: Table(name, sql, run.arrow(sql)) for name, sql in queries.items()}
+
+
+def pictured_clip_ids(run: StoredRun) -> set[str]:
+    """Every clip that a report may show, under the run's thresholds."""
+    return {row["clip_id"] for table in read_tables(run, ["examples", "unlabelled"]).values() for row in table.rows}

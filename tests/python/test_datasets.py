@@ -1,0 +1,204 @@
+"""A torch Dataset, a DataFrame or a folder, audited in one call."""
+
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+import wherewhen_audit as wa
+from testbed.tensor_clips import COLOURS, ColourClips, ColourNet
+from tests.models.toy_project import colour_dataset
+from tests.python.helpers import accuracy, notes, stored_logits
+
+
+def test_one_call_gives_verdicts_masks_and_a_report_that_outlives_the_process(audit, tmp_path):
+    clips = ColourClips(wrap=lambda video, label, index: (video, COLOURS[label], f"<camera {index // 6}>"))
+    run = audit(ColourNet(), clips, class_names=COLOURS, masks_per_class=1, report=True)
+    verdicts = run.rows("select class_name, verdict, source_groups from class_verdicts")
+    assert verdicts == [{"class_name": name, "verdict": "appearance", "source_groups": 6} for name in sorted(COLOURS)]
+    assert "3 suspected shortcuts" in run._repr_html_()
+    assert (tmp_path / "run/report.html").is_file()
+
+    command = [sys.executable, "-m", "wherewhen_audit"]
+    done = subprocess.run(
+        [*command, "report", "run", "--out", "later.html"], capture_output=True, text=True, check=True
+    )
+    page = (tmp_path / "later.html").read_text()
+    assert page.count('<img class="as_seen"') == 3
+    assert "missing" not in done.stderr
+    assert "<camera" not in page
+    [row] = run.rows("from explanation_targets where label = 'green'")
+    subprocess.run([*command, "show", "run", row["clip_id"], "--out", "clip.png"], check=True, capture_output=True)
+    pixels = np.asarray(Image.open("clip.png").convert("RGB"), int)
+    assert (pixels[..., 1] > pixels[..., [0, 2]].max(-1) + 60).mean() > 0.05
+
+
+def test_no_pass_is_made_for_the_labels_and_a_resume_reads_only_what_is_left(audit):
+    class Interrupted(ColourClips):
+        stops = True
+
+        def __getitem__(self, index):
+            if self.stops and len(self.reads) == 150:
+                raise KeyboardInterrupt
+            return super().__getitem__(index)
+
+    clips = Interrupted(300)
+    with pytest.raises(KeyboardInterrupt):
+        audit(ColourNet(), clips)
+    [partial] = wa.open_run("run").rows("from coverage")
+    assert 100 < partial["screened"] == partial["labelled"] < 150
+    clips.stops = False
+    run = audit(ColourNet(), clips)
+    assert run.rows("select screened, labelled from coverage") == [{"screened": 300, "labelled": 300}]
+    assert sum(reads > 1 for reads in Counter(clips.reads).values()) < 100  # the batch in flight, checks and pictures
+
+
+@pytest.mark.parametrize(
+    ("wrap", "message"),
+    [
+        (lambda video, label, _: (video.flip(-1), label), r"dataset\[\d+\] gives other frames"),
+        (lambda video, label, _: (video, 2 - label), r"the label of dataset\[\d+\] was"),
+    ],
+)
+def test_another_dataset_does_not_resume_a_run(audit, wrap, message):
+    audit(ColourNet(), ColourClips(9))
+    with pytest.raises(wa.AuditError, match=message):
+        audit(ColourNet(), ColourClips(9, wrap=wrap))
+
+
+def test_random_transforms_are_noticed_and_seeded(audit):
+    clips = ColourClips(9, wrap=lambda video, label, _: (video * (0.5 + torch.rand(1) / 2), label))
+    audit(ColourNet(), clips, limit=4)
+    resumed, fresh = audit(ColourNet(), clips), audit(ColourNet(), clips, out="fresh")
+    assert "draws random numbers" in notes(resumed)
+    torch.testing.assert_close(stored_logits(resumed), stored_logits(fresh))
+    assert "random" not in notes(audit(ColourNet(), ColourClips(9), out="plain"))
+
+
+def test_randomness_that_cannot_be_seeded_is_named_and_no_mask_is_drawn_on_other_frames(audit):
+    generator = np.random.default_rng(0)
+    clips = ColourClips(9, wrap=lambda video, label, _: (video * generator.uniform(0.5, 1), label))
+    run = audit(ColourNet(), clips, masks_per_class=1, report=True)
+    assert "cannot be seeded" in notes(run)
+    assert "gave other frames each time" in run.folder.read_bytes("report.html").decode()
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda video, label, _: (video.numpy(), np.int64(label)),
+        lambda video, label, _: (video.double(), torch.tensor(float(label))),
+        lambda video, label, _: (video, COLOURS[label].upper()),
+        lambda video, label, _: (video, torch.eye(3)[label]),
+        lambda video, label, _: {"video": video, "label": label, "name": "x"},
+    ],
+)
+def test_labels_of_every_type(audit, wrap):
+    run = audit(ColourNet(), ColourClips(6, wrap=wrap), class_names=COLOURS)
+    assert (accuracy(run), run.rows("from coverage")[0]["labelled"]) == (1, 6)
+
+
+def test_a_datasets_own_class_order_meets_the_models_by_name(audit):
+    clips = ColourClips(6, wrap=lambda video, label, _: (video, 2 - label))
+    clips.classes = COLOURS[::-1]
+    assert accuracy(audit(ColourNet(), torch.utils.data.Subset(clips, range(5)), class_names=COLOURS)) == 1
+
+
+def test_verbs_and_nouns_are_labelled_by_head(audit):
+    clips = ColourClips(6, wrap=lambda video, label, _: (video, {"verb": label, "noun": 2 - label}))
+    run = audit(ColourNet(lambda score, video: (score(video), score(video).flip(1))), clips)
+    assert run.rows("select head, accuracy from head_accuracy") == [
+        {"head": h, "accuracy": 1} for h in ("noun", "verb")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("wrap", "options", "message"),
+    [
+        (lambda video, label, _: (video.transpose(0, 1), label), {}, 'Give layout="TCHW"'),
+        (lambda video, label, _: ((video - 0.45) / 0.225, label), {}, "Give the mean= and std="),
+        (lambda video, label, _: ((video * 255).byte(), label), {}, "Divide by 255"),
+        (lambda video, label, _: (video, COLOURS[label]), {}, "Give class_names"),
+        (lambda video, label, _: (video, label + 1), {}, "index from 0 to 2"),
+        (lambda video, label, _: (video, torch.zeros(1, 9), label), {}, r"must be \(video, label\)"),
+        (None, {"num_frames": 8}, "the Dataset's items have 4"),
+        (None, {"fit": "squash"}, "for video files"),
+        (None, {"class_name": COLOURS}, "Did you mean 'class_names'"),
+        (None, {"std": 0}, "greater than 0"),
+    ],
+)
+def test_a_dataset_that_cannot_be_meant_so_is_refused(audit, wrap, options, message):
+    with pytest.raises(wa.AuditError, match=message):
+        audit(ColourNet(), ColourClips(9, wrap=wrap), **options)
+
+
+def test_one_bad_item_fails_alone(audit):
+    def wrap(video, label, index):
+        return {3: (video[:, :2], label), 4: (video * torch.nan, label), 5: (video, "purple")}.get(
+            index, (video, label + 0 // (index - 6) if index != 7 else -1)
+        )
+
+    run = audit(ColourNet(), ColourClips(wrap=wrap), class_names=COLOURS)
+    assert [row["clip_id"] for row in run.rows("from clips where status = 'failed'")] == ["3", "4", "6"]
+    assert run.rows("from coverage")[0]["labelled"] == 31
+    assert "dataset[5]: its label 'purple'" in notes(run)
+
+
+def test_a_folder_a_manifest_and_a_dataframe_give_the_same_scores(audit, tmp_path):
+    paths = sorted(colour_dataset(tmp_path / "clips", 2).rglob("*.mp4"))
+    frame = pd.DataFrame(
+        {"path": [path.relative_to(tmp_path) for path in paths], "label": [p.parent.name for p in paths]}
+    )
+    frame.to_csv("clips.csv", index=False)
+    options = {"class_names": COLOURS, "num_frames": 4, "input_size": (16, 24), "fit": "squash"}
+    runs = [audit(ColourNet(), data, out=f"run{n}", **options) for n, data in enumerate(["clips", "clips.csv", frame])]
+    for run in runs:
+        assert accuracy(run) == 1
+        torch.testing.assert_close(stored_logits(run), stored_logits(runs[0]))
+
+
+def test_compare_takes_runs_or_their_folders(audit):
+    first = audit(ColourNet(), ColourClips(), class_names=COLOURS)
+    audit(ColourNet(lambda score, video: score(video)[:, [1, 0, 2]]), ColourClips(), class_names=COLOURS, out="second")
+    changes = wa.compare(first, "second").set_index("class_name")
+    assert changes.accuracy_change.to_dict() == {"red": -1, "green": -1, "blue": 0}
+
+
+NOTEBOOK = """
+import torch
+import wherewhen_audit as wa
+from helper import GAIN
+
+class Clips(torch.utils.data.Dataset):
+    def __len__(self):
+        return 12
+    def __getitem__(self, index):
+        return torch.rand(3, 4, 16, 16) / 2 + torch.eye(3)[index % 3].view(3, 1, 1, 1) / 2, index % 3
+
+class Net(torch.nn.Module):
+    def forward(self, video):
+        return GAIN * video.mean((2, 3, 4))
+
+here, on_ray = (wa.audit(Net(), Clips(), out=f"run{n}", masks_per_class=1, workers=n) for n in (0, 1))
+assert here.rows("from predictions") == on_ray.rows("from predictions")
+assert on_ray.rows("select screened, explained from coverage") == [{"screened": 12, "explained": 3}]
+on_ray
+"""
+
+
+@pytest.mark.slow
+def test_classes_from_a_real_notebook_work_on_both_runners(tmp_path):
+    import nbclient
+    import nbformat
+
+    (tmp_path / "helper.py").write_text("GAIN = 10")
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(NOTEBOOK)])
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": str(tmp_path)}}).execute()
+    shown = [output["data"]["text/html"] for output in notebook.cells[0].outputs if "data" in output]
+    assert sum('<progress value="12" max="12"></progress> Screening' in html for html in shown) == 2
+    assert "<table>" in shown[-1]

@@ -1,0 +1,168 @@
+"""The items of a user's torch Dataset, as clips. The Dataset does its own decoding and resizing."""
+
+import contextlib
+import enum
+import json
+import os
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.frames import DecodedClip
+from wherewhen_audit.errors import ClipError
+from wherewhen_audit.text import describe
+
+_VIDEO_KEYS = ("video", "pixel_values", "pixel_values_videos", "frames", "clip")
+_LABEL_KEYS = ("label", "labels", "target", "targets")
+_OVERSHOOT = 0.3  # bicubic resizing and added noise leave [0, 1] a little
+_SIGNATURE_CELLS = (2, 3, 3)
+_SIGNATURE_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class RawItem:
+    pathways: list[Tensor]  # one clip, unless the model takes a list of them
+    label: Any  # in JSON's types
+    group: str | None
+    drew_random_numbers: bool
+
+
+@dataclass(frozen=True)
+class TorchItems:
+    dataset: Any
+    layout: str
+    mean: Sequence[float] | None
+    std: Sequence[float] | None
+    is_bgr: bool
+    working_folder: Path  # its paths may be relative
+    clip_shape: tuple[int, ...] = ()  # (T, H, W), once the first item has shown it
+    reads_in_any_thread = False  # it may hold a connection, and it draws on the process's random streams
+
+    def read(self, clips: Sequence[Clip]) -> list[DecodedClip | ClipError]:
+        results: list[DecodedClip | ClipError] = []
+        for index in (int(clip.clip_id) for clip in clips):
+            try:
+                results.append(self.decoded(index, self.raw(index)))
+            except ClipError as error:
+                results.append(error)
+        return results
+
+    def can_see(self, path: str) -> bool:
+        return True
+
+    def raw(self, index: int) -> RawItem:
+        """Random transforms are seeded by the index, so that every stage and every command gets the same clip."""
+        folder = self.working_folder if self.working_folder.is_dir() else os.curdir
+        try:
+            with contextlib.chdir(folder), _seeded(index) as draws, torch.no_grad():
+                item = self.dataset[index]
+        except Exception as error:  # the Dataset is not our code
+            raise ClipError(f"dataset[{index}] failed: {describe(error)}") from error
+        video, label, group = _parts(item, index)
+        is_list = isinstance(video, list | tuple) and all(np.ndim(one) == 4 for one in video)
+        try:
+            pathways = [torch.as_tensor(one).detach().cpu() for one in (video if is_list else [video])]
+        except (TypeError, ValueError, RuntimeError):
+            raise ClipError(f"dataset[{index}] gives its video as a {type(video).__name__}. Give a tensor.") from None
+        return RawItem(pathways, _plain(label), None if group is None else str(_plain(group)), bool(draws))
+
+    def clip_axes(self, index: int, video: Tensor) -> Tensor:
+        """As (3, T, H, W)."""
+        if video.ndim != 4 or video.shape[self.layout.index("C")] != 3:
+            likely = {1: 'layout="TCHW"', 3: 'layout="THWC"', 0: 'layout="CTHW"'}
+            hints = [words for axis, words in likely.items() if video.ndim == 4 and video.shape[axis] == 3]
+            raise ClipError(
+                f"dataset[{index}] gives a video of shape {tuple(video.shape)}, which is not {self.layout} "
+                f"with 3 colours. {f'Give {hints[0]}.' if hints else 'Give one RGB clip an item.'}"
+            )
+        return video.permute(*(self.layout.index(axis) for axis in "CTHW"))
+
+    def decoded(self, index: int, item: RawItem) -> DecodedClip:
+        video = max((self.clip_axes(index, one) for one in item.pathways), key=lambda one: one.shape[1]).double()
+        if self.clip_shape and video.shape[1:] != self.clip_shape:
+            raise ClipError(
+                f"dataset[{index}] has (T, H, W) = {tuple(video.shape[1:])}, and others have {self.clip_shape}. "
+                "Give every item the same shape."
+            )
+        mean, std = (
+            torch.tensor(v, dtype=torch.float64).view(-1, 1, 1, 1) for v in (self.mean or [0], self.std or [1])
+        )
+        pixels = (video * std + mean).float()
+        if not -_OVERSHOOT <= pixels.min() <= pixels.max() <= 1 + _OVERSHOOT:
+            raise ClipError(self._range_fault(index, video))
+        pixels = pixels.flip(0) if self.is_bgr else pixels
+        columns = {"item_label": json.dumps(item.label), "item_group": item.group, "item_signature": signature(pixels)}
+        return DecodedClip(pixels.permute(1, 2, 3, 0).numpy(), None, columns)
+
+    def _range_fault(self, index: int, video: Tensor) -> str:
+        found = f"dataset[{index}] has values from {video.min():.3g} to {video.max():.3g}"
+        if self.mean or self.std:
+            return f"{found}, which this mean and std do not give from pixels in [0, 1]. Give the Dataset's own."
+        if video.min() >= 0 and video.max() > 16:
+            return f"{found}. Divide by 255 in the Dataset, or give std=1/255 if the model takes them so."
+        return f"{found}, not from 0 to 1. Give the mean= and std= that it normalises with."
+
+
+def signature(video: Tensor) -> list[float]:
+    """A few means of a clip (3, T, H, W). Unlike a hash, they outlast another processor's rounding."""
+    return functional.adaptive_avg_pool3d(video.mean(0, keepdim=True), _SIGNATURE_CELLS).flatten().tolist()
+
+
+def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:
+    return bool(np.allclose(first, second, rtol=0, atol=_SIGNATURE_TOLERANCE))
+
+
+def _parts(item: Any, index: int) -> tuple[Any, Any, Any]:
+    if isinstance(item, Mapping) and (key := next((key for key in _VIDEO_KEYS if key in item), None)):
+        by_head = {head: item[head] for head in ("verb", "noun", "action") if head in item}
+        label = next((item[key] for key in _LABEL_KEYS if key in item), by_head or None)
+        return item[key], label, item.get("group", item.get("source_group"))
+    if isinstance(item, Tensor | np.ndarray):
+        return item, None, None
+    if isinstance(item, tuple | list) and len(item) in (2, 3) and getattr(item[1], "ndim", 0) < 2:
+        return item[0], item[1], item[2] if len(item) == 3 else None
+    parts = item.values() if isinstance(item, Mapping) else item if isinstance(item, tuple | list) else [item]
+    found = ", ".join(f"{type(part).__name__}{tuple(getattr(part, 'shape', ())) or ''}" for part in parts)
+    raise ClipError(f"dataset[{index}] gives ({found}). An item must be (video, label) or (video, label, group).")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(inner) for inner in (value if isinstance(value, list | tuple) else sorted(value))]
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return value if value is None or isinstance(value, int | float | list) else str(value)
+
+
+@contextlib.contextmanager
+def _seeded(index: int) -> Iterator[list[bool]]:
+    """Yields a list that is filled at the end if any of the process's streams was drawn on. They are put back."""
+
+    def states() -> tuple[Any, Any, Tensor]:
+        return random.getstate(), np.random.get_state(), torch.get_rng_state()
+
+    before, draws = states(), list[bool]()
+    random.seed(index)
+    np.random.seed(index % 2**32)
+    torch.default_generator.manual_seed(index)
+    start = states()
+    try:
+        yield draws
+    finally:
+        end = states()
+        if start[0] != end[0] or start[1][2] != end[1][2] or not torch.equal(start[2], end[2]):
+            draws.append(True)
+        random.setstate(before[0])
+        np.random.set_state(before[1])
+        torch.set_rng_state(before[2])

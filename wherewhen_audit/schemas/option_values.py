@@ -1,0 +1,78 @@
+"""Options that hold several values, from a flag's text or from a list."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS, as_size
+
+
+def _listed(value: Any, separators: str = ",") -> list[Any]:
+    if isinstance(value, str):
+        return [word.strip() for word in re.split(f"[{separators}]", value.strip(" ()[]"))]
+    if hasattr(value, "tolist"):  # a tensor or an array
+        return value.reshape(-1).tolist()
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _size(name: str) -> BeforeValidator:
+    low, high = SAMPLING_LIMITS[name]
+
+    def read(value: Any) -> Any:
+        words = [str(word) for word in _listed(value, "xX,")]
+        if len(words) > 2 or not all(word.isdecimal() and low <= int(word) <= high for word in words):
+            raise ValueError(f"Input should be a side, or HEIGHTxWIDTH, in whole pixels from {low} to {high}")
+        return as_size(int(words[0]), int(words[-1]))
+
+    return BeforeValidator(read)
+
+
+def _by_channel(value: Any) -> list[Any]:
+    values = _listed(value)
+    if len(values) not in (1, 3):
+        raise ValueError("Input should be one number, or three with commas between")
+    return values * (3 // len(values))
+
+
+def _layout(value: Any) -> str:
+    axes = re.sub(r"^[BN]|[^A-Z]", "", str(value).upper().strip(" (["))
+    if sorted(axes) != sorted("CTHW"):
+        raise ValueError("Input should be the letters C, T, H and W, in the order of a clip's axes")
+    return axes
+
+
+def _heads(value: Any) -> dict[str, str]:
+    """`KEY` or `HEAD=KEY`, where a key is a name or a position in the model's output."""
+    if isinstance(value, Mapping):
+        return {str(head): str(key) for head, key in value.items()}
+    entries = [[part.strip() for part in str(entry).split("=", 1)] for entry in _listed(value)]
+    heads = {entry[0] if len(entry) == 2 or _names_a_head(entry[0]) else "action": entry[-1] for entry in entries}
+    if len(heads) < len(entries) or not all(heads) or not all(heads.values()):
+        raise ValueError("Input should give each head its own name, as in verb=0,noun=1")
+    return heads
+
+
+def _names_a_head(key: str) -> bool:
+    return not key.isdecimal() and key != "logits"
+
+
+def _names(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(head): _names(names) for head, names in value.items()}
+    if isinstance(value, set | frozenset):
+        raise ValueError("Input should be a list, in the order of the model's outputs")
+    return [str(name) for name in _listed(value)]
+
+
+_Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+Resize = Annotated[int | tuple[int, int], _size("resize")]
+InputSize = Annotated[int | tuple[int, int], _size("input_size")]
+Mean = Annotated[tuple[_Finite, ...], BeforeValidator(_by_channel)]
+Std = Annotated[tuple[Annotated[_Finite, Field(gt=0)], ...], BeforeValidator(_by_channel)]
+Layout = Annotated[str, BeforeValidator(_layout)]
+Heads = Annotated[dict[str, str], BeforeValidator(_heads)]
+Pathways = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(_listed)]
+ClassNames = Annotated[list[str] | dict[str, list[str]], BeforeValidator(_names)]
