@@ -55,7 +55,7 @@ def test_official_annotations(shared, tmp_path, write, name, split, video, rows,
 
 def decoded_in_full(path, choose, side):
     """Decodes every frame in order, with no seeking, and crops the chosen ones at their own resolution."""
-    with av.open(str(path), metadata_errors="ignore") as container:
+    with av.open(str(path), **({"metadata_errors": "ignore"} if av.__version__ < "19" else {})) as container:
         container.streams.video[0].thread_count = 1
         frames = list(container.decode(video=0))
     pictures = []

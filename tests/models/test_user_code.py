@@ -129,3 +129,17 @@ def test_flags_and_config_keys_describe_a_model_alike(tmp_path):
     from_file = build_config(tmp_path / "run.toml", {"dataset": "folder"})
     assert from_file == build_config(None, flags | {"dataset": "folder", "heads": "verb=0, noun=2"})
     assert (from_file.std, from_file.input_size, from_file.heads) == ((0.5,) * 3, (16, 24), {"verb": "0", "noun": "2"})
+
+
+@pytest.mark.parametrize(
+    ("returns", "expected"),
+    [
+        ("scores.sigmoid()", lambda scores: {"action": scores.sigmoid()}),
+        ("{'logits': scores, 'scene': -scores}", lambda scores: {"logits": scores, "scene": -scores}),
+        ("scores, scores @ self.weights", lambda scores: {"verb": scores, "noun": scores}),
+    ],
+)
+def test_load_model_hands_on_scores_as_they_are(tmp_path, returns, expected):
+    video = random_clips(4)
+    found = wa.load_model(toy_model(tmp_path, returns=returns, names=None))(video)
+    torch.testing.assert_close(found, expected(10 * video.mean((2, 3, 4))))

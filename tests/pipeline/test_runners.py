@@ -32,7 +32,7 @@ def test_both_runners_store_the_same_rows(inputs, tmp_path):
             api.confirm(run, [], {"workers": workers})
             tables = (run.folder.dataset(stage).to_table().drop_columns(_TIMES) for stage in STAGES)
             rows.append([table.sort_by("clip_id").to_pylist() for table in tables])
-    assert [len(stage) for stage in rows[0]] == [38, 9, 9]
+    assert [len(stage) for stage in rows[0]] == [38, 9, 9, 0]
     assert rows[0] == rows[1]
 
 

@@ -53,7 +53,7 @@ def hashes():
 
 
 def test_settings_that_mean_the_same_as_released_ones_keep_their_hash():
-    assert hashes() == RELEASED.current
+    assert hashes().items() > RELEASED.current.items()
 
 
 @pytest.mark.parametrize(
@@ -70,8 +70,9 @@ def test_settings_that_mean_the_same_as_released_ones_keep_their_hash():
     ],
 )
 def test_what_changes_a_stages_rows_changes_its_hash_alone(monkeypatch, stage, owner, name, value):
+    before = hashes()
     monkeypatch.setattr(owner, name, value)
-    assert {name for name, key in hashes().items() if key != RELEASED.current[name]} == {stage}
+    assert {name for name, key in hashes().items() if key != before[name]} == {stage}
 
 
 def test_a_new_probe_is_stored_for_every_clip_and_leaves_the_verdicts(inputs, monkeypatch):

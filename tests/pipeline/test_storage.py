@@ -38,7 +38,7 @@ def test_a_part_is_plain_parquet_that_states_its_format(folder):
     with Path(*folder.parts("screen")).open("rb") as file:
         table = pq.read_table(file)
     assert table.schema.equals(Screen.table.schema)
-    assert table.schema.metadata == {b"wherewhen_audit.format_version": b"1"}
+    assert table.schema.metadata == {b"wherewhen_audit.format_version": b"2"}
 
 
 class KilledError(Exception):

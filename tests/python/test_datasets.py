@@ -62,6 +62,8 @@ def test_no_pass_is_made_for_the_labels_and_a_resume_reads_only_what_is_left(aud
     ("wrap", "message"),
     [
         (lambda video, label, _: (video.flip(-1), label), r"dataset\[\d+\] gives other frames"),
+        (lambda video, label, _: (video[[1, 2, 0]], label), "gives other frames"),
+        (lambda video, label, _: (video[:, [1, 0, 2, 3]], label), "gives other frames"),
         (lambda video, label, _: (video, 2 - label), r"the label of dataset\[\d+\] was"),
     ],
 )
@@ -124,7 +126,7 @@ def test_verbs_and_nouns_are_labelled_by_head(audit):
         (lambda video, label, _: ((video - 0.45) / 0.225, label), {}, "Give the mean= and std="),
         (lambda video, label, _: ((video * 255).byte(), label), {}, "Divide by 255"),
         (lambda video, label, _: (video, COLOURS[label]), {}, "Give class_names"),
-        (lambda video, label, _: (video, label + 1), {}, "index from 0 to 2"),
+        (lambda video, label, _: (video, label + 1), {}, "Count them from 0"),
         (lambda video, label, _: (video, torch.zeros(1, 9), label), {}, r"must be \(video, label\)"),
         (None, {"num_frames": 8}, "the Dataset's items have 4"),
         (None, {"fit": "squash"}, "for video files"),
@@ -202,3 +204,53 @@ def test_classes_from_a_real_notebook_work_on_both_runners(tmp_path):
     shown = [output["data"]["text/html"] for output in notebook.cells[0].outputs if "data" in output]
     assert sum('<progress value="12" max="12"></progress> Screening' in html for html in shown) == 2
     assert "<table>" in shown[-1]
+
+
+def with_classes(classes, count=6, **options):
+    clips = ColourClips(count, **options)
+    clips.classes = classes
+    return clips
+
+
+def test_concatenated_datasets_keep_their_class_order(audit):
+    part = with_classes(COLOURS[::-1], wrap=lambda video, label, _: (video, 2 - label))
+    assert accuracy(audit(ColourNet(), part + part, class_names=COLOURS)) == 1
+    with pytest.raises(wa.AuditError, match="number their classes differently"):
+        audit(ColourNet(), part + with_classes(COLOURS))
+
+
+def test_a_datasets_classes_tell_which_output_and_axis_they_are_for(audit):
+    model = ColourNet(lambda score, v: {"z": v.mean((1, 2, 3)), "out": torch.stack([score(v)] * 4, 2)})
+    assert accuracy(audit(model, with_classes(COLOURS))) == 1
+
+
+def wide_and_narrow(score, video):
+    return {"z": video.mean((1, 2, 3)), "out": score(video)}
+
+
+@pytest.mark.parametrize(
+    ("around", "clips", "names", "message"),
+    [
+        (None, with_classes(["Blue", "NonRed", "Green"]), COLOURS, "'NonRed'"),
+        (None, with_classes(["a", "b", "c", "d"]), None, "has 4 classes, and the model has 3"),
+        (wide_and_narrow, ColourClips(6), None, "with heads="),
+        (
+            lambda s, v: {"verb": s(v), "noun": s(v)},
+            ColourClips(6, wrap=lambda v, n, _: (v, n, n)),
+            None,
+            "dict by head",
+        ),
+        (None, ColourClips(6, wrap=lambda v, n, _: {"video": v, "class": n}), None, "keys video, class"),
+        (None, ColourClips(6, wrap=lambda v, n, _: (v, [1, 0, 1, 0])), None, "a vector of 4, and the model has 3"),
+        (None, ColourClips(30, wrap=lambda v, n, i: (v, 3 if i == 7 else 1 + n % 2)), None, "none is 0"),
+    ],
+)
+def test_labels_are_never_matched_by_a_guess(audit, around, clips, names, message):
+    with pytest.raises(wa.AuditError, match=message):
+        audit(ColourNet(around), clips, class_names=names)
+
+
+def test_a_layers_width_is_not_taken_for_the_frames_size(audit):
+    model = ColourNet()
+    model.input_size = 2048
+    assert accuracy(audit(model, ColourClips(3, wrap=lambda v, n, _: (v.numpy()[..., ::-1], n)))) == 1

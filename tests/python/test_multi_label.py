@@ -48,6 +48,7 @@ SOURCES = {
     "multi-hot": lambda _: [(clip(index), torch.tensor(row).float()) for index, row in enumerate(PRESENT)],
     "names": lambda _: [(clip(index), names(index)) for index in range(len(PRESENT))],
     "manifest": as_manifest,
+    "manifest of vectors": lambda folder: as_manifest(folder).assign(label=list(PRESENT.astype(int))),
 }
 
 

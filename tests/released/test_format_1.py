@@ -116,3 +116,23 @@ def test_a_new_run_has_the_released_rows():
     command("confirm", "run", *INPUTS[-2:])
     for view in ("logits", "explanations", "explanation_targets", "clip_edits", "class_verdicts"):
         assert_answers(wa.open_run("run"), PROJECT / f"answers/{view}.parquet", 1e-3)
+
+
+def test_a_model_that_is_now_read_otherwise_goes_on_as_it_began():
+    """The record is made to say that the release ran this file, as it would have: with both outputs, as logits."""
+    extra = "{'action': (torch.stack(scores, 1) * self.gains).sigmoid(), 'features': red}"
+    Path("model.py").write_text(Path("model.py").read_text().replace("torch.stack(scores, 1) * self.gains", extra))
+    Path("model.py").write_text(
+        Path("model.py")
+        .read_text()
+        .replace('class_names = ("red", "green", "fading")', 'class_names = {"action": ("red", "green", "fading")}')
+    )
+    record = json.loads(Path("run/run.json").read_text())
+    record["model"]["weights_sha256"] = wa.load_model("model.py:build").as_released[0]
+    record["model"]["class_counts"]["features"], record["model"]["class_names"]["features"] = 4, list("0123")
+    Path("run/run.json").write_text(json.dumps(record))
+    for out in ("run", "run", "new"):
+        command("run", *INPUTS, f"--out={out}", "--masks-per-class=0")
+    resumed, new = (wa.open_run(out).record.model for out in ("run", "new"))
+    assert (resumed.form, list(resumed.class_names)) == ({}, ["action", "features"])
+    assert (new.form["output"], list(new.class_names)) == ("sigmoid", ["action"])

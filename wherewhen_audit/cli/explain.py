@@ -11,7 +11,9 @@ from wherewhen_audit.cli.show import FigureOption, print_figure
 from wherewhen_audit.schemas.config import options_about
 
 
-@with_options([*options_about("model"), "preset", "device"], required=["model"])
+@with_options(
+    [*(name for name in options_about("model") if name != "multi_label"), "preset", "device"], required=["model"]
+)
 def explain(
     video: Annotated[str, typer.Argument(metavar="VIDEO", help="A video file, or a folder of frames.")],
     options: dict[str, Any],

@@ -23,7 +23,7 @@ from wherewhen_audit.text import describe
 _VIDEO_KEYS = ("video", "pixel_values", "pixel_values_videos", "frames", "clip")
 _LABEL_KEYS = ("label", "labels", "target", "targets")
 _OVERSHOOT = 0.3  # bicubic resizing and added noise leave [0, 1] a little
-_SIGNATURE_CELLS = (2, 3, 3)
+_SIGNATURE_CELLS, _SIGNATURE_FRAMES = 3, 16
 _SIGNATURE_TOLERANCE = 1e-4
 
 
@@ -69,7 +69,10 @@ class TorchItems:
         video, label, group = _parts(item, index)
         is_list = isinstance(video, list | tuple) and all(np.ndim(one) == 4 for one in video)
         try:
-            pathways = [torch.as_tensor(one).detach().cpu() for one in (video if is_list else [video])]
+            pathways = [
+                torch.as_tensor(one.copy() if isinstance(one, np.ndarray) else one).detach().cpu()
+                for one in (video if is_list else [video])
+            ]
         except (TypeError, ValueError, RuntimeError):
             raise ClipError(f"dataset[{index}] gives its video as a {type(video).__name__}. Give a tensor.") from None
         return RawItem(pathways, _plain(label), None if group is None else str(_plain(group)), bool(draws))
@@ -112,8 +115,10 @@ class TorchItems:
 
 
 def signature(video: Tensor) -> list[float]:
-    """A few means of a clip (3, T, H, W). Unlike a hash, they outlast another processor's rounding."""
-    return functional.adaptive_avg_pool3d(video.mean(0, keepdim=True), _SIGNATURE_CELLS).flatten().tolist()
+    """Means of a clip by place, colour and frame, and its sharpness. Unlike a hash, they outlast rounding."""
+    by_place = functional.adaptive_avg_pool2d(video.mean((0, 1))[None], _SIGNATURE_CELLS)
+    by_time = functional.adaptive_avg_pool1d(video.mean((2, 3)), min(video.shape[1], _SIGNATURE_FRAMES))
+    return torch.cat([by_place.flatten(), by_time.flatten(), video.diff().abs().mean()[None]]).tolist()
 
 
 def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:
@@ -124,6 +129,8 @@ def _parts(item: Any, index: int) -> tuple[Any, Any, Any]:
     if isinstance(item, Mapping) and (key := next((key for key in _VIDEO_KEYS if key in item), None)):
         by_head = {head: item[head] for head in ("verb", "noun", "action") if head in item}
         label = next((item[key] for key in _LABEL_KEYS if key in item), by_head or None)
+        if label is None and not any(name in item for name in _LABEL_KEYS) and item.keys() - {key, "group"}:
+            raise ClipError(f"dataset[{index}] has the keys {', '.join(map(str, item))}. Give its label as `label`.")
         return item[key], label, item.get("group", item.get("source_group"))
     if isinstance(item, Tensor | np.ndarray):
         return item, None, None

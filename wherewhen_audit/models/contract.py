@@ -1,6 +1,5 @@
 """What every loaded model does: RGB clips (B, 3, T, H, W) in [0, 1] in, logits by head out."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,17 +17,11 @@ if TYPE_CHECKING:
 Logits = dict[str, Tensor]
 
 
-# Names under which models return what is not a class score.
-_NOT_A_HEAD = re.compile(r"(.*_)?(feat(ure)?|emb(ed(ding)?)?|hidden(_state)?|latent|attn|attention|loss|aux)s?(_.*)?")
-
-
 def head_keys(output: object) -> dict[str, Any]:
-    """Where each head is in an output, going by its shape and names alone. None stands for the whole output."""
+    """Where each head is in an output that keeps the contract. None stands for the whole output."""
     if isinstance(output, Mapping):
-        keys = [key for key, value in output.items() if isinstance(value, Tensor)]
-        if "logits" in keys and not {"action", "verb", "noun"} & set(keys):
-            return {"action": "logits"}
-        return {key: key for key in keys if not _NOT_A_HEAD.fullmatch(str(key).lower())}
+        # Hugging Face models return a mapping with the one key `logits`.
+        return {"action": "logits"} if list(output) == ["logits"] else {key: key for key in output}
     if isinstance(output, tuple | list):
         return {"verb": 0, "noun": 1} if len(output) == 2 else {}
     return {"action": None}

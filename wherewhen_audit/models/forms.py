@@ -13,11 +13,15 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm, Reading
 from wherewhen_audit.models.contract import head_keys
 from wherewhen_audit.models.given import GivenForm
-from wherewhen_audit.models.outputs import OutputReader, RowsError, is_from_a_linear_layer, last_step
+from wherewhen_audit.models.outputs import OutputReader, RowsError, is_from_a_linear_layer, keeps_contract, last_step
 from wherewhen_audit.models.scorer import running
 from wherewhen_audit.models.videos import varied_video
 
 _FIXED_BATCH_SIZES = (4, 8, 16, 32)
+
+
+class KindInDoubtError(AuditError):
+    """The scores may be logits or probabilities."""
 
 
 def input_form(given: GivenForm, num_frames: int) -> InputForm:
@@ -120,6 +124,8 @@ class FormFinder:
         if scores.shape[1] > 1 and (scores.float().sum(1) - 1).abs().max() < tolerance:
             self.notes.append(f"The model's {head} output is already a softmax. Its logarithm is used.")
             return "softmax"
+        if self._given.as_released and keeps_contract(output):
+            return "logits"
         computed = self._with_graph() if reading.key is None else self._with_graph()[reading.key]
         if last_step(computed).startswith("Sigmoid"):
             self.notes.append(f"The model's {head} output is a sigmoid. The logits under it are used.")
@@ -130,7 +136,7 @@ class FormFinder:
         extreme = torch.cat([reading.scores(self._run(gain * self._video(clips)), clips) for gain in (-50, 50)])
         if not _within_0_and_1(extreme.nan_to_num()) or len(torch.cat([scores, extreme]).unique()) == 1:
             return "logits"
-        raise AuditError(
+        raise KindInDoubtError(
             f"The model's {head} scores always lie between 0 and 1, as if from a sigmoid. Say what they are with "
             "--output sigmoid or --output logits."
         )

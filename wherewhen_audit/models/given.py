@@ -24,6 +24,8 @@ class GivenForm:
     frame_axis: int | None = None
     over_frames: str | None = None
     batch_size: int | None = None
+    # Not an option: the model is fed and read as release 4ecd8ae did it, where that could.
+    as_released: bool | None = None
 
     def known(self) -> dict[str, Any]:
         return {one.name: value for one in fields(self) if (value := getattr(self, one.name)) is not None}

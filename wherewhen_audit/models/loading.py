@@ -21,7 +21,7 @@ from wherewhen_audit.models.families.published import PUBLISHED, PublishedModel
 from wherewhen_audit.models.families.user_code import load_user_model
 from wherewhen_audit.models.families.user_network import adopt, blaming_user_code
 from wherewhen_audit.models.forms import as_options, rerouted
-from wherewhen_audit.models.given import ClassNames, Given
+from wherewhen_audit.models.given import ClassNames, Given, GivenForm
 from wherewhen_audit.models.process_state import seeded
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.schemas.config import flag
@@ -62,9 +62,9 @@ def load_model(
     `class_names` (a dict by head, or None) are the settings that apply.
     """
     spec = os.fspath(spec)
-    model = load_source(
-        locate_model(spec), Given(PartialSampling(num_frames, resize, input_size), class_names=class_names)
-    )
+    given = Given(PartialSampling(num_frames, resize, input_size), class_names=class_names)
+    source = locate_model(spec)
+    model = load_source(source, replace(given, form=GivenForm(as_released=True)) if source.is_users else given)
     model.card = replace(model.card, spec=spec)
     if model.forms and isinstance(adapter := model.network, Adapter):  # a softmax is handed on as it is
         readings = adapter.gives.readings
@@ -160,16 +160,23 @@ def _load_built_in(source: ModelSource, given: Given) -> Classifier:
     """A family knows its own form. Only its colours can be overridden."""
     _require_here(source.path)
     options = given.form.known()
-    own = {"mean", "std", "channels", "batch_size", *(["layout"] if given.sampling.frame_rule == AS_GIVEN else [])}
+    own = {
+        "mean",
+        "std",
+        "channels",
+        "batch_size",
+        "as_released",
+        *(["layout"] if given.sampling.frame_rule == AS_GIVEN else []),
+    }
     for name in options.keys() - own:
         if options[name] != "logits":
             raise AuditError(f"{flag(name)} is for your own networks, and {source.path} is built in. Leave it out.")
     is_hub = source.kind == "huggingface"
     model = load_huggingface(source.path, given) if is_hub else _load_checkpoint(source.path, given.sampling)
     takes = replace(model.takes or InputForm(), layout="CTHW")
-    wanted = InputForm(
-        given.form.mean or takes.mean, given.form.std or takes.std, options.get("channels", "bgr" * takes.bgr) == "bgr"
-    )
+    released = model.as_released[1] if given.form.as_released else {}
+    is_bgr = (given.form.channels or released.get("channels", "bgr" * takes.bgr)) == "bgr"
+    wanted = InputForm(given.form.mean or takes.mean, given.form.std or released.get("std", takes.std), is_bgr)
     stated, form = (as_options(one, OutputForm()) for one in (takes, wanted))
     model.as_released = model.as_released[0], {k: v for k, v in (stated | model.as_released[1]).items() if v}
     model.card = replace(model.card, form=form)

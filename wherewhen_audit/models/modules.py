@@ -38,7 +38,9 @@ def borrowed(network: nn.Module) -> Iterator[None]:
         *{id(held): held for module in modules for held in (*module.parameters(False), *module.buffers(False))}.values()
     ]
     states = [
-        (held, held.data, held.grad if held.is_leaf else None) for held in tensors if not nn.parameter.is_lazy(held)
+        (held, held.data, held.grad if held.is_leaf else None)
+        for held in tensors
+        if not (nn.parameter.is_lazy(held) or held.is_inference())
     ]
     modes = [(module, module.training) for module in modules]
     try:

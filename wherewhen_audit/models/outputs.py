@@ -1,5 +1,6 @@
 """Which of a network's outputs are class scores, and along which axes. What is in doubt is asked for by name."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,6 +15,8 @@ from wherewhen_audit.text import first_few
 
 # Steps of a computation that leave a probability a probability.
 _RESHAPING = ("View", "UnsafeView", "Reshape", "Squeeze", "Unsqueeze", "Select", "Slice", "Mean", "Clone", "ToCopy")
+# Names under which models return what is not a class score.
+_NOT_A_HEAD = re.compile(r"(.*_)?(feat(ure)?|emb(ed(ding)?)?|hidden(_state)?|latent|attn|attention|loss|aux)s?(_.*)?")
 
 
 class RowsError(AuditError):
@@ -48,7 +51,9 @@ class OutputReader:
         tensors = _tensors(output)
         if isinstance(output, Tensor):
             return {"action": None}
-        keys = head_keys(output) if isinstance(output, Mapping) else self._keys_by_position(output, tensors)
+        if self.given.as_released and keeps_contract(output):
+            return head_keys(output)
+        keys = self._keys_by_name(tensors) if isinstance(output, Mapping) else self._keys_by_position(output, tensors)
         if len(keys) > 1 and "" in self.class_counts:  # one list of names is for one head
             keys = {head: key for head, key in keys.items() if self._fits_the_names(tensors[key])}
             keys = keys if len(keys) == 1 else {}
@@ -76,6 +81,13 @@ class OutputReader:
     def _fits_the_names(self, values: Tensor) -> bool:
         count = self.class_counts.get("")
         return count is None or count in values.shape[1:] or (count == 2 and values.squeeze().ndim < 2)
+
+    def _keys_by_name(self, tensors: dict[Any, Tensor]) -> dict[str, Any]:
+        if "logits" in tensors and not any(
+            key in ("action", "verb", "noun") or self._is_expected(key) for key in tensors if key != "logits"
+        ):
+            return {"action": "logits"}
+        return {key: key for key in tensors if self._is_expected(key) or not _NOT_A_HEAD.fullmatch(str(key).lower())}
 
     def _keys_by_position(self, output: Any, tensors: dict[Any, Tensor]) -> dict[str, Any]:
         if "logits" in getattr(output, "_fields", ()):
@@ -133,6 +145,11 @@ class OutputReader:
         )
 
 
+def keeps_contract(output: Any) -> bool:
+    values = [output if key is None else output[key] for key in head_keys(output).values()]
+    return bool(values) and all(isinstance(one, Tensor) and one.ndim == 2 and one.shape[1] > 1 for one in values)
+
+
 def last_step(values: Tensor) -> str:
     """The name of the operation that made these values, apart from reshaping and averaging. Empty if unknown."""
     return step.name() if (step := _last_step(values)) else ""
@@ -150,8 +167,8 @@ def is_from_a_linear_layer(values: Tensor) -> bool:
 
 
 def _feeds(values: Tensor, other: Tensor) -> bool:
-    """Whether `values` are features: a layer computes `other` from them."""
-    return is_from_a_linear_layer(other) and values.grad_fn in _steps(other)
+    """Whether `values` are features: a layer computes `other` from them. A verb's logits may feed the noun's."""
+    return is_from_a_linear_layer(other) and not is_from_a_linear_layer(values) and values.grad_fn in _steps(other)
 
 
 def _steps(values: Tensor) -> Iterator[object]:

@@ -34,7 +34,9 @@ def settle_sampling(
     resize_per_crop: float = 1.0,
 ) -> tuple[Sampling, list[str]]:
     """The sampling, and a note on whatever was assumed or overridden. The weights determine the `fixed` fields."""
-    given, stated = _checked(source, given), _checked(source, stated)
+    # A network's `input_size` may well be a layer's width. What is not used is not judged.
+    unused = {name: None for name in given.known() if name not in fixed and not _is_valid(source, name, stated)}
+    given, stated = _checked(source, given), _checked(source, replace(stated, **unused))
     notes = []
     for name, value in given.known().items():
         own = getattr(stated, name)
@@ -86,6 +88,14 @@ def _require_consistent(source: str, sampling: Sampling) -> None:
         )
     if sampling.frame_rule.startswith("dense") and sampling.frame_stride is None:
         raise AuditError(f"{source}: the frame_rule {sampling.frame_rule!r} needs a frame_stride.")
+
+
+def _is_valid(source: str, name: str, partial: PartialSampling) -> bool:
+    try:
+        _checked(source, PartialSampling(**{name: getattr(partial, name)}))
+    except AuditError:
+        return False
+    return True
 
 
 def _checked(source: str, partial: PartialSampling) -> PartialSampling:

@@ -17,7 +17,7 @@ _BACKSLASH_ADVICE = "Put a path with backslashes in single quotes."
 
 
 def build_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
-    values = (_read_options(file) if file else {}) | flags
+    values = (read_options(file) if file else {}) | flags
     try:
         config = RunConfig(**{name: tidied(name, value) for name, value in values.items()})
     except ValidationError as error:
@@ -51,7 +51,7 @@ def tidied(name: str, value: Any) -> Any:
     return os.path.expanduser(value) if OPTIONS[name].text == "path" else value.strip().lower()  # noqa: PTH111
 
 
-def _read_options(file: Path) -> dict[str, Any]:
+def read_options(file: Path) -> dict[str, Any]:
     text = read_text(str(file.expanduser().absolute()))
     try:
         table = tomllib.loads(text)

@@ -25,12 +25,14 @@ def run_confirm(
 ) -> None:
     """`options` are a run's: where its inputs now are, and hardware."""
     last = folder.read_record().invocations[-1]
-    if folder.read_record().dataset.name == TORCH_DATASET or (
-        folder.read_record().model.family == "user" and not (last.options.get("model") or options.get("model"))
-    ):
+    record = folder.read_record()
+    is_live = record.model.family == "user" and not (last.options.get("model") or options.get("model"))
+    if is_live or record.dataset.name == TORCH_DATASET:
         raise AuditError(f"{folder.location} was made from Python objects, which a command cannot find again.")
+    if record.model.multi_label_heads:
+        raise AuditError(f"{folder.location} is a multi-label audit, which confirm does not test.")
     with process_state_kept():
-        config, inputs = _find_inputs(last, options)
+        config, inputs = _find_inputs(last, {**options, "out": folder.location})
         with Session("confirm", config, replace(inputs, out=folder.location), progress).opened() as session:
             # The stored paths still start where they did, whichever folder this command runs in.
             session.record.invocations[-1].working_folder = last.working_folder

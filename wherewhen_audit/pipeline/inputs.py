@@ -1,5 +1,6 @@
 """Before a run is opened, the dataset is read, the model is loaded once, and the two are made to meet."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,11 @@ from wherewhen_audit.models.multi_label import align_multi_label, lists_labels
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.pipeline.item_labels import ItemLabels
+from wherewhen_audit.pipeline.steps.registry import run_folder
 from wherewhen_audit.pipeline.torch_inputs import TorchInputs
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
+from wherewhen_audit.storage.ledger import has_results
 
 _PROBED_CLASSES = 32
 
@@ -74,7 +77,7 @@ def prepare_inputs(config: RunConfig, live: Live | None = None) -> Inputs:
 
 def given_by(config: RunConfig) -> Given:
     sampling = {field.name: getattr(config, field.name, None) for field in fields(PartialSampling)}
-    form = {field.name: getattr(config, field.name) for field in fields(GivenForm)}
+    form = {field.name: getattr(config, field.name, None) for field in fields(GivenForm)}
     names = read_class_names(config.classes) if config.classes else config.class_names
     origin = f"The class list {config.classes}" if config.classes else "class_names"
     return Given(PartialSampling(**sampling), GivenForm(**form), names, origin)
@@ -95,9 +98,12 @@ def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInp
         )
     else:
         source = locate_model(spec)
+    out = config.out or f"runs/{config.dataset.lower()}"
+    if earlier := _card_of_format_1(out):
+        given = _as_released(given, earlier, source)
     model = load_source(source, given)
 
-    card = replace(model.card, spec=spec)
+    card = replace(model.card, spec=spec, began_in_format_1=earlier is not None)
     alignment, is_multi_label = items.align(card) if items else _align_files(dataset, card, config)
     counts = {head: len(names) for head, names in alignment.class_names.items()}
     multi_label_heads = (next(iter(counts)),) if is_multi_label else ()
@@ -114,9 +120,24 @@ def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInp
     recipe = ModelRecipe(source, given, card, model.tensors_sha256, Path.cwd(), model.code, gives)
     frames = items.items if items else VideoFiles(card.sampling)
     item_labels = items.item_labels(card) if items else None
-    out = config.out or f"runs/{config.dataset.lower()}"
     adapted = recipe.adapt(model)
     return Inputs(dataset, alignment.clips, frames, item_labels, recipe, card, model.as_released, out, notes, adapted)
+
+
+def _card_of_format_1(out: str) -> ModelCard | None:
+    with suppress(AuditError, OSError):  # it is reported when the run is opened
+        folder = run_folder(out)
+        if folder.exists() and ((card := folder.read_record().model).form is None or card.began_in_format_1):
+            return card if has_results(folder) else None
+    return None
+
+
+def _as_released(given: Given, earlier: ModelCard, source: ModelSource) -> Given:
+    """A run goes on as it began, although more of what a model's files state is followed since."""
+    sampling = given.sampling
+    if not source.is_users:
+        sampling = PartialSampling(**earlier.sampling.as_options() | sampling.known())
+    return replace(given, sampling=sampling, form=replace(given.form, as_released=True))
 
 
 def _align_files(dataset: ClipSet, card: ModelCard, config: RunConfig) -> tuple[Alignment, bool]:

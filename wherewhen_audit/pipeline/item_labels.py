@@ -44,6 +44,7 @@ def by_head(label: Any, heads: Sequence[str]) -> Mapping[str, Any]:
 class ItemLabels:
     card: ModelCard
     dataset_names: Sequence[str]  # what its label numbers stand for, if it says so and they are the model's names
+    lists_are_vectors: bool = True  # or else they are indices, as lists of several lengths must be
 
     def read(self, label: Any) -> dict[str, str]:
         """Raises AuditError for a label that is none of the model's classes."""
@@ -70,6 +71,9 @@ class ItemLabels:
                     faults.append(f"{clip.path}: {error}")
             clips.append(clip)
         note = f"{len(faults):,} of {len(rows):,} items have an unusable label, such as {''.join(faults[:1])}."
+        numbers, top = {row["item_label"] for row in rows.values()}, str(max(self.card.class_counts.values()))
+        if faults and top in numbers and "0" not in numbers:
+            raise AuditError(f"The Dataset's labels reach {top} and none is 0. Count them from 0, as the outputs are.")
         if len(faults) > max(1, _MOST_UNKNOWN_SHARE * len(rows)):
             raise AuditError(note)
         return clips, [f"{note} They count as unlabelled."] if faults else []
@@ -80,10 +84,16 @@ class ItemLabels:
         if not isinstance(value, list):
             is_unlabelled = value is None or (not isinstance(value, str) and not value >= 0)  # -1, -100 or NaN
             return None if is_unlabelled else {self._class(head, value)}
-        if len(value) == count and all(isinstance(share, int | float) and 0 <= share <= 1 for share in value):
+        if (
+            self.lists_are_vectors
+            and len(value) == count
+            and all(isinstance(share, int | float) and 0 <= share <= 1 for share in value)
+        ):
             is_multi_label = head in self.card.multi_label_heads or sum(value) > 1.01 or not any(value)
             cutoff = 0.5 if is_multi_label else max(value)
             return {self._class(head, index) for index, share in enumerate(value) if share >= cutoff}
+        if len(value) > 1 and (len(set(map(str, value))) < len(value) or any(isinstance(one, float) for one in value)):
+            raise AuditError(f"its label is a vector of {len(value)}, and the model has {count} {head} outputs")
         return self._classes(head, value[0]) if len(value) == 1 else {self._class(head, one) for one in value}
 
     def _class(self, head: str, value: Any) -> str:

@@ -12,7 +12,7 @@ from torch import nn
 from wherewhen_audit.datasets.readers.manifest import manifest_text
 from wherewhen_audit.datasets.readers.registry import is_dataset_name
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.pipeline.config_file import build_config, named_options, tidied
+from wherewhen_audit.pipeline.config_file import build_config, named_options, read_options, tidied
 from wherewhen_audit.pipeline.inputs import Live
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
@@ -23,6 +23,7 @@ from wherewhen_audit.storage.folder import Folder
 def read_call(model: Any, data: Any, keywords: Mapping[str, Any]) -> tuple[RunConfig, Live]:
     file = keywords.get("config")
     options = named_options({name: value for name, value in keywords.items() if name != "config"})
+    options = (read_options(Path(file)) if file else {}) | options
     if isinstance(model, str | os.PathLike):
         options["model"] = os.fspath(model)
     elif model is not None and not isinstance(model, nn.Module):
@@ -30,9 +31,10 @@ def read_call(model: Any, data: Any, keywords: Mapping[str, Any]) -> tuple[RunCo
             f"model is a {type(model).__name__}. Give a torch.nn.Module, or a SPEC such as model.py:build."
         )
     is_named = isinstance(data, str | os.PathLike | pd.DataFrame)
-    options = (_data_options(data, options) if is_named else {"dataset": TORCH_DATASET}) | options
+    options = {"root": os.curdir} | options if isinstance(data, pd.DataFrame) else options
+    options |= _data_options(data, options) if is_named else {"dataset": TORCH_DATASET}
 
-    config = build_config(Path(file) if file else None, options)
+    config = build_config(None, options)
     if "workers" not in config.model_fields_set and not (config.address or config.clip_timeout_seconds):
         config = config.model_copy(update={"workers": 0})
     is_live = isinstance(model, nn.Module)
@@ -46,7 +48,7 @@ def _data_options(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         content, folder = manifest_text(data).encode(), Folder(tidied("out", options.get("out", "runs/manifest")))
         name = f"manifests/{hashlib.sha256(content).hexdigest()[:16]}.csv"
         folder.write_bytes(name, content)
-        return {"dataset": "manifest", "annotations": f"{folder.location.rstrip('/')}/{name}", "root": os.curdir}
+        return {"dataset": "manifest", "annotations": f"{folder.location.rstrip('/')}/{name}"}
     name = os.fspath(data)
     if isinstance(data, str) and is_dataset_name(name):
         return {"dataset": name}

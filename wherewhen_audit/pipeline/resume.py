@@ -60,7 +60,7 @@ def resumed_record(folder: RunFolder, inputs: Inputs) -> RunRecord:
     if has_results(folder):
         raise AuditError(
             f"{folder.location} holds an audit of something else: {'; '.join(differences)}. "
-            "Undo the change, give the earlier value as an option, or start a new run with another --out."
+            "Undo the change, or start a new run with another --out."
         )
     for part in folder.stored_parts("screen"):  # failures only, perhaps for the very reason that was just put right
         folder.delete(f"screen/{part.name}")

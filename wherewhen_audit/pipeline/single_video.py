@@ -52,6 +52,8 @@ def explain_file(
     masks = explain_tensor(model, video, config.preset, seed)
     with torch.no_grad():
         intact, masked = model(video.clone()), model(perturb(video, masks.appearance, masks.keep))
+    for head in model.card.multi_label_heads:
+        raise AuditError(f"The model's {head} head is multi-label, and explain draws one answer. Use run and show.")
     answers = [_answer(head, model.card.class_names.get(head), intact[head][0], masked[head][0]) for head in intact]
     appearance, motion, keep = (mask[0].cpu().numpy() for mask in (masks.appearance, masks.motion, masks.keep))
     evidence = draw_evidence(

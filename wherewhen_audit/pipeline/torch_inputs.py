@@ -15,7 +15,7 @@ from wherewhen_audit.datasets.torch_items import RawItem, TorchItems, same_signa
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.models.alignment import Alignment
 from wherewhen_audit.models.given import Given
-from wherewhen_audit.models.labels import match_names
+from wherewhen_audit.models.labels import match_names, unknown_labels_error
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.pipeline.item_labels import ItemLabels, by_head, has_several, is_one_hot
 from wherewhen_audit.schemas.config import RunConfig
@@ -61,11 +61,13 @@ class TorchInputs:
     @property
     def class_names(self) -> list[str]:
         """The Dataset's own, in the order of its label numbers."""
-        for one in _nested(self.items.dataset):
-            for name in ("classes", "class_names"):
-                if (names := _as_list(getattr(one, name, None))) and all(isinstance(n, str) for n in names):
-                    return names
-        return []
+        lists = (
+            _as_list(getattr(one, "classes", getattr(one, "class_names", None))) for one in _nested(self.items.dataset)
+        )
+        first, *others = [names for names in lists if names and all(isinstance(name, str) for name in names)] or [[]]
+        if differing := next((names for names in others if names != first), None):
+            raise AuditError(f"The Dataset's parts number their classes differently: {first} and {differing}.")
+        return first
 
     @property
     def labels(self) -> list[Any]:
@@ -80,11 +82,28 @@ class TorchInputs:
         sampling = PartialSampling(frames, size, size, AS_GIVEN)
         labels = {head: [] for label in self.labels if isinstance(label, Mapping) for head in label}  # type: ignore[var-annotated]
         form = replace(given.form, pathways=self._pathways() or given.form.pathways)
-        return replace(given, sampling=sampling, form=form, dataset_names=labels or given.dataset_names)
+        return replace(given, sampling=sampling, form=form, dataset_names=labels or self._heads_of_plain_labels())
+
+    def _heads_of_plain_labels(self) -> dict[str, list[str]]:
+        """A pair of labels may be a verb and a noun."""
+        is_pair = all(isinstance(label, list) and len(label) == 2 for label in self.labels)
+        return {"action": self.class_names} if self.class_names or not is_pair else {}
 
     def align(self, card: ModelCard) -> tuple[Alignment, bool]:
         """Names for every output, and whether a clip may have several labels."""
         heads, own = list(card.class_counts), self.class_names
+        if len(heads) > 1 and not all(isinstance(label, Mapping | list | None) for label in self.labels):
+            has_numbered_groups = all((item.group or "").isdecimal() for item in self.sample.values())
+            if has_numbered_groups or not {"verb", "action"} & set(heads):
+                raise AuditError(
+                    f"The model has the heads {' and '.join(heads)}, and an item has one label. Give the labels as a "
+                    "dict by head, or name the one output that they are for with heads=."
+                )
+        if own and len(heads) == 1 and not card.class_names and len(own) != card.class_counts[heads[0]]:
+            raise AuditError(
+                f"The Dataset has {len(own)} classes, and the model has {card.class_counts[heads[0]]} outputs without "
+                "names. Give class_names=[...] in the order of its outputs."
+            )
         names = {
             head: card.class_names.get(head)
             or (own if len(heads) == 1 and len(own) == count else [str(index) for index in range(count)])
@@ -104,7 +123,12 @@ class TorchInputs:
     def item_labels(self, card: ModelCard) -> ItemLabels:
         own, [names, *others] = self.class_names, card.class_names.values()
         spelling = {} if others else match_names(own, names)
-        labels = ItemLabels(card, [spelling[name] for name in own] if len(spelling) == len(own) else [])
+        is_numbered = not all(isinstance(label, str) for label in self.labels)
+        if is_numbered and not others and len(spelling) < len(own):
+            raise unknown_labels_error(set(own) - spelling.keys(), len(own), names, "class")
+        lists = [by_head(label, list(card.class_names)) for label in self.labels]
+        sizes = {len(value) for found in lists for value in found.values() if isinstance(value, list)}
+        labels = ItemLabels(card, [spelling[name] for name in own if name in spelling], len(sizes) < 2)
         faults = []
         for index, item in self.sample.items():
             try:
@@ -188,7 +212,9 @@ class TorchInputs:
 
 
 def _nested(dataset: Any) -> list[Any]:
-    """A Subset, and what it is a subset of."""
+    """A Dataset, and those that it is a subset or a concatenation of."""
+    if isinstance(dataset, torch.utils.data.ConcatDataset):
+        return [dataset, *(one for part in dataset.datasets for one in _nested(part))]
     return [dataset, *_nested(dataset.dataset)] if isinstance(dataset, torch.utils.data.Subset) else [dataset]
 
 

@@ -82,4 +82,5 @@ class ModelCard:
     trained_on: tuple[str, str] | None = None  # (dataset, split), where known
     multi_label_heads: tuple[str, ...] = ()  # those whose classes are each present or absent, whatever the others are
     form: dict[str, Any] | None = None  # how it is fed and read, by option, where that is not the contract's way
+    began_in_format_1: bool = False  # and so goes on being fed and read as it was then
     probe_logits: list[float] = field(default_factory=list)  # on made-up clips: a sign of what a user's model computes

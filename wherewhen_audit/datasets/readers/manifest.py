@@ -42,15 +42,25 @@ def read_manifest(root: str | None, annotations: str | None, split: str | None) 
 
 
 def manifest_text(frame: Any) -> str:
-    """A DataFrame as the CSV that it stands for. A cell that lists several labels becomes one with bars between."""
+    """A DataFrame as the CSV that it stands for. A cell that lists several labels gets bars between them."""
 
-    def cell(value: object) -> object:
-        is_list = isinstance(value, list | tuple | set | np.ndarray)
-        return LABEL_SEPARATOR.join(sorted(map(str, value))) if is_list else value  # type: ignore[call-overload]
+    def as_text(column: Any) -> Any:
+        lists = [list(cell) if isinstance(cell, list | tuple | set | np.ndarray) else None for cell in column]
+        found = [cell for cell in lists if cell is not None]
+        if not found:
+            return column
+        are_vectors = len({len(cell) for cell in found}) == 1 < len(found[0]) and all(
+            set(cell) <= {0, 1} for cell in found
+        )
+        lists = [cell and np.flatnonzero(cell).tolist() for cell in lists] if are_vectors else lists
+        return [
+            own if cell is None else LABEL_SEPARATOR.join(sorted(map(str, cell)))
+            for own, cell in zip(column, lists, strict=True)
+        ]
 
     named = frame.reset_index(drop=not any(frame.index.names))
     # Whole numbers stay whole in a column that has gaps.
-    return named.map(cell).convert_dtypes().to_csv(index=False, lineterminator="\n")
+    return named.apply(as_text).convert_dtypes().to_csv(index=False, lineterminator="\n")
 
 
 def _action_parts(clips: list[Clip]) -> dict[str, tuple[str, str]]:

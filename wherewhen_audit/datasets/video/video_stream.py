@@ -34,6 +34,6 @@ def open_video_stream(location: str) -> Iterator[av.VideoStream]:
         stream = videos[0]
         if stream.codec_context is None:
             raise ClipError(f"{location} uses a codec that cannot be decoded. Convert it to H.264.")
-        check_frame_size(stream.width, stream.height, location)
+        check_frame_size(stream.codec_context.width, stream.codec_context.height, location)
         stream.codec_context.thread_count = 1
         yield stream

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 from wherewhen_audit.method.masks.registry import PRESETS, find_masks, require_method
-from wherewhen_audit.models.adapter import Adapter
+from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
 from wherewhen_audit.models.contract import Classifier
-from wherewhen_audit.models.forms import FormFinder
+from wherewhen_audit.models.forms import FormFinder, KindInDoubtError
 from wherewhen_audit.models.given import GivenForm
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
@@ -38,7 +38,14 @@ def explain_tensor(model: Callable[[Tensor], object], video: Tensor, preset: str
 def _keeping_the_contract(model: Any, clips: Tensor) -> Any:
     if isinstance(model, Classifier) and not model.forms:
         return model
-    takes, gives = FormFinder(model, tuple(clips.shape[2:]), clips.device, GivenForm(), {}).find()
+
+    def forms(given: GivenForm) -> tuple[InputForm, OutputForm]:
+        return FormFinder(model, tuple(clips.shape[2:]), clips.device, given, {}).find()
+
+    try:
+        takes, gives = forms(GivenForm())
+    except KindInDoubtError:  # the masks keep the top class either way
+        takes, gives = forms(GivenForm(output="logits"))
     return model if gives.keeps_contract else Adapter(model, takes, gives)
 
 

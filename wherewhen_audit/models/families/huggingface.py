@@ -109,14 +109,16 @@ def load_huggingface(folder: Path, given: Given) -> Classifier:
 
     # The Hub's copies of these weights are renamed and no more, and their authors' loader left OpenCV's order as it is.
     is_ssv2_timesformer = (model_type, dataset) == ("timesformer", "ssv2")
-    if is_ssv2_timesformer and not given.form.channels:
+    if is_ssv2_timesformer and not (given.form.channels or given.form.as_released):
         notes.append("Frames go to this model as BGR, as its authors' loader gave them. If not, give --channels rgb.")
     takes = InputForm(preprocessing.mean, preprocessing.std, preprocessing.bgr or is_ssv2_timesformer, "TCHW")
-    network = Adapter(pretrained, takes)
+    network = Adapter(
+        pretrained, takes, OutputForm({"action": Reading(None if model_type == "xclip" else "logits", (len(names),))})
+    )
     is_unnamed = all(name == f"LABEL_{index}" for index, name in enumerate(names))
     is_multi_label = getattr(config, "problem_type", None) == "multi_label_classification"
     if len(names) == 1:
-        network.gives, names, is_unnamed = OutputForm({"action": Reading("logits", (1,))}), ["0", "1"], True
+        names, is_unnamed, is_multi_label = ["0", "1"], True, False
     card = ModelCard(
         spec=f"hf:{folder}",
         family=f"hf-{model_type}",
@@ -125,7 +127,7 @@ def load_huggingface(folder: Path, given: Given) -> Classifier:
         class_counts={"action": len(names)},
         class_names={} if is_unnamed else {"action": names},
         trained_on=(dataset, "train") if dataset else None,
-        multi_label_heads=("action",) if is_multi_label and not network.gives.readings else (),
+        multi_label_heads=("action",) if is_multi_label else (),
     )
     model = Classifier(network, card, [*notes, *processor_notes])
     model.takes, model.as_released = takes, (card.weights_sha256, {"channels": None})

@@ -1,6 +1,7 @@
 """The settings in an mmaction2 config. It is Python source, which is parsed and never run."""
 
 import ast
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ Step = dict[str, Any]
 
 _SEVERAL_VIEWS = ("ThreeCrop", "TenCrop")
 _HARMLESS = ("Init", "Decode", "FormatShape", "PackActionInputs", "Collect", "ToTensor", "Normalize")
+_FOLLOWED = frozenset(["scale", "crop_size", "clip_len", "num_clips", "frame_interval", "sample_range"])
 _DENSE_RANGE_FRAMES = 64
 
 
@@ -35,6 +37,12 @@ class MmactionConfig:
         stated = PartialSampling()
         for step in self._pipeline():
             kind = str(step.get("type"))
+            for key in _FOLLOWED.intersection(step):
+                if None in (step[key] if isinstance(step[key], list) else [step[key]]):
+                    raise AuditError(
+                        f"The config in {self._origin} computes the {key} of {kind}, and is never run. Write the "
+                        f"number in its place. {OWN_MODEL_ADVICE}"
+                    )
             if kind.endswith(("SampleFrames", "UniformSample")):
                 stated = stated if frames_are_given else self._with_frames(stated, kind, step)
             elif kind == "Resize" and isinstance(scale := step.get("scale"), list):
@@ -95,6 +103,8 @@ class MmactionConfig:
                 return [self._plain(item) for item in items]
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
                 return -number
+            case ast.Attribute(attr="inf"):
+                return math.inf
             case ast.Name(id=name):
                 return self._values.get(name)
         return node.value if isinstance(node, ast.Constant) else None

@@ -20,7 +20,7 @@ from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.modules import held_modules
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.models.videos import noise_video
-from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard
 
 Blaming = Callable[..., contextlib.AbstractContextManager[None]]
 
@@ -52,6 +52,8 @@ def adopt(
     """Converts the network to float32 and evaluation mode, and runs it on the device where it is."""
     wrappers = _wrappers(network)
     network = wrappers[-1]
+    if any(tensor.is_inference() for tensor in network.parameters()):
+        raise AuditError(f"The model {spec} was built in torch.inference_mode(). Build it outside, or in no_grad().")
     for module in held_modules(network).values():
         module.float()
         module.eval()
@@ -66,6 +68,8 @@ def adopt(
 
     clip_shape = (sampling.num_frames, *sampling.frame_size)
     counts = _class_counts(own_names if given.class_names is None else given.class_names)
+    if not counts and sampling.frame_rule == AS_GIVEN and given.dataset_names.get("action"):
+        counts = {"": len(given.dataset_names["action"])}
     finder = FormFinder(network, clip_shape, device_of(network), given.form, counts, list(given.dataset_names))
     layout = given.form.layout or "CTHW"
     sizes = dict(zip("CTHW", (3, *clip_shape), strict=True))
