@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
@@ -93,9 +94,7 @@ def _unwrapped(value: Any) -> Any:
 
 def read_checkpoint(path: Path) -> Checkpoint:
     try:
-        _refuse_archives(path)
-        with warnings.catch_warnings(action="ignore"):
-            contents = torch.load(path, map_location="cpu", pickle_module=_INERT_PICKLE, weights_only=False)
+        contents = load_file(path) if path.suffix == ".safetensors" else _unpickled(path)
     except (AuditError, PermissionError):
         raise
     except Exception as error:  # a damaged pickle can raise anything
@@ -106,6 +105,12 @@ def read_checkpoint(path: Path) -> Checkpoint:
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     return Checkpoint(path, sha256, contents, _find_weights(path, contents))
+
+
+def _unpickled(path: Path) -> Any:
+    _refuse_archives(path)
+    with warnings.catch_warnings(action="ignore"):
+        return torch.load(path, map_location="cpu", pickle_module=_INERT_PICKLE, weights_only=False)
 
 
 def _refuse_archives(path: Path) -> None:

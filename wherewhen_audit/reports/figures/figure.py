@@ -44,7 +44,15 @@ def render_figure(evidence: Evidence, file_format: str, *, title: str = "", capt
     with plain_lettering(title + caption):
         if file_format == "gif":
             first, *rest = (_moment(evidence, frame, title, caption) for frame in range(len(evidence.keep)))
-            first.save(content, "gif", append_images=rest, duration=_GIF_FRAME_MILLISECONDS, loop=0, comment=title)
+            first.save(
+                content,
+                "gif",
+                save_all=True,
+                append_images=rest,
+                duration=_GIF_FRAME_MILLISECONDS,
+                loop=0,
+                comment=title,
+            )
         else:
             _sheet(evidence, title, caption).savefig(content, format=file_format, dpi=dpi, metadata={"Title": title})
     return content.getvalue()
