@@ -49,7 +49,9 @@ class Database:
                 "temp_directory": str(Path(tempfile.gettempdir(), f"wherewhen-audit-{uuid.uuid4().hex}")),
             },
         )
-        self.connection.execute("set enable_progress_bar = false")  # it would write to stdout
+        # It would write to stdout. In a notebook without ipywidgets it is off, and even to set it is an error.
+        if self.connection.execute("select current_setting('enable_progress_bar')").fetchall()[0][0]:
+            self.connection.execute("set enable_progress_bar = false")
         self.connection.execute(read_sql("macros"))
         self._sources = snapshot.tables()
         self._views = {name: view.sql for name, view in views().items()} | stage_views(snapshot.folder.tables)
