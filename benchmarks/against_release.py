@@ -1,6 +1,7 @@
 """Does this checkout give a release's results, and in no more time? `python -m benchmarks.against_release`
 
 Runs one command on the real clips with the release, and with this checkout on Ray and with `--workers 0`, in turn.
+Cue tests, which that release lacks, are left out.
 """
 
 import argparse
@@ -8,41 +9,30 @@ import os
 import statistics
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections import defaultdict
-from io import BytesIO
 from pathlib import Path
 
 import pandas as pd
 
 import wherewhen_audit as wa
+from benchmarks.helpers.release import PROJECT, command, unpack
 
-PROJECT = Path(__file__).resolve().parents[1]
 _ANSWERS = {
     "predictions": "select clip_id, predicted from predictions order by clip_id",
     "verdicts": "select class_name, verdict from class_verdicts order by class_name",
 }
 
 
-def unpack(commit: str, folder: Path) -> Path:
-    archive = subprocess.run(["git", "-C", PROJECT, "archive", commit], check=True, capture_output=True).stdout
-    with tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    return folder
-
-
 def timed_run(python: str, source: Path, real: Path, out: Path, options: list[str]) -> float:
-    command = [
-        *(python, "-m", "wherewhen_audit", "run", "--dataset", "folder", "--root", real / "clips"),
+    words = [
+        *("run", "--dataset", "folder", "--root", real / "clips"),
         *("--model", real / "tsm_resnet18.pth", "--classes", real / "classes.txt", "--out", out),
         *("--frames", "8", "--resize", "128", "--size", "112", "--masks-per-class", "2", *options),
     ]
     started = time.perf_counter()
-    done = subprocess.run(command, cwd=source, env=os.environ | {"PYTHONPATH": str(source)}, capture_output=True)
-    if done.returncode:
-        sys.exit(done.stderr.decode())
+    command(source, *words, python=python)
     return time.perf_counter() - started
 
 
@@ -62,7 +52,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--release", default="4ecd8ae", help="a commit; it runs on this Python")
     parser.add_argument("--python", action="append", default=[], help="also run this checkout on this Python")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--real", type=Path, default=PROJECT.parent / "shared/real")
     arguments = parser.parse_args()
 
@@ -71,8 +61,8 @@ def main() -> None:
         contenders = {arguments.release: (sys.executable, unpack(arguments.release, work / "release"), [])}
         for python in [sys.executable, *map(os.path.abspath, arguments.python)]:
             version = subprocess.run([python, "--version"], check=True, capture_output=True, text=True).stdout.strip()
-            contenders[f"{version}, Ray"] = (python, PROJECT, [])
-            contenders[f"{version}, --workers 0"] = (python, PROJECT, ["--workers", "0"])
+            contenders[f"{version}, Ray"] = (python, PROJECT, ["--skip-cues"])
+            contenders[f"{version}, --workers 0"] = (python, PROJECT, ["--skip-cues", "--workers", "0"])
         seconds, rows = defaultdict(list), {}
         for turn in range(arguments.rounds):
             for number, (name, (python, source, options)) in enumerate(contenders.items()):

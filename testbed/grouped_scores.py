@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from testbed.verdict_reference import log_odds, reliance
+from testbed.verdict_reference import log_odds, reliance, standard_scale
 from testbed.verdict_runs import VARIANTS, begin_run, store_scores
 from wherewhen_audit import open_run
 
@@ -72,7 +72,10 @@ def draw(
 
 def true_reliances(scenario: Scenario, groups: int, rng: np.random.Generator) -> list[float]:
     labels, _, logits = draw(scenario, groups, rng)
-    by_class = ({probe: log_odds(logits[probe], index) for probe in logits} for index in range(len(CLASSES)))
+    by_class = (
+        {probe: log_odds(logits[probe], index, standard_scale(logits["intact"])) for probe in logits}
+        for index in range(len(CLASSES))
+    )
     return [np.clip(reliance(scores, labels == index), 0, 1) for index, scores in enumerate(by_class)]
 
 

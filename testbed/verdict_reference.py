@@ -6,9 +6,14 @@ import numpy as np
 from scipy.special import logsumexp
 
 
-def log_odds(logits: np.ndarray, class_index: int) -> np.ndarray:
+def standard_scale(intact: np.ndarray) -> float:
+    ranked = np.sort(intact[:, 0].astype(np.float32)).astype(float)
+    return 8 / (ranked[:, -1] - ranked[:, -2]).mean()
+
+
+def log_odds(logits: np.ndarray, class_index: int, scale: float) -> np.ndarray:
     """`logits` is (clips, variants, classes)."""
-    mean = logits.astype(np.float32).mean(1, dtype=np.float64)
+    mean = scale * logits.astype(np.float32).mean(1, dtype=np.float64)
     return (mean[:, class_index] - logsumexp(np.delete(mean, class_index, 1), 1)).astype(np.float32).astype(float)
 
 

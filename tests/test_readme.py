@@ -41,7 +41,8 @@ def test_the_examples_run_as_written(tmp_path, monkeypatch, capsys):
     printed = {}
     for _, *arguments in map(shlex.split, commands.splitlines()):
         done = subprocess.run([sys.executable, "-m", "wherewhen_audit", *arguments], capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        is_gate = "--fail-on-proven" in arguments  # three clips are too few to pass it
+        assert done.returncode == 3 * is_gate, done.stdout + done.stderr
         printed[arguments[0]] = done.stdout
     assert printed["sql"].count("too_few_clips") == 3
     assert (tmp_path / "runs/mine/report.html").is_file()

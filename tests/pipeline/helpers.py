@@ -36,7 +36,10 @@ def using(inputs, factory):
 
 
 def command_line(inputs, **changes):
-    options = [f"--{name.replace('_', '-')}={value}" for name, value in (inputs | changes).items()]
+    options = [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, value in (inputs | changes).items()
+    ]
     return [sys.executable, "-m", "wherewhen_audit", "run", *options]
 
 

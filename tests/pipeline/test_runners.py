@@ -21,7 +21,9 @@ from wherewhen_audit.pipeline.steps.registry import STAGES, run_folder
 _TIMES = ["decode_seconds", "model_seconds"]
 
 
-def test_both_runners_store_the_same_rows(inputs, tmp_path):
+@pytest.mark.parametrize("tests_cues", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_both_runners_store_the_same_rows(inputs, tmp_path, tests_cues):
+    inputs = inputs | ({"skip_cues": False, "suspect_box": "0,0,0.5,0.5"} if tests_cues else {})
     Path(inputs["annotations"]).with_name("broken.mp4").write_text("not a video")
     add_clip(inputs, "broken", "broken.mp4")
     add_clip(inputs, "gone", "gone.mp4")
@@ -32,7 +34,7 @@ def test_both_runners_store_the_same_rows(inputs, tmp_path):
             api.confirm(run, [], {"workers": workers})
             tables = (run.folder.dataset(stage).to_table().drop_columns(_TIMES) for stage in STAGES)
             rows.append([table.sort_by("clip_id").to_pylist() for table in tables])
-    assert [len(stage) for stage in rows[0]] == [38, 9, 9, 0]
+    assert [len(stage) for stage in rows[0]] == [38, 3 * tests_cues, 3 * tests_cues, 9, 0, 9, 0]
     assert rows[0] == rows[1]
 
 

@@ -11,7 +11,7 @@ import pytest
 import wherewhen_audit
 from tests.pipeline.helpers import add_clip, audit, command_line, stored
 from wherewhen_audit.method import curves, measure, probes
-from wherewhen_audit.method.cues import region
+from wherewhen_audit.method.cues import confirmation
 from wherewhen_audit.method.masks import problem
 from wherewhen_audit.pipeline.steps.registry import STAGES
 from wherewhen_audit.pipeline.steps.stage import Setup
@@ -65,14 +65,15 @@ def test_settings_that_mean_the_same_as_released_ones_keep_their_hash():
         ("explain", measure, "FIDELITY_AREA", 0.2),
         ("explain", measure, "FIDELITY_FRAME_SHARE", 0.5),
         ("explain", problem, "GRID_CELLS", 14),
-        ("confirm", region, "CONTROL_CANDIDATES", 4),
+        ("confirm", confirmation, "CONTROL_CANDIDATES", 4),
         *((name, type(stage), "revision", stage.revision + 1) for name, stage in STAGES.items()),
     ],
 )
 def test_what_changes_a_stages_rows_changes_its_hash_alone(monkeypatch, stage, owner, name, value):
     before = hashes()
     monkeypatch.setattr(owner, name, value)
-    assert {name for name, key in hashes().items() if key != before[name]} == {stage}
+    alike = {name for name, one in STAGES.items() if isinstance(one, type(STAGES[stage]))}
+    assert {name for name, key in hashes().items() if key != before[name]} == alike
 
 
 def test_a_new_probe_is_stored_for_every_clip_and_leaves_the_verdicts(inputs, monkeypatch):

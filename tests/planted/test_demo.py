@@ -32,6 +32,7 @@ def test_the_demo_flags_its_planted_shortcuts_and_no_motion_class(demo):
     assert set(run.sql("from class_verdicts where suspected_shortcut").class_name) == set(CAUSES)
     assert {row["class_name"]: row["cause"] for row in run.rows("from class_causes")} == CAUSES
     assert "Flagged 4 of 4 planted shortcuts and 0 of 8 motion classes." in printed
+    assert "Proved 4 of them by editing, and 0 other cues." in printed
     assert (location / "report.html").is_file()
 
 
@@ -41,7 +42,9 @@ def test_the_demo_goes_through_every_stage(demo):
     [coverage] = run.rows("from coverage")
     assert (coverage["screened"], coverage["explained"], coverage["failed"]) == (240, 72, 0)
     confirmed = set(run.sql("from class_confirmations where head = 'verb' and confirmation = 'confirmed'").class_name)
-    assert confirmed >= {"wash", "peel"}
+    assert confirmed == set(CAUSES)
+    proven = [(row["class_name"], row["kind"]) for row in run.rows("from shortcuts where proven order by class_name")]
+    assert proven == [("chop", "scene"), ("cook", "colour"), ("peel", "object"), ("wash", "overlay")]
 
 
 @pytest.mark.slow

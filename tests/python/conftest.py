@@ -12,6 +12,6 @@ def audit(tmp_path, monkeypatch):
 
     def call(model, data, *, report=False, **options):
         monkeypatch.setattr(Run, "report", write_report if report else lambda run: "")
-        return wa.audit(model, data, **{"out": "run", "masks_per_class": 0} | options)
+        return wa.audit(model, data, **{"out": "run", "masks_per_class": 0, "skip_cues": True} | options)
 
     return call

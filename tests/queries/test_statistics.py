@@ -10,7 +10,7 @@ from scipy import stats
 
 from testbed import grouped_scores
 from testbed.stored_runs import VARIANTS, confirm_row, make_clips, store_run
-from testbed.verdict_reference import average_precision, chance_precision, log_odds, reliance
+from testbed.verdict_reference import average_precision, chance_precision, log_odds, reliance, standard_scale
 from wherewhen_audit import open_run
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.queries import ranks
@@ -45,7 +45,7 @@ def blocks_of(index):
 def replicates(logits, index):
     """The estimate, then the estimate without each block, ranked afresh each time."""
     blocks, _ = blocks_of(index)
-    scores = {probe: log_odds(values, index) for probe, values in logits.items()}
+    scores = {probe: log_odds(values, index, standard_scale(logits["intact"])) for probe, values in logits.items()}
     samples = [blocks != block for block in range(-1, blocks.max() + 1)]
     return np.array([reliance({p: s[kept] for p, s in scores.items()}, LABELS[kept] == index) for kept in samples])
 
@@ -71,7 +71,7 @@ def test_verdict_figures_equal_numpys(tmp_path, monkeypatch, kind):
 
     for row in run.rows("from class_separability"):
         index = NAMES.index(row["class_name"])
-        scores, own = log_odds(logits[row["probe"]], index), np.equal(LABELS, index)
+        scores, own = log_odds(logits[row["probe"]], index, standard_scale(logits["intact"])), np.equal(LABELS, index)
         assert row["average_precision"] == pytest.approx(average_precision(scores, own))
         assert row["chance"] == pytest.approx(chance_precision(own), abs=1e-6)
         assert row["margin"] == pytest.approx(scores[own].mean() - scores[~own].mean(), rel=1e-5)

@@ -152,3 +152,18 @@ def test_compare_refuses_runs_with_nothing_in_common(tmp_path, typical, command)
     clips = make_clips(dict.fromkeys(MOTIONS, 2))
     store_run(tmp_path, clips, {"action": list(MOTIONS)}, {"action": make_logits(clips, MOTIONS)})
     assert "no clip with the same id" in command("compare", tmp_path, typical.folder.location, exit_code=2).stderr
+
+
+@pytest.mark.parametrize("classes", [2, 30])
+def test_no_verdict_depends_on_the_scale_of_the_logits(tmp_path, classes):
+    rng = np.random.default_rng(classes)
+    kinds = {f"class {n}": ("appearance", "motion", "colour", "circular", "unlearned")[n % 5] for n in range(classes)}
+    clips = make_clips(dict.fromkeys(kinds, 12))
+    logits = {probe: values + rng.normal(0, 2, values.shape) for probe, values in make_logits(clips, kinds).items()}
+    logits["still"] *= rng.uniform(0.05, 1, classes)
+    expected = verdicts(tmp_path / "own", clips, kinds, logits)
+    for scale in (0.01, 100, 10 ** rng.uniform(-2, 2)):
+        found = verdicts(tmp_path / str(scale), clips, kinds, {probe: scale * v for probe, v in logits.items()})
+        assert found.verdict.tolist() == expected.verdict.tolist()
+        np.testing.assert_allclose(found.reliance_low, expected.reliance_low, atol=1e-4)
+    assert expected.why_no_verdict.isna().tolist() == expected.verdict.isin(["appearance", "mixed", "motion"]).tolist()

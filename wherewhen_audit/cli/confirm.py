@@ -41,6 +41,7 @@ def confirm(
     print_result(results.classes, Format.table)
     out.print(
         "\nAn effect is the change in the class's probability, beyond that of the same region moved at random.\n"
+        "Where a class's cues were tested, its confirmation follows the view shortcuts instead.\n"
         "The view class_confirmations holds this table, and clip_edits each clip. Repeat `report` to include them.",
         soft_wrap=True,
     )

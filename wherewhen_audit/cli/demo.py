@@ -22,13 +22,13 @@ def demo(out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder.
     config = prepare_demo(out)
     console.err.print(f"Auditing a small trained model on the generated videos of {config.annotations}", soft_wrap=True)
     run = api.run(config)
-    api.confirm(run, [], {})
     print_planted_against_found(run)
     finish(run)
 
 
 def print_planted_against_found(run: "Run") -> None:
-    found = {row["class_name"]: row for row in api.summarise(run).classes if row["head"] == "verb"}
+    summary = api.summarise(run)
+    found = {row["class_name"]: row for row in summary.classes if row["head"] == "verb"}
     table = Table("Verb", "Planted", "Found", "Agrees", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for verb in DEMO_WORLD:
         row, cause = found[verb.name], planted_cause(verb)
@@ -40,11 +40,11 @@ def print_planted_against_found(run: "Run") -> None:
 
     shortcuts = [found[verb.name] for verb in DEMO_WORLD if planted_cause(verb)]
     others = [found[verb.name] for verb in DEMO_WORLD if not planted_cause(verb)]
-    console.out.print(f"Flagged {_flagged(shortcuts)} planted shortcuts and {_flagged(others)} motion classes.\n")
-    for row in shortcuts + others:
-        if row["sentence"]:
-            console.out.print(f"{row['class_name']}: {row['sentence']}")
-    console.out.print("Only a cue with a place can be confirmed by editing. A cast or a kitchen fills the frame.\n")
+    console.out.print(f"Flagged {_flagged(shortcuts)} planted shortcuts and {_flagged(others)} motion classes.")
+    proven = {row["class_name"] for row in shortcuts} & {row["class_name"] for row in summary.shortcuts}
+    console.out.print(
+        f"Proved {len(proven)} of them by editing, and {len(summary.shortcuts) - len(proven)} other cues.\n"
+    )
 
 
 def _finding(row: dict[str, Any]) -> str:

@@ -42,13 +42,25 @@ def report(
             help="Exit with 1 if a shortcut is suspected, or 3 if clips are still to be screened.",
         ),
     ] = False,
+    fail_on_proven: Annotated[
+        bool,
+        typer.Option(
+            "--fail-on-proven", help="Exit with 1 if a shortcut is proven, or 3 unless every class's cues were tested."
+        ),
+    ] = False,
 ) -> None:
     """Write a run's report as one HTML file. Needs no model."""
     opened = open_with_options(run, threshold, excuse)
     built, location = api.write_report(opened, out, examples=examples, examples_for=examples_for or [], root=root)
     _print_location(built, location)
+    if fail_on_proven and built.proven:
+        console.err.print(f"Proven shortcuts: {printable('; '.join(built.proven))}.", soft_wrap=True)
+        raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
     if fail_on_shortcuts:
         _print_gate(built)
+    if fail_on_proven:
+        built.require_every_class_tested()
+        console.out.print("No proven shortcut.")
 
 
 def finish(run: "Run") -> None:

@@ -12,7 +12,7 @@ from rich.table import Table
 from wherewhen_audit import api
 from wherewhen_audit.cli.console import out
 from wherewhen_audit.schemas.verdicts import VERDICTS
-from wherewhen_audit.text import counted, printable
+from wherewhen_audit.text import counted, first_few, printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.reports.run import Run
@@ -30,6 +30,7 @@ def print_summary(run: "Run") -> None:
     summary = api.summarise(run)
     coverage, classes = summary.coverage, summary.classes
     _print_coverage(run, summary)
+    _print_shortcuts(run, summary)
     if not coverage["screened"]:
         out.print("\nNo clip has been screened, so there are no verdicts.")
     elif not classes:
@@ -68,6 +69,20 @@ def _print_coverage(run: "Run", summary: "Summary") -> None:
         out.print(printable(f"{what}, {example}"), style="yellow", soft_wrap=True)
     for note in run.record.notes:
         out.print(printable(f"Note: {note}"), style="yellow")
+
+
+def _print_shortcuts(run: "Run", summary: "Summary") -> None:
+    if "cues" not in run.record.current or not summary.cue_coverage:
+        return
+    found, tested = summary.shortcuts, [row for row in summary.cue_coverage if row["tested"]]
+    classes = f"{len(tested):,} of {counted(len(summary.cue_coverage), 'class', 'classes')}"
+    out.print(f"\n{counted(len(found), 'shortcut')} proven by editing clips; {classes} tested", style="bold")
+    for row in found[:MOST_CLASSES]:
+        out.print(printable(f"  {row['sentence']}"), style="dark_orange", soft_wrap=True)
+    if len(found) > MOST_CLASSES:
+        out.print(f"  ... and {len(found) - MOST_CLASSES:,} more in the view shortcuts.", style="dim")
+    if unparted := [row["class_name"] for row in tested if not row["parts_actor_from_scene"]]:
+        out.print(printable(f"Actor and scene could not be parted, so neither was tested, in: {first_few(unparted)}"))
 
 
 def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None) -> None:
@@ -116,7 +131,9 @@ def _shortcut(row: Row) -> str:
 
 def _print_next_commands(run: "Run", summary: "Summary") -> None:
     out.print("\nNext:", style="bold")
-    if any(row["suspected_shortcut"] for row in summary.classes) and not run.record.masks_planned:
+    if any(row["suspected_shortcut"] for row in summary.classes) and not (
+        run.record.masks_planned or summary.shortcuts
+    ):
         out.print("  Repeat the run with --masks-per-class 20 to see what the shortcuts rest on.")
     for words in summary.next_commands:
         out.print(printable(f"  wherewhen-audit {shlex.join(words)}"), soft_wrap=True)

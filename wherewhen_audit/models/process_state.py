@@ -28,12 +28,12 @@ def process_state_kept() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def seeded() -> Iterator[None]:
+def seeded(seed: int = 0) -> Iterator[None]:
     """Every process draws the same numbers within. The caller's streams are kept."""
     with process_state_kept():
-        random.seed(0)
-        np.random.seed(0)
-        torch.default_generator.manual_seed(0)
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
         yield
 
 

@@ -1,5 +1,6 @@
 """The audit: plan, then every stage in turn. The same call resumes."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from typing import cast
@@ -33,6 +34,9 @@ def run_audit(config: RunConfig, progress: Progress, live: Live | None = None) -
 def open_audit(command: str, config: RunConfig, progress: Progress, live: Live | None = None) -> Iterator[Session]:
     with process_state_kept(), nullcontext() if live is None or live.model is None else borrowed(live.model):
         inputs = prepare_inputs(config, live)
+        for stage in STAGES.values():
+            if stage.applies_to(config):
+                stage.check(config, inputs.card)
         for note in inputs.notes:
             progress.note(note)
         with Session(command, config, inputs, progress).opened() as session:
@@ -43,7 +47,7 @@ def open_audit(command: str, config: RunConfig, progress: Progress, live: Live |
 def plan_and_screen(session: Session, given: Mapping[str, Settings]) -> list[Setup]:
     """Returns the later stages' setups. `given` holds settings, by stage, to show instead of the config's."""
     stages = {name: stage for name, stage in STAGES.items() if stage.applies_to(session.config)}
-    screen, *later = (session.set_up(stage, given.get(name)) for name, stage in stages.items())
+    screen = session.set_up(stages.pop("screen"))
     _plan(session, screen)
     try:
         session.complete(screen, screen.stage.choose(session, [screen]))
@@ -57,6 +61,12 @@ def plan_and_screen(session: Session, given: Mapping[str, Settings]) -> list[Set
         failed = (outcomes[clip.clip_id] for clip in session.plan)
         failures = [Failure(cast(FailureKind, outcome.error_kind), outcome.error or "") for outcome in failed]
         raise nearly_all_failed(f"All {len(session.plan)} clips", failures)
+    screened = sorted(
+        (c.clip_id, c.source_group, sorted(c.labels.items())) for c in session.plan if outcomes[c.clip_id].error is None
+    )
+    session.record.set_screened(hashlib.sha256(repr(screened).encode()).hexdigest())
+    later = [session.set_up(stage, given.get(name)) for name, stage in stages.items()]
+    session.save_record()
     return later
 
 

@@ -21,7 +21,7 @@ def run_evaluation(config: RunConfig, methods: Sequence[str], seeds: int, progre
         for method in dict.fromkeys(methods or [config.preset, *METHODS])
         for offset in range(seeds)
     ]
-    with open_audit("evaluate", config, progress) as session:
+    with open_audit("evaluate", config.model_copy(update={"skip_cues": True}), progress) as session:
         shown = explain.settings(config, session.record)
         if shown not in compared:  # no masks are made with the preset, so any earlier ones stay in view
             shown = explain.shown_settings(session.record) or compared[0]

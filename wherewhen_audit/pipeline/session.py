@@ -102,7 +102,7 @@ class Session:
         """Give every one of the items a row under this setup."""
         stage, outcomes = setup.stage, self.outcomes(setup)
         to_do, absent = self._still_to_do(items, outcomes)
-        self.progress.begin(title or stage.title, len(items), len(items) - len(to_do) - len(absent))
+        self.progress.begin(title or stage.title, len(items), len(items) - len(to_do) - len(absent), stage.unit)
         with Committer(self.folder, stage.name, self._claim.verify, self.progress) as committer:
             if absent:
                 failures = [(item, Failure("absent", f"{item.clip.path} is absent.")) for item in absent]
@@ -134,7 +134,7 @@ class Session:
         return to_do, absent
 
     def _run(self, setup: Setup, items: list[Item], earlier_successes: int, committer: Committer) -> None:
-        runner, given_size = self._started_runner(), self.config.batch_size
+        runner, given_size = self._started_runner(), 1 if setup.stage.takes_one_item else self.config.batch_size
         sampling, memory_bytes = self.inputs.card.sampling, runner.memory_bytes_per_worker
         size = given_size or first_batch_size(sampling, setup.stage.needs_gradients, memory_bytes)
         backlog = Backlog(setup.stage.furnish(self, items), len(items), size, fitted=given_size is None)

@@ -22,6 +22,8 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 _MEMORY_LIMIT = "2GB"  # beyond it DuckDB spills to disk
 _MOST_THREADS = 8  # each needs its share of that memory, and a login node can have hundreds of cores
 _CATALOGUE = re.compile(r"^\s*show\b|information_schema|sqlite_master|duckdb_(views|tables|columns)", re.IGNORECASE)
+# Small, slow to plan, and read by many others. They are kept as tables while the queries only read.
+_KEPT = frozenset({"class_verdicts", "class_separability", "cue_tests", "shortcuts", "cause_edits", "class_causes"})
 _EXCUSED = pa.schema([("head", pa.string()), ("class_name", pa.string())])
 
 
@@ -56,6 +58,7 @@ class Database:
         self._sources = snapshot.tables()
         self._views = {name: view.sql for name, view in views().items()} | stage_views(snapshot.folder.tables)
         self._ready: set[str] = set()
+        self._kept = _KEPT
         self.load("thresholds", pa.Table.from_pylist([thresholds.model_dump()]))
         rows = [{"head": head, "class_name": name} for head, name in excused]
         self.load("excused_classes", pa.Table.from_pylist(rows, _EXCUSED))
@@ -74,6 +77,7 @@ class Database:
         self._ready.add(name)
 
     def prepare_all(self) -> None:
+        self._keep_nothing()
         self.prepare([*self._sources, *RANK_TABLES, *self._views])
 
     def prepare(self, names: Iterable[str]) -> None:
@@ -90,12 +94,19 @@ class Database:
             elif name in self._views:
                 select = self._views[name]
                 self.prepare(tables_read(self.connection, select) - {name})
-                self.connection.execute(f'create view "{name}" as\n{select}')
+                self.connection.execute(f'create {"table" if name in self._kept else "view"} "{name}" as\n{select}')
                 self._ready.add(name)
 
+    def _keep_nothing(self) -> None:
+        for name in self._kept & self._ready:
+            self.connection.execute(f'drop table "{name}"; create view "{name}" as\n{self._views[name]}')
+        self._kept = frozenset()
+
     def _prepare_for(self, query: str) -> None:
-        if not self.connection.extract_statements(query):
+        if not (statements := self.connection.extract_statements(query)):
             raise AuditError("The query is empty. Try: from class_verdicts")
+        if any(statement.type != duckdb.StatementType.SELECT for statement in statements):
+            self._keep_nothing()  # it may change the thresholds
         if _CATALOGUE.search(query):
             self.prepare_all()
         else:

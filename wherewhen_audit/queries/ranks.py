@@ -17,7 +17,7 @@ from wherewhen_audit.queries.snapshot import ROW_KEY, Snapshot
 
 RANK_TABLES = ("clip_ranks", "class_replicates")
 
-_STEPS = ("begin", "add_scores", "choose_probe", "rank_classes", "end")
+_STEPS = ("begin", "add_gaps", "find_scales", "add_scores", "choose_probe", "rank_classes", "end")
 _SCORES_AT_ONCE = 2_000_000  # keeps each step in memory
 _MOST_CHUNKS = 12  # each chunk of classes scans all the scores, so their number must not grow with the clips
 
@@ -37,10 +37,9 @@ def fill_rank_tables(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, 
 
 def _rank(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> None:
     connection.execute(read_sql("ranking/begin"))
-    for batch in _score_batches(snapshot):
-        connection.register("score_batch", batch)
-        connection.execute(read_sql("ranking/add_scores"))
-        connection.unregister("score_batch")
+    _scan(connection, snapshot, "add_gaps")
+    connection.execute(read_sql("ranking/find_scales"))
+    _scan(connection, snapshot, "add_scores")
     probes = "select head, probe, count(*) from clip_log_odds group by all order by all"
     for head, probe, clips in connection.execute(probes).fetchall():
         chosen = {"head": head, "probe": probe}
@@ -51,6 +50,13 @@ def _rank(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> None:
             connection.execute("set variable chunk = ?", [{**chosen, "first": first, "stop": first + step}])
             connection.execute(read_sql("ranking/rank_classes"))
     connection.execute(read_sql("ranking/end"))
+
+
+def _scan(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, step: str) -> None:
+    for batch in _score_batches(snapshot):
+        connection.register("score_batch", batch)
+        connection.execute(read_sql(f"ranking/{step}"))
+        connection.unregister("score_batch")
 
 
 def _score_batches(snapshot: Snapshot) -> Iterator[pa.Table]:

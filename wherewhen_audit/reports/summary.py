@@ -35,6 +35,8 @@ _CONFIRMATIONS = """
 class Summary:
     coverage: Row
     failures: list[Row]
+    shortcuts: list[Row]  # the proven ones, the costliest first
+    cue_coverage: list[Row]
     classes: list[Row]  # flagged ones first, and nouns last; a head's others in the order of their verdicts
     accuracy: dict[str, Row]  # by head
     next_commands: list[list[str]]
@@ -52,12 +54,14 @@ def summarise(run: StoredRun) -> Summary:
     flagged = [row for row in classes if row["suspected_shortcut"]]
     location = run.folder.location
     commands = [["sql", location, "classes_by_reliance"]] if run.rows("from classes_by_reliance limit 1") else []
-    if coverage["explained"] and any(row["confirmation"] == "untested" for row in flagged):
+    can_confirm = coverage["explained"] and "cues" not in run.record.current  # cue tests are the better test
+    if can_confirm and any(row["confirmation"] == "untested" for row in flagged):
         commands.append(["confirm", location])
     for row in run.rows(_EXAMPLE, [[row["class_name"] for row in flagged]]):
         commands.append(["show", location, row["clip_id"], "--out", "clip.png"])
     accuracy = {row["head"]: row for row in run.rows("from head_accuracy")}
-    return Summary(coverage, run.rows("from failures"), classes, accuracy, [*commands, ["sql", location]])
+    cues = run.rows("from shortcuts where proven"), run.rows("from cue_coverage")
+    return Summary(coverage, run.rows("from failures"), *cues, classes, accuracy, [*commands, ["sql", location]])
 
 
 def confirmations(run: StoredRun, tested: list[ClassKey]) -> Confirmations:

@@ -6,7 +6,18 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS, Fit, FrameRule
-from wherewhen_audit.schemas.option_values import ClassNames, Heads, InputSize, Layout, Mean, Pathways, Resize, Std
+from wherewhen_audit.schemas.option_values import (
+    Box,
+    ClassNames,
+    Edits,
+    Heads,
+    InputSize,
+    Layout,
+    Mean,
+    Pathways,
+    Resize,
+    Std,
+)
 
 Topic = Literal["data", "model", "plan", "hardware"]
 
@@ -93,8 +104,18 @@ class RunConfig(BaseModel):
     limit: Annotated[int | None, Option("plan", "N", "Audit only this many clips.")] = Field(default=None, ge=1)
     masks_per_class: Annotated[
         Annotated[int, Field(ge=0)] | Literal["all"],
-        Option("plan", "N|all", "Clips to explain per class; 0 only screens.", "word"),
+        Option("plan", "N|all", "Clips to explain per class; 0 for no masks.", "word"),
     ] = 20
+    skip_cues: Annotated[bool, Option("plan", None, "Do not test cues by editing clips.")] = False
+    suspect_box: Annotated[
+        Box | None, Option("plan", "L,T,R,B", "Test what is in this box, given as shares of the model's frame.")
+    ] = None
+    suspect_picture: Annotated[
+        str | None, Option("plan", "FILE", "Test this picture, pasted into that box.", "path")
+    ] = None
+    suspect_edits: Annotated[
+        Edits | None, Option("plan", "FILE.py", "Test its functions add(video) and remove(video).", "path")
+    ] = None
     preset: Annotated[
         Literal["fast", "paper"], Option("plan", None, "How masks are optimised; paper takes 500 steps.", "word")
     ] = "fast"

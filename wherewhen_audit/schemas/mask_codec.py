@@ -14,6 +14,8 @@ from wherewhen_audit.errors import AuditError
 
 UPSAMPLING = "bilinear"  # between cell centres, with the border replicated
 
+APPEARANCE_COLUMNS = ["clip_id", "error", "keep", "grid_height", "grid_width", "upsampling", "appearance_mask"]
+
 
 def encode_masks(grid: np.ndarray, motion: np.ndarray, keep: np.ndarray) -> dict[str, Any]:
     """The mask columns of an explain row, from a grid of levels 0 to 255."""

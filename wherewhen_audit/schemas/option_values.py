@@ -1,10 +1,11 @@
 """Options that hold several values, from a flag's text or from a list."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS, as_size
 
@@ -66,6 +67,24 @@ def _names(value: Any) -> Any:
     return [str(name) for name in _listed(value)]
 
 
+def _box(value: Any) -> list[float]:
+    with suppress(TypeError, ValueError):
+        left, top, right, bottom = sides = [float(side) for side in _listed(value)]
+        if 0 <= left < right <= 1 and 0 <= top < bottom <= 1:
+            return sides
+    raise ValueError("Input should be left, top, right and bottom, as shares of the frame: 0.7,0,1,0.2")
+
+
+def _edits(value: Any) -> Any:
+    if isinstance(value, str) or (isinstance(value, list | tuple) and [callable(one) for one in value] == [True] * 2):
+        return value
+    raise ValueError("Input should be a Python file, or a pair of functions (add, remove)")
+
+
+def _edits_as_stored(value: Any) -> Any:
+    return value if isinstance(value, str) else [getattr(edit, "__qualname__", type(edit).__name__) for edit in value]
+
+
 _Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 Resize = Annotated[int | tuple[int, int], _size("resize")]
@@ -76,3 +95,7 @@ Layout = Annotated[str, BeforeValidator(_layout)]
 Heads = Annotated[dict[str, str], BeforeValidator(_heads)]
 Pathways = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(_listed)]
 ClassNames = Annotated[list[str] | dict[str, list[str]], BeforeValidator(_names)]
+Box = Annotated[tuple[float, ...], BeforeValidator(_box)]
+Edits = Annotated[
+    str | tuple[Callable[..., Any], Callable[..., Any]], BeforeValidator(_edits), PlainSerializer(_edits_as_stored)
+]

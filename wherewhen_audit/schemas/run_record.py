@@ -46,6 +46,7 @@ class RunRecord(BaseModel):
     settings: dict[str, dict[str, Any]]  # every stage setting ever used, by hash
     current: dict[str, str]  # the settings hash that views show, by stage
     video_hashes: dict[str, str] = {}  # of a sample of the plan, by clip id
+    screened_sha256: str = ""  # of the clips that cue tests draw from, with their labels and groups
     masks_planned: int = 0
     evaluated: list[str] = []  # the explain settings that `evaluate` compares, by hash
     notes: list[str] = []  # remarks that a reader of the results needs, such as an audit of the training split
@@ -53,3 +54,10 @@ class RunRecord(BaseModel):
 
     def current_settings(self, stage: str) -> dict[str, Any]:
         return self.settings.get(self.current.get(stage, ""), {})
+
+    def set_screened(self, sha256: str) -> None:
+        """Cue tests that drew from other clips, labels or groups are stale, and are no longer shown."""
+        self.screened_sha256 = sha256
+        for stage in list(self.current):
+            if not sha256.startswith(self.current_settings(stage).get("screened", "")):
+                del self.current[stage]

@@ -76,9 +76,9 @@ class Scheduler:
             call, frames = self._decoded.popleft()
             if not self._job.admits(call):
                 continue
-            size = len(call.items)
+            size, clips = len(call.items), sum(1 + len(item.companions) for item in call.items)
             patience_seconds = PATIENCE_SECONDS + PATIENCE_PASSES * size * member.greeting.pass_seconds
-            limit_seconds = size * self._timeout_seconds if self._timeout_seconds else patience_seconds
+            limit_seconds = clips * self._timeout_seconds if self._timeout_seconds else patience_seconds
             batch, member.busy = InFlight(call.items, frames, time.monotonic(), limit_seconds), True
             self._running[member.actor.process.remote(call, frames, limit_seconds)] = call, batch, member
             self._progress.working()

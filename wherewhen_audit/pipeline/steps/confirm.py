@@ -17,7 +17,7 @@ from wherewhen_audit.pipeline.steps.rows import head_rows, non_finite
 from wherewhen_audit.pipeline.steps.stage import Batch, Item, Settings, Setup, Stage
 from wherewhen_audit.queries.class_lookup import ClassKey
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.mask_codec import decode_appearance
+from wherewhen_audit.schemas.mask_codec import APPEARANCE_COLUMNS, decode_appearance
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row, floats, stage_table, structs
 from wherewhen_audit.storage.ledger import latest_outcomes, predicted_classes, stored_rows, succeeded
@@ -40,7 +40,6 @@ _TABLE = stage_table(
         ),
     ),
 )
-_MASK_COLUMNS = ["clip_id", "error", "keep", "grid_height", "grid_width", "upsampling", "appearance_mask"]
 _DONORS = 2
 
 
@@ -53,12 +52,12 @@ class Confirm(Stage):
         self.classes = sorted(classes)
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
-        from wherewhen_audit.method.cues import region
+        from wherewhen_audit.method.cues import confirmation
 
         return {
             "donors": _DONORS,
-            "margin_share": region.MARGIN_SHARE,
-            "control_candidates": region.CONTROL_CANDIDATES,
+            "margin_share": confirmation.MARGIN_SHARE,
+            "control_candidates": confirmation.CONTROL_CANDIDATES,
             "masks": record.current["explain"],
         } | super().settings(config, record)
 
@@ -82,14 +81,14 @@ class Confirm(Stage):
 
     def furnish(self, session: Session, items: list[Item]) -> Iterator[Item]:
         waiting = {item.clip.clip_id: item for item in items}
-        for row in stored_rows(session.folder, "explain", session.record.current["explain"], _MASK_COLUMNS):
+        for row in stored_rows(session.folder, "explain", session.record.current["explain"], APPEARANCE_COLUMNS):
             if row["error"] is None and (item := waiting.pop(row["clip_id"], None)):
                 yield replace(item, earlier_row=row)
 
     def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
         import torch
 
-        from wherewhen_audit.method.cues.region import edit_probabilities, masked_region
+        from wherewhen_audit.method.cues.confirmation import edit_probabilities, masked_region
 
         masks, size = [item.earlier_row or {} for item in batch.items], (batch.video.shape[3], batch.video.shape[4])
         appearance = torch.from_numpy(np.stack([decode_appearance(row, size) for row in masks]))

@@ -8,7 +8,10 @@ from wherewhen_audit.storage.run_folder import RunFolder
 
 _DECLARED = (  # MODULE.CLASS, in this folder
     "screen.Screen",
+    "cues.Cues",
+    "given_cues.GivenCues",
     "explain.Explain",
+    "mask_cues.MaskCues",
     "confirm.Confirm",
     "pictures.Pictures",
 )

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.schemas.run_record import RunRecord, settings_hash
 from wherewhen_audit.schemas.tables import Row, StageTable
 
@@ -47,7 +48,9 @@ class Batch:
 class Stage(ABC):
     table: StageTable
     title: str  # of its progress bar
+    unit = "clips"  # what its items are
     needs_gradients = False
+    takes_one_item = False  # in a batch
     revision = 1  # raise it with any change of code that changes the rows under the same parameters
     # The values that release 4ecd8ae used for settings that it did not record. Its rows stand while these hold.
     unrecorded: Mapping[str, Any] = MappingProxyType({})
@@ -67,6 +70,9 @@ class Stage(ABC):
     def applies_to(self, config: RunConfig) -> bool:
         """Whether such a run can have its rows at all."""
         return True
+
+    def check(self, config: RunConfig, card: ModelCard) -> None:  # noqa: B027
+        """Refuses bad options of its own, before any work starts."""
 
     def is_in_run(self, config: RunConfig) -> bool:
         """Whether `run` does it."""

@@ -1,7 +1,7 @@
 -- Top-1 results by class and probe. `kappa` is Cohen's, for the class against all others: 0 for a constant guess.
 with own as (
     select head, probe, label_index as class_index, count(*) as clips, count_if(predicted_index = label_index) as hits,
-        avg(1 / (1 + exp(least(-log_odds, 700)))) as mean_probability
+        avg(probability) as mean_probability
     from clip_ranks group by head, probe, label_index
 ),
 winners as (

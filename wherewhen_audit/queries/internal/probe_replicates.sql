@@ -1,7 +1,7 @@
 -- Separability under each probe, and the share of it that survives, with no block left out (-1) and with each one.
 --
 -- Ranks saturate: a cue that barely moves the score can still order the clips perfectly. So survival is capped by the
--- margin, which counts in full from 60% of the intact margin, or from 5 (odds of 150 to 1) if that is less.
+-- margin, which counts in full from 60% of the intact margin, or from 5 on the standard scale if that is less.
 with separated as (
     select *, chance_precision(clips, clips + other_clips) as chance,
         above_chance(average_precision, chance) as separability

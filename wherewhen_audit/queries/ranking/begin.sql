@@ -17,8 +17,10 @@ create or replace temp table class_blocks as
 select head, class_index, max(block) + 1 as blocks from own_blocks group by all;
 
 create or replace temp table clip_log_odds (
-    clip_number integer, head varchar, probe varchar, predicted_index integer, log_odds float[]
+    clip_number integer, head varchar, probe varchar, predicted_index integer, probability double, log_odds float[]
 );
+
+create or replace temp table clip_gaps (clip_id varchar, head varchar, gap double);
 
 create or replace temp table clip_precisions (clip_number integer, probe varchar, log_odds float, precision double);
 

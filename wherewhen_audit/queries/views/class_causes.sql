@@ -1,8 +1,8 @@
--- One row per suspected shortcut: its likely cause (`object`, `source`, `fixed_region`, `coarse_context` or `unclear`),
+-- One row per suspected or proven shortcut: its likely cause (`object`, `source`, `fixed_region`, `coarse_context` or `unclear`),
 -- with a figure and a sentence that states it. Drawn from correctly classified clips only.
 --
--- `basis` names the evidence that decided: `nouns`, `metadata`, `blur` or `masks`. The columns after it hold all of the
--- evidence, whichever decided. docs/causes.md gives the rule.
+-- `basis` names the evidence that decided: `edits` (the cue tests), `nouns`, `metadata`, `blur` or `masks`. The
+-- columns after it hold all of the evidence, whichever decided. docs/causes.md gives the rule.
 with evidence as (
     -- A fit is the share of the model's precision on stills that the nouns, or the source, would give by themselves.
     select *, (noun_precision - chance) / still_gain as noun_fit,
@@ -10,16 +10,23 @@ with evidence as (
         -- With a noun head, a mask must show the object whatever the verb rests on.
         exists (from model_classes where head = 'noun') as masks_serve_noun
     from cause_probes
-    semi join (from class_verdicts where suspected_shortcut) using (head, class_name)
+    semi join (
+        select head, class_name from class_verdicts where suspected_shortcut
+        union all select head, class_name from cause_edits where proven
+    ) using (head, class_name)
     left join cause_nouns using (head, class_name)
     left join cause_sources using (head, class_name)
     left join cause_masks using (head, class_name)
+    left join cause_edits using (head, class_name)
+    left join cue_coverage using (head, class_name)
 ),
 decided as (
     select *, case
+        when edit_cause is not null then 'edits'
         when clips = 0 then 'no_clips'
         when noun_fit >= 0.5 and noun_fit >= source_fit - 0.05 then 'noun'
         when source_fit >= 0.5 then 'source'
+        when tested then 'no_edit'
         when off_centre and coalesce(share_on_moving_pixels, 0) < 0.7 then 'place'
         when blur_survival >= 0.5 then 'blur'
         when moving_clips >= 2 and share_on_moving_pixels < 0.5 then 'unmoving'
@@ -35,6 +42,9 @@ decided as (
 ),
 worded as (
     select *, case rule
+        when 'edits' then (edit_cause, 'edits', edit_effect, edit_sentence)
+        when 'no_edit' then ('unclear', 'blur', blur_survival, format('No cue that was tested changes enough of its answers. '
+            || 'A blurred frame keeps {:.0f}% of its separability.', 100 * blur_survival))
         when 'noun' then ('object', 'nouns', noun_precision, format(
             'It follows the object, above all "{}": {:.0f}% of the clips with its nouns have this label, '
             || 'against {:.0f}% of all clips.', top_noun, 100 * noun_precision, 100 * chance))

@@ -15,8 +15,9 @@ tested as (
     select *,
         case
             when clips < min_clips or source_groups < min_groups or standard_error is null then 'too_few_clips'
-            when kappa < min_learned or (alone and kappa < 0.75 and min_learned > 0)
-                or intact_separability < greatest(min_learned, t_95(degrees) * separability_error) then 'not_learned'
+            when kappa < min_learned or (alone and kappa < 0.75 and min_learned > 0) or intact_separability < min_learned
+                -- A class that is recognised in only a few of its groups has a wide interval, and is learned all the same.
+                or (kappa < 0.3 and intact_separability < t_95(degrees) * separability_error) then 'not_learned'
         end as unjudged,
         if(unjudged is null, reliance, null) as estimate,
         estimate - t_95(degrees) * standard_error as low, estimate + t_95(degrees) * standard_error as high,
@@ -39,6 +40,21 @@ select head, class_name, clips, source_groups,
     end as verdict,
     verdict = 'appearance' and head <> 'noun' and not excused as suspected_shortcut,
     clamp(estimate, 0, 1) as appearance_reliance, clamp(low, 0, 1) as reliance_low, clamp(high, 0, 1) as reliance_high,
-    q_value, recall as accuracy, excused
+    q_value, recall as accuracy, excused,
+    case
+        when verdict = 'too_few_clips' then format(
+            'It has {} screened clips from {} source groups. A verdict takes {} from {}, and clips of other classes.',
+            clips, source_groups, min_clips, min_groups)
+        when verdict = 'not_learned' then format(
+            'The model gets {:.0f}% of its {} intact clips right, which {}. A verdict takes {}.', 100 * recall, clips,
+            if(alone and kappa >= min_learned, 'may be luck, since it has learned little else',
+                'does not clearly set the class apart from the others'),
+            if(kappa >= min_learned and not alone, 'more source groups', 'a model that has learned it; try `check`'))
+        when verdict = 'inconclusive' then format(
+            'Between {:.0f}% and {:.0f}% of its recognition survives without motion. {}', 100 * reliance_low,
+            100 * reliance_high, if(pooled_share >= 0.5 and estimate < appearance_at,
+                'The order of its frames hardly matters, so the model may only be averaging them.',
+                format('More source groups than its {} would narrow that.', source_groups)))
+    end as why_no_verdict
 from adjusted
 order by head, class_name

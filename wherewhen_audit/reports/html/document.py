@@ -15,16 +15,17 @@ from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports import palette
-from wherewhen_audit.reports.html.examples import draw_examples
+from wherewhen_audit.reports.html.examples import cue_pictures, draw_examples
 from wherewhen_audit.reports.html.query_tables import read_tables
 from wherewhen_audit.reports.html.sections import choose_illustrated, class_sections, unlabelled_sections
 from wherewhen_audit.reports.summary import summarise
 from wherewhen_audit.reports.tables import to_csv, to_latex
 from wherewhen_audit.schemas.run_record import TORCH_DATASET, RunRecord
 from wherewhen_audit.storage.atomic import save_output
-from wherewhen_audit.text import counted
+from wherewhen_audit.text import counted, first_few
 
 _NAME_IN_RUN = "report.html"
+_MOST_PICTURED_CUES = 60
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,19 @@ class Report:
     judged_classes: int
     pending_clips: int
     missing_pictures: dict[str, str]  # the reason, by clip id
+    proven: list[str]
+    untested_classes: list[str] | None  # whose cues were not tested; None if no class's were
+
+    def require_every_class_tested(self) -> None:
+        if self.pending_clips or self.untested_classes is None:
+            raise RunStoppedError(
+                "--fail-on-proven needs a finished run with cue tests. Repeat the run's command, without --skip-cues."
+            )
+        if self.untested_classes:
+            raise RunStoppedError(
+                f"The cues of {counted(len(self.untested_classes), 'class', 'classes')} were not tested "
+                f"({first_few(self.untested_classes)}). Finish the run, add clips of them, or give --excuse."
+            )
 
     def passes_gate(self) -> bool:
         """Whether no shortcut is suspected. A run that is too far from done to say so is refused."""
@@ -58,6 +72,8 @@ def build_report(
     coverage = tables["coverage"].rows[0]
     shortcuts = [section for section in classes if section["suspected_shortcut"]]
     judged = [section for section in classes if section["head"] != "noun" and section["reliance_low"] is not None]
+    proven = [row for row in tables["shortcuts"].rows if row["proven"]]
+    cue_coverage = tables["cue_coverage"].rows
     html = (
         _environment()
         .get_template("report.html")
@@ -71,13 +87,28 @@ def build_report(
             classes=classes,
             shortcuts=shortcuts,
             judged=judged,
+            proven=proven,
+            cue_pictures=cue_pictures(run, [row["cue_id"] for row in proven[:_MOST_PICTURED_CUES]]),
             predicted=predicted,
             illustrated=[section["anchor"] for section in illustrated if section["examples"]],
             pictures=pictures,
             missing=missing,
         )
     )
-    return Report(html, [section["class_name"] for section in shortcuts], len(judged), coverage["pending"], missing)
+    untested = [
+        row["class_name"]
+        for row in cue_coverage
+        if not row["tested"] and (row["head"], row["class_name"]) not in run.excused
+    ]
+    return Report(
+        html,
+        [section["class_name"] for section in shortcuts],
+        len(judged),
+        coverage["pending"],
+        missing,
+        [f"{row['class_name']}, {row['description']}" for row in proven],
+        untested if any(row["tested"] for row in cue_coverage) else None,
+    )
 
 
 def save_report(report: Report, run: StoredRun, out: Path | None) -> str:
@@ -132,6 +163,7 @@ def _environment() -> jinja2.Environment:
         "percent": lambda share, digits=0: "\N{EN DASH}" if share is None else f"{share:.{digits}%}",
         "decimal": lambda value: "\N{EN DASH}" if value is None else f"{value:z.2f}",
         "counted": counted,
+        "jpeg_uri": lambda content: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}",
         "settings": _settings_text,
         "csv_uri": lambda frame: _download("text/csv", to_csv(frame)),
         "latex_uri": lambda frame: _download("application/x-tex", to_latex(frame)),

@@ -6,7 +6,7 @@ from wherewhen_audit.queries.class_lookup import find_classes
 from wherewhen_audit.reports.html.query_tables import Table
 from wherewhen_audit.schemas.tables import Row
 
-_DETAILS = ("causes", "confirmations", "probes", "nouns", "sources", "timing", "curves", "examples")
+_DETAILS = ("shortcuts", "causes", "confirmations", "probes", "nouns", "sources", "timing", "curves", "examples")
 _WHOLE_FRAME_CAUSES = ("coarse_context", "source")  # a mask may well not show them
 
 

@@ -1,6 +1,6 @@
 -- Verdict and appearance reliance of every class.
 select head, class_name, verdict, suspected_shortcut, excused,
-    appearance_reliance, reliance_low, reliance_high, q_value, accuracy, clips, source_groups
+    appearance_reliance, reliance_low, reliance_high, q_value, accuracy, clips, source_groups, why_no_verdict
 from class_verdicts
 order by suspected_shortcut desc, head = 'noun', appearance_reliance is null,
     if(suspected_shortcut, reliance_low, appearance_reliance) desc, clips desc, head, class_name

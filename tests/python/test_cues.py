@@ -1,0 +1,274 @@
+"""Two classes of textured clips in which a patch moves. One also has a cue, which the model reads or ignores."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from scipy import ndimage
+from torch import nn
+from typer.testing import CliRunner
+
+import wherewhen_audit as wa
+from testbed import drawn_cues
+from wherewhen_audit.cli.main import app
+from wherewhen_audit.method.cues import registry
+from wherewhen_audit.method.cues.shot import Shot
+from wherewhen_audit.models.videos import as_video
+
+SIDE, NAMES = 48, ["plain", "<b>cued"]
+LOGO = np.indices((8, 8)).sum(0) // 2 % 2 * 255
+
+
+def footage(index):
+    rng = np.random.default_rng(index)
+    scene = ndimage.gaussian_filter(rng.normal(0, 90, (SIDE, SIDE, 1)), (1, 1, 0)) + rng.normal(125, 4, 3)
+    frames = np.repeat(scene[None], 8, 0)
+    for time, top in enumerate([rng.integers(16, 30)] * 8):
+        frames[time, top : top + 8, 8 + 3 * time : 16 + 3 * time] = 30
+    return drawn_cues.as_bytes(frames)
+
+
+def with_logo(frames, rng):
+    frames[:, 3:11, 37:45] = LOGO[..., None]
+    return frames
+
+
+def change(video):
+    return video.diff(dim=2).abs().mean(1)
+
+
+# The cue, what a model reads of it, and words of its description.
+CUES = {
+    "overlay": (
+        with_logo,
+        lambda v: (v[..., 3:11, 37:45] * torch.tensor(LOGO - 127.5).float()).mean((1, 2, 3, 4)),
+        "top right",
+    ),
+    "colour": (
+        lambda f, _: drawn_cues.as_bytes(f * [1.2, 1, 0.8]),
+        lambda v: (v[:, 0] - v[:, 2]).mean((1, 2, 3)),
+        "a warm cast",
+    ),
+    "quality": (
+        lambda f, _: ndimage.gaussian_filter(f, (0, 1.5, 1.5, 0)),
+        lambda v: -v.diff(n=2).abs().mean((1, 2, 3, 4)),
+        "blurred",
+    ),
+    "camera": (
+        lambda f, rng: drawn_cues.shifted(f, rng.normal(0, 1.5, (8, 2))),
+        lambda v: change(v)[..., :12, :].mean((1, 2, 3)),
+        "shakes",
+    ),
+    "timing": (lambda f, _: f[np.arange(8) // 2 * 2], lambda v: -change(v).amax((2, 3)).amin(1), "repeat"),
+}
+
+
+class Reader(nn.Module):
+    def __init__(self, read, clips, scale=1.0):
+        super().__init__()
+        means = [read(torch.stack([video for video, own, _ in clips if own == label])).mean() for label in (0, 1)]
+        self.read, self.middle, self.gain = read, sum(means) / 2, 8 * scale / (means[1] - means[0])
+
+    def forward(self, video):
+        return self.gain * (self.read(video) - self.middle)
+
+
+def dataset(draw, count=24):
+    rng = np.random.default_rng(0)
+    return [(as_video(draw(footage(n), rng) if n % 2 else footage(n)), n % 2, f"source {n % 12}") for n in range(count)]
+
+
+def cue_tests(audit, model, clips, **options):
+    return audit(model, clips, class_names=NAMES, output="logits", skip_cues=False, **options)
+
+
+def gate(*options):
+    return CliRunner().invoke(app, ["report", "run", "--fail-on-proven", *options], catch_exceptions=False)
+
+
+@pytest.mark.parametrize("kind", CUES)
+def test_a_cue_that_the_model_reads_is_proven_with_its_kind(audit, kind):
+    draw, read, words = CUES[kind]
+    clips = dataset(draw)
+    run = cue_tests(audit, Reader(read, clips), clips)
+    row = run.rows("from shortcuts where proven and class_name = ?", [NAMES[1]])[0]
+    assert (row["kind"], words in row["description"]) == (kind, True)
+    assert row["others_captured"] > 0.8
+
+
+def test_a_cue_that_the_model_ignores_is_tested_and_not_proven(audit):
+    """It moves every logit a little. The class is told by a dark patch that moves the other way."""
+    clips = dataset(lambda frames, rng: with_logo(frames[::-1].copy(), rng))
+
+    def direction(video):
+        left = video[..., 16:, :20].mean((1, 3, 4))
+        return left[:, 0] - left[:, -1] + 1e-4 * CUES["overlay"][1](video)
+
+    run = cue_tests(audit, Reader(direction, clips), clips)
+    assert run.rows(
+        "select recall_lost, others_captured from shortcuts where kind = 'overlay' and class_name = ?", [NAMES[1]]
+    ) == [{"recall_lost": 0, "others_captured": 0}]
+    assert run.rows("from shortcuts where proven") == []
+    assert gate().exit_code == 0
+
+
+def test_the_report_leads_with_the_proof_and_the_gate_fails(audit, tmp_path):
+    clips = dataset(with_logo)
+    run = cue_tests(audit, Reader(CUES["overlay"][1], clips), clips)
+    assert gate().exit_code == 1
+    page = (tmp_path / "run/report.html").read_text()
+    assert "<h1>1 shortcut proven by editing clips</h1>" in page
+    assert (
+        "&lt;b&gt;cued rests on a logo or other mark at the top right. Without it, recall falls from 100% to 0%."
+        in page
+    )
+    assert (page.count("data:image/jpeg"), "<b>cued" in page) == (4, False)
+    assert run.rows("select cause, basis from class_causes where class_name = ?", [NAMES[1]]) == [
+        {"cause": "fixed_region", "basis": "edits"}
+    ]
+    assert gate("--excuse", NAMES[1]).exit_code == 0
+
+
+@pytest.mark.parametrize("options", [{"skip_cues": True}, {"skip_cues": False, "limit": 6}])
+def test_the_gate_does_not_pass_what_was_not_tested(audit, options):
+    clips = dataset(with_logo)
+    audit(Reader(CUES["overlay"][1], clips), clips, class_names=NAMES, **options)
+    assert gate().exit_code == 3
+
+
+def test_no_finding_depends_on_the_scale_of_the_logits(audit):
+    clips = dataset(with_logo)
+    query = "select cue_id, proven, recall_lost, others_captured, round(q_value, 3) from shortcuts order by cue_id"
+    found = [
+        cue_tests(audit, Reader(CUES["overlay"][1], clips, scale), clips, out=f"x{scale}").rows(query)
+        for scale in (0.01, 100)
+    ]
+    assert found[0] == found[1]
+
+
+def test_a_resume_tests_again_only_if_the_clips_have_changed(audit):
+    clips = dataset(with_logo, 40)
+    for limit, stored in ((30, 2), (30, 2), (None, 4)):
+        cue_tests(audit, Reader(CUES["overlay"][1], clips), clips, limit=limit)
+        assert wa.open_run("run").folder.dataset("cues").count_rows() == stored
+
+
+def test_a_class_that_needs_its_motion_is_tested_too(audit):
+    """Whatever changes between frames is called by the second name, so a shaking camera is."""
+    clips = dataset(
+        lambda frames, _: np.where(frames == 30, 255 * (np.arange(8) % 2)[:, None, None, None], frames).astype(np.uint8)
+    )
+    run = cue_tests(audit, Reader(lambda video: change(video).mean((1, 2, 3)), clips), clips)
+    [row] = run.rows("from shortcuts join class_verdicts using (head, class_name) where proven and kind = 'camera'")
+    assert (row["verdict"], row["others_captured"] > 0.5) == ("motion", True)
+    assert "is triggered by a camera that shakes" in row["sentence"]
+
+
+def with_lamp(frames, rng):
+    """It has no detail, and no fixed place within its corner, so it is no overlay."""
+    down, across = np.indices((SIDE, SIDE)) - np.array([rng.uniform(4, 8), rng.uniform(38, 42)])[:, None, None]
+    return drawn_cues.as_bytes(frames + 100 * np.exp(-(down**2 + across**2) / 30)[..., None])
+
+
+def reads_lamp(video):
+    return video[..., :12, 34:46].mean((1, 2, 3, 4))
+
+
+def brighten_corner(video):
+    video[..., :12, 34:46] += 0.2
+    return video
+
+
+def flatten_corner(video):
+    video[..., :12, 34:46] = 0.5
+    return video
+
+
+@pytest.mark.parametrize("suspicion", ["box", "picture", "edits", "file of edits"])
+def test_a_suspicion_is_tested(audit, suspicion):
+    Image.new("RGB", (5, 5), "white").save("lamp.png")
+    Path("edits.py").write_text(f"from {__name__} import brighten_corner as add, flatten_corner as remove")
+    options = {
+        "box": {"suspect_box": "0.7,0,0.96,0.25"},
+        "picture": {"suspect_box": (0.7, 0, 0.96, 0.25), "suspect_picture": Path("lamp.png")},
+        "edits": {"suspect_edits": (brighten_corner, flatten_corner)},
+        "file of edits": {"suspect_edits": "edits.py"},
+    }[suspicion]
+    clips = dataset(with_lamp)
+    run = audit(Reader(reads_lamp, clips), clips, class_names=NAMES, **options)
+    [row] = run.rows("from shortcuts where proven and class_name = ?", [NAMES[1]])
+    assert (row["cue_id"].rpartition("_")[2], row["others_captured"] > 0.8) == (suspicion.split()[-1], True)
+
+
+def test_a_wrong_suspicion_is_not_proven(audit):
+    clips = dataset(with_lamp)
+    run = audit(Reader(reads_lamp, clips), clips, class_names=NAMES, suspect_box=(0, 0, 0.3, 0.25))
+    assert run.rows("select proven, others_captured from shortcuts") == [{"proven": False, "others_captured": 0}] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"suspect_box": "10,10,40,40"}, "shares of the frame"),
+        ({"suspect_picture": "none.png"}, "cannot be read as a picture"),
+        ({"suspect_edits": "none.py"}, "does not exist"),
+        ({"suspect_edits": brighten_corner}, "a pair of functions"),
+        ({"suspect_edits": (lambda video: video[0], flatten_corner)}, r"add returned shape \(8, 48, 48\)"),
+        ({"suspect_edits": (brighten_corner, lambda video: 255 * video)}, "remove returned values up to"),
+        ({"suspect_edits": (lambda video: 1 / 0, flatten_corner)}, "add failed at test_cues.py"),
+    ],
+)
+def test_a_bad_suspicion_is_refused_before_any_work(audit, options, words):
+    clips = dataset(with_lamp, 4)
+    with pytest.raises(wa.AuditError, match=words):
+        audit(Reader(reads_lamp, clips), clips, class_names=NAMES, **options)
+    assert not Path("run").exists()
+
+
+def test_what_the_masks_show_is_a_region_if_it_is_nothing_else(audit, monkeypatch):
+    monkeypatch.setattr(registry, "FROM_PIXELS", {"overlay": registry.FROM_PIXELS["overlay"]})
+    clips = dataset(with_lamp)
+    run = cue_tests(audit, Reader(reads_lamp, clips), clips, masks_per_class=3)
+    [row] = run.rows(
+        "from shortcuts join class_causes using (head, class_name) where proven and class_name = ?", [NAMES[1]]
+    )
+    assert (row["kind"], row["cause"], row["description"].endswith("at the top right")) == (
+        "region",
+        "fixed_region",
+        True,
+    )
+
+
+def test_under_a_moving_camera_the_masks_and_nouns_find_the_object(audit):
+    """The camera travels too far for a background to be made. The verb is told by a red thing in the scene."""
+
+    def filmed(index):
+        frames = np.repeat(footage(index)[:1], 8, 0)
+        frames[:, 18:30, 18:30] = [230, 20, 20] if index % 2 else [20, 20, 230]
+        path = np.linspace(-10, 10, 8)[:, None] * [np.sin(index), np.cos(index)] * 1.2
+        return as_video(
+            np.stack([np.roll(f, step, (0, 1)) for f, step in zip(frames, path.round().astype(int), strict=True)])
+        )
+
+    class Verbs(nn.Module):
+        def forward(self, video):
+            redness = (video[:, 0] - video[:, 2]).relu().square().mean((1, 2, 3))
+            logits = torch.stack([torch.ones_like(redness), 100 * redness], 1)
+            return {"verb": logits, "noun": logits}
+
+    clips = [(filmed(n), {"verb": n % 2, "noun": n % 2}, n % 12) for n in range(24)]
+    names = {"verb": ["wash", "peel"], "noun": ["cup", "onion"]}
+    run = audit(Verbs(), clips, class_names=names, skip_cues=False, masks_per_class=4)
+    assert not run.sql("from cue_coverage").parts_actor_from_scene.any()
+    [row] = run.rows("from shortcuts where kind = 'object' and class_name = 'peel'")
+    assert (row["proven"], row["description"]) == (True, 'the object that is handled, above all "onion"')
+
+
+def test_the_camera_is_told_from_an_actor_and_is_steadied():
+    path = np.random.default_rng(0).normal(0, 1.5, (8, 2))
+    steady, shaken = (Shot("", "", as_video(frames)) for frames in (footage(0), drawn_cues.shifted(footage(0), path)))
+    assert not steady.camera_path.any()
+    np.testing.assert_allclose(shaken.camera_path, path - path.mean(0), atol=0.6)
+    assert shaken.layers.actor[:, :8].mean() < 0.03 < shaken.layers.actor.mean()

@@ -1,0 +1,66 @@
+"""A cue is a pair of edits: one adds it to any clip, and one removes it. Proposing it makes no claim."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor
+
+from wherewhen_audit.method.cues.shot import Shot
+
+Shots = Sequence[Shot]
+
+
+class Edit(NamedTuple):
+    edited: Tensor
+    control: Callable[[], Tensor]  # the clip changed as much, but not in the cue's way
+
+
+@dataclass(frozen=True, eq=False)
+class Cue(ABC):
+    """Its fields are numbers and tensors, so that it can be stored. It edits clips of any size and length."""
+
+    kind: ClassVar[str]
+    needs_layers: ClassVar[bool] = False  # a clip that it cannot edit then says nothing, instead of lacking the cue
+    description: str  # a noun phrase
+
+    @abstractmethod
+    def added_to(self, shot: Shot) -> Edit | None: ...
+
+    @abstractmethod
+    def removed_from(self, shot: Shot) -> Edit | None:
+        """None if the clip does not have it."""
+
+
+# From some of a class's clips, and some of other classes'. None if they give no reason to try it.
+Proposer = Callable[[Shots, Shots], Cue | None]
+
+
+def by_group(shots: Shots, measure: Callable[[Shot], Tensor]) -> Tensor:
+    """Each source group's mean."""
+    groups: dict[str, list[Tensor]] = {}
+    for shot in shots:
+        groups.setdefault(shot.source_group, []).append(measure(shot))
+    return torch.stack([torch.stack(values).mean(0) for values in groups.values()])
+
+
+def separation(own: Tensor, others: Tensor) -> Tensor:
+    """Welch's t of each column."""
+    variance = own.var(0) / len(own) + others.var(0) / len(others)
+    return (own.mean(0) - others.mean(0)) / (variance + 1e-10).sqrt()
+
+
+def stands_out(own: Shots, others: Shots, measure: Callable[[Shot], Tensor], direction: float = 1) -> bool:
+    """Whether the class has more of it on average, or has more than nearly all others in a good part of its clips."""
+    ours, theirs = (direction * by_group(shots, measure) for shots in (own, others))
+    rare = torch.stack([direction * measure(shot) for shot in others]).quantile(0.9)
+    groups_beyond = by_group(own, lambda shot: (direction * measure(shot) > rare).float())
+    return bool(separation(ours, theirs) > 1.8 or groups_beyond.mean() > 0.4)
+
+
+def typical(shots: Shots, measure: Callable[[Shot], Tensor], direction: float = 1) -> float:
+    """Of the clips that show a cue, which may be only half of them."""
+    return float(torch.stack([measure(shot) for shot in shots]).quantile(0.5 + math.copysign(0.2, direction)))

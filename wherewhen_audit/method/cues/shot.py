@@ -1,0 +1,205 @@
+"""One clip, with the measurements that cues are proposed from. Each is made once."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhen_audit.method.cues.pixels import filled_in, grown, moved, smooth
+
+_CELLS = 5  # a side
+_CAMERA_AGREEMENT = 0.3  # of the cells
+_FAINTEST_CHANGE = 0.0008  # resampling alone evens out noise by less
+_TEXTURE = 0.006  # mean detail of a cell in which motion can be seen
+_MOST_CAMERA_TRAVEL = 0.15  # of the frame, for a background to be made
+_MOST_ACTOR_AREA = 0.6
+
+
+@dataclass(frozen=True)
+class Layers:
+    """A clip as seen by a steady camera, parted into what moves and what is behind it."""
+
+    video: Tensor
+    actor: Tensor  # (T, H, W) in [0, 1], with a wide margin
+    outline: Tensor  # the same, without one
+    background: Tensor  # (3, 1, H, W), filled in where the actor never leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    clip_id: str
+    source_group: str
+    video: Tensor  # (3, T, H, W) in [0, 1]
+    masked: Tensor | None = None  # (4, H, W): the patch that its appearance mask shows, if it has one
+
+    @property
+    def seed(self) -> int:
+        return zlib.crc32(self.clip_id.encode())
+
+    def one_of(self, choices: Sequence[Any] | Tensor) -> Any:
+        """The same one every time."""
+        return choices[self.seed % len(choices)]
+
+    @property
+    def side(self) -> int:
+        return min(self.video.shape[2:])
+
+    @property
+    def pixel(self) -> float:
+        """The finest detail that is looked at, in pixels."""
+        return max(1.0, self.side / 112)
+
+    @cached_property
+    def grey(self) -> Tensor:
+        return self.video.mean(0)
+
+    @cached_property
+    def still(self) -> Tensor:
+        """(3, H, W): what stays in place."""
+        return self.video.median(1).values
+
+    @cached_property
+    def coarse_frame(self) -> Tensor:
+        return functional.adaptive_avg_pool2d(self.video[:, self.video.shape[1] // 2], 12)
+
+    @cached_property
+    def detail(self) -> Tensor:
+        """(T, H, W): the finest band of the grey frames."""
+        return self.grey - smooth(self.grey, self.pixel)
+
+    @cached_property
+    def changes(self) -> Tensor:
+        """(T - 1, cells): from each frame to the next."""
+        return cell_means(self.grey.diff(dim=0).abs())
+
+    @cached_property
+    def noise(self) -> Tensor:
+        """Its deviation, in the calmest or the plainest parts of the frame: it is no more than either shows."""
+        flicker = self.detail.diff(dim=0).square() / (2 * 0.76)  # white noise keeps 0.76 of its variance in `detail`
+        grain = self.grey.diff(2, 1).diff(2, 2).square() / 36
+        cells = (functional.adaptive_avg_pool2d(one, 8).flatten(1).median(0).values for one in (flicker, 2 * grain))
+        return torch.stack([variances.quantile(0.15) for variances in cells]).min().sqrt()
+
+    @cached_property
+    def still_detail(self) -> Tensor:
+        return self.still - smooth(self.still, 1.5 * self.pixel)
+
+    @cached_property
+    def still_energy(self) -> Tensor:
+        return smooth(self.still_detail.square().mean(0), 2.5 * self.pixel)
+
+    @cached_property
+    def shows_camera(self) -> bool:
+        """Whether it has enough texture for a move of the camera to show."""
+        return bool((cell_means(self.detail.abs()).mean(0) > _TEXTURE).float().mean() > 0.5)
+
+    @cached_property
+    def camera_steps(self) -> Tensor:
+        """(T - 1, 2): how far the picture as a whole moves down and right from each frame to the next."""
+        height, width = self.grey.shape[1:]
+        down, across = (torch.hann_window(length, False, device=self.video.device) for length in (height, width))
+        window = (down[:, None] * across).sqrt()
+        detail = self.grey - smooth(self.grey, 4 * self.pixel)
+        detail = (detail / (2 * detail.abs().median() + 1e-4)).tanh()  # so that area counts, and not contrast
+        spectra = torch.fft.rfft2(detail * window)
+        product = spectra[1:] * spectra[:-1].conj()
+        surfaces = torch.fft.irfft2(product / (product.abs() + 1e-9) ** 0.7, (height, width))
+        steps = torch.stack([_peak(surface) for surface in surfaces])
+        # The peak may be the actor's. It is the camera's if it explains the change in much of the frame, and is
+        # contradicted in little of it. A plain wall says nothing either way.
+        soft = smooth(self.grey, self.pixel)
+        soft = soft - soft.flatten(1).median(1).values[:, None, None]  # the exposure may drift
+        before, after = (
+            cell_means((soft[1:] - earlier).abs()) for earlier in (soft[:-1], moved(soft[None, :-1], steps)[0])
+        )
+        better, worse = (
+            one.float().mean(1, keepdim=True)
+            for one in (after < 0.85 * before - _FAINTEST_CHANGE, after > 1.1 * before)
+        )
+        steps = steps * (better - worse > _CAMERA_AGREEMENT)
+        # A leap by a camera that mostly stands is someone crossing a plain wall, or a cut.
+        lengths = steps.norm(dim=1, keepdim=True) / self.side
+        return steps * ((lengths < 0.1) | (lengths.median() > 0.01))
+
+    @cached_property
+    def camera_path(self) -> Tensor:
+        """(T, 2), about its mean."""
+        path = functional.pad(self.camera_steps, (0, 0, 1, 0)).cumsum(0)
+        return path - path.mean(0)
+
+    def steadied(self, path: Tensor) -> Tensor:
+        """Without this much of the camera's path. What falls outside a frame is taken from the other frames."""
+        video, is_seen = moved(self.video, -path), moved(torch.ones_like(self.video[:1]), -path, mirrors_border=False)
+        usual = torch.where(is_seen > 0.99, video, torch.nan).nanmedian(1, keepdim=True).values
+        return torch.where((is_seen > 0.99) | usual.isnan(), video, usual)
+
+    @cached_property
+    def layers(self) -> Layers | None:
+        """None where actor and scene cannot be parted: nothing moves, or too much does."""
+        if self.camera_path.abs().max() > _MOST_CAMERA_TRAVEL * self.side:
+            return None
+        video = self.steadied(self.camera_path) if self.camera_path.any() else self.video
+        background = video.median(1, keepdim=True).values
+        edges = (background - smooth(background, self.pixel)).abs().amax(0)
+        least_change = float((0.3 * background.std()).clamp(0.03, 0.08))
+
+        def differs(behind: Tensor) -> Tensor:
+            change = video - behind
+            change = change - change.flatten(2).median(2).values[..., None, None]  # the exposure may drift
+            # An edge flickers when the camera is half a pixel off.
+            return smooth(change.abs().amax(0) - edges, 1.2 * self.pixel) > least_change
+
+        moving = differs(background)
+        swept = moving.any(0)
+        if swept.float().mean() < 0.004:
+            return None
+        margin = max(2, round(0.03 * self.side))
+        if _passes_through(moving):  # so the median is free of it
+            actor = grown(moving, margin)
+        else:  # the parts of an actor that keep still lie between those that move
+            box = grown(_box(swept), margin)
+            background, actor = filled_in(background, box), box.expand_as(moving)
+            moving = differs(background) & box
+        if actor.float().mean() > _MOST_ACTOR_AREA:
+            return None
+        return Layers(video, smooth(actor.float(), self.pixel), smooth(moving.float(), self.pixel / 2), background)
+
+
+def cell_means(pictures: Tensor) -> Tensor:
+    return functional.adaptive_avg_pool2d(pictures, _CELLS).flatten(1)
+
+
+def _peak(surface: Tensor) -> Tensor:
+    """Where a periodic surface is highest, to a fraction of a pixel."""
+    row, column = divmod(int(surface.argmax()), surface.shape[1])
+    place = []
+    for line, at in ((surface[:, column], row), (surface[row], column)):
+        left, middle, right = line[at - 1], line[at], line[(at + 1) % len(line)]
+        fraction = (right - left) / (2 * (2 * middle - left - right)).clamp(min=1e-12)
+        place.append((at + len(line) // 2) % len(line) - len(line) // 2 + float(fraction))
+    return surface.new_tensor(place)
+
+
+def _passes_through(moving: Tensor) -> bool:
+    """Whether what moves (T, H, W) is in view only briefly, or crosses well beyond its own size."""
+    areas = moving.sum((1, 2))
+    shown = moving[areas > 0.2 * areas.max()]
+    columns = functional.normalize(shown.sum(1).float(), 1)
+    places = torch.arange(columns.shape[1], device=moving.device).float()
+    centres = columns @ places
+    widths = (columns @ places**2 - centres**2).clamp(min=0).sqrt()
+    return len(shown) <= len(moving) / 4 or bool(centres.max() - centres.min() > 2.5 * widths.median())
+
+
+def _box(region: Tensor) -> Tensor:
+    """Around all but its stray pixels."""
+    spans = []
+    for counts in (region.sum(1), region.sum(0)):
+        share = counts.cumsum(0) / counts.sum()
+        spans.append((share > 0.005) & (share - counts / counts.sum() < 0.995))
+    return spans[0][:, None] & spans[1]

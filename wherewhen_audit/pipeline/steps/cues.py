@@ -1,0 +1,90 @@
+"""Cue tests: for each class, what editing a sample of clips does to the model's answers.
+
+An item is a class. Its row is keyed by the first of its clips, and the rest of the sample are that clip's companions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.pipeline.steps.cue_rows import cue_columns, cue_table
+from wherewhen_audit.pipeline.steps.cue_sample import OTHER_CLIPS, OWN_CLIPS, class_samples
+from wherewhen_audit.pipeline.steps.stage import Batch, Item, Settings, Setup, Stage
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.storage.ledger import latest_outcomes, succeeded
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from wherewhen_audit.method.cues.cue import Proposer
+    from wherewhen_audit.method.cues.shot import Shot
+    from wherewhen_audit.models.speedups.tuning import TunedModel
+    from wherewhen_audit.pipeline.session import Session
+
+
+class Cues(Stage):
+    """Of the cues that are proposed from pixels."""
+
+    table = cue_table("cues")
+    title = "Testing cues"
+    unit = "classes"
+    takes_one_item = True
+    stops_early = True
+
+    def applies_to(self, config: RunConfig) -> bool:
+        return not config.skip_cues
+
+    def settings(self, config: RunConfig, record: RunRecord) -> Settings:
+        from wherewhen_audit.method.cues import registry, trial
+
+        return {
+            "cues": [*registry.FROM_PIXELS, *registry.FROM_MASKS],
+            "own_clips": [trial.FIRST_OWN_CLIPS, OWN_CLIPS],
+            "other_clips": [trial.FIRST_OTHER_CLIPS, OTHER_CLIPS],
+            "folds": trial.FOLDS,
+            "controlled_from": trial.CONTROLLED_FROM,
+            "screened": record.screened_sha256[:16],
+        } | super().settings(config, record)
+
+    def choose(self, session: Session, setups: Sequence[Setup]) -> list[Item]:
+        return list(class_samples(screened_clips(session), session.record.model))
+
+    def proposers(self, about: Row) -> dict[str, Proposer]:
+        from wherewhen_audit.method.cues.registry import FROM_PIXELS
+
+        return FROM_PIXELS
+
+    def shot(self, clip: Clip, video: Tensor, about: Row) -> Shot:
+        from wherewhen_audit.method.cues.shot import Shot
+
+        return Shot(clip.clip_id, clip.source_group, video)
+
+    def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
+        import torch
+
+        from wherewhen_audit.method.cues.trial import ClassTrial, lead_of
+
+        [item] = batch.items
+        about, videos = item.earlier_row or {}, [batch.video[0], *batch.companions[0]]
+        head, class_index, own_count = about["head"], about["class_index"], about["own_clips"]
+        clips = (item.clip, *item.companions)
+        shots = [self.shot(clip, video.cpu(), about) for clip, video in zip(clips, videos, strict=True)]
+
+        def lead(video: Tensor) -> float:
+            logits = model.exact(video[None].to(batch.video.device))[head][0]
+            return lead_of(logits, class_index, is_multi_label=head in model.multi_label_heads)
+
+        with torch.no_grad():
+            trial, proposers = ClassTrial(shots[:own_count], shots[own_count:], lead), self.proposers(about)
+            tried = {n: one for n in proposers if (one := trial.tried(proposers[n], stops_early=self.stops_early))}
+            return [{"head": head, "class_index": class_index} | cue_columns(self.name, tried)]
+
+
+def screened_clips(session: Session) -> list[Clip]:
+    screened = succeeded(latest_outcomes(session.folder, "screen", session.record.current["screen"]))
+    absent = session.inputs.dataset.absent_clip_ids
+    return [clip for clip in session.plan if clip.clip_id in screened and clip.clip_id not in absent]

@@ -1,0 +1,5 @@
+-- Cues that were tested by editing clips.
+select head, class_name, cue_id, kind, description, proven, recall_lost, recall_lost_low, recall_lost_high,
+    others_captured, others_captured_low, others_captured_high, q_value, clips, other_clips, sentence
+from shortcuts
+order by proven desc, greatest(recall_lost, others_captured) desc, cue_id
