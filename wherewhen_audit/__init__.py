@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from wherewhen_audit.errors import AuditError
 
 if TYPE_CHECKING:
-    from wherewhen_audit.api import audit, compare, explain, open_run
+    from wherewhen_audit.api import audit, compare, explain, open_run, scan
     from wherewhen_audit.method.freeze import freeze_frames
     from wherewhen_audit.models.loading import load_model
 
-__all__ = ["AuditError", "audit", "compare", "explain", "freeze_frames", "load_model", "open_run"]
+__all__ = ["AuditError", "audit", "compare", "explain", "freeze_frames", "load_model", "open_run", "scan"]
 
 # Loaded on first use: reading a run needs no torch, and explaining a tensor needs no DuckDB.
 _HOMES = {
@@ -23,6 +23,7 @@ _HOMES = {
     "freeze_frames": "method.freeze",
     "load_model": "models.loading",
     "open_run": "api",
+    "scan": "api",
 }
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from wherewhen_audit.reports.figures.clip_figure import ClipFigure
     from wherewhen_audit.reports.html.document import Report
     from wherewhen_audit.reports.run import Run
+    from wherewhen_audit.reports.scan_summary import ScanSummary
     from wherewhen_audit.reports.status import Status
     from wherewhen_audit.reports.summary import Confirmations, Summary
     from wherewhen_audit.schemas.config import RunConfig
@@ -45,6 +46,19 @@ def audit(model: nn.Module | str | os.PathLike[str] | None, data: Any, **options
     from wherewhen_audit.pipeline.python_call import read_call
 
     finished = run(*read_call(model, data, options))
+    finished.report()
+    return finished
+
+
+def scan(data: Any, **options: Any) -> Run:
+    """Scan a dataset with no model, for leaks between its splits, hidden sources, and classes that need no watching.
+
+    `data` is as for `audit`, or a dict of torch Datasets by split. `options` are those of the command `scan`, such as
+    `out` and `encoder`. It writes its report into the run, and the same call resumes.
+    """
+    from wherewhen_audit.pipeline.python_call import read_call
+
+    finished = run(*read_call(None, data, options, for_scan=True))
     finished.report()
     return finished
 
@@ -85,10 +99,10 @@ def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fas
 # Commands that run a model.
 
 
-def read_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
+def read_config(file: Path | None, flags: dict[str, Any], *, for_scan: bool = False) -> RunConfig:
     from wherewhen_audit.pipeline.config_file import build_config
 
-    return build_config(file, flags)
+    return build_config(file, flags, for_scan=for_scan)
 
 
 def own_the_process() -> None:
@@ -117,6 +131,7 @@ def confirm(run: Run, also: Sequence[str], options: Mapping[str, Any]) -> Confir
     from wherewhen_audit.queries.class_lookup import class_keys, find_classes
     from wherewhen_audit.reports.summary import confirmations
 
+    run.require_audit("confirm")
     flagged = run.rows("select head, class_name from class_verdicts where suspected_shortcut")
     named = find_classes(also, class_keys(run.record.model.class_names), "--also")
     if not (tested := sorted({*((row["head"], row["class_name"]) for row in flagged), *named})):
@@ -179,6 +194,23 @@ def summarise(run: Run) -> Summary:
     return summarise(run)
 
 
+def summarise_scan(run: Run) -> ScanSummary:
+    from wherewhen_audit.reports.scan_summary import summarise_scan
+
+    return summarise_scan(run)
+
+
+def write_split(run: Run, out: Path) -> pd.DataFrame:
+    from wherewhen_audit.queries.resplit import resplit
+    from wherewhen_audit.storage.atomic import save_output
+
+    if out.exists():
+        raise AuditError(f"{out} exists. Give --out a new name.")
+    manifest = resplit(run)
+    save_output(out, manifest.to_csv(index=False, lineterminator="\n").encode())
+    return manifest
+
+
 def status(run: Run) -> Status:
     from wherewhen_audit.reports.status import read_status
 
@@ -195,6 +227,8 @@ def query(run: Run, text: str | None) -> pa.Table:
 def compare_runs(run_a: Run, run_b: Run) -> Comparison:
     from wherewhen_audit.queries.compare import compare_runs
 
+    for one in (run_a, run_b):
+        one.require_audit("compare")
     return compare_runs(run_a, run_b)
 
 
@@ -202,10 +236,11 @@ def write_report(
     run: Run, out: Path | None = None, *, examples: int = 20, examples_for: Sequence[str] = (), root: str | None = None
 ) -> tuple[Report, str]:
     """The report, and where it was written: to `out`, or else into the run."""
-    from wherewhen_audit.reports.html.document import build_report, save_report
+    from wherewhen_audit.reports.html.document import build_report
+    from wherewhen_audit.reports.html.pages import save_page
 
     report = build_report(run, examples=examples, examples_for=examples_for, root=root)
-    return report, save_report(report, run, out)
+    return report, save_page(report.html, run, out)
 
 
 def show(run: Run, clip_id: str, out: Path, root: str | None) -> ClipFigure:

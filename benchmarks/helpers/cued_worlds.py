@@ -18,7 +18,7 @@ from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.schemas.model_card import Sampling
 
 FRAMES, SIDE_PIXELS = 8, 64
-FIRST_REPORTED_SEED = 200  # rules and thresholds are tuned on lower seeds only
+FIRST_REPORTED_SEED = 300  # rules and thresholds are tuned on lower seeds only
 _CLASSES, _TRAINING_CLIPS = 4, 40
 
 

@@ -18,6 +18,7 @@ from wherewhen_audit.cli.explain import explain
 from wherewhen_audit.cli.export import export
 from wherewhen_audit.cli.report import report
 from wherewhen_audit.cli.run import run
+from wherewhen_audit.cli.scan import scan, split
 from wherewhen_audit.cli.show import show
 from wherewhen_audit.cli.sql import sql
 from wherewhen_audit.cli.status import status
@@ -67,7 +68,7 @@ def _root(
     """Find the classes that a video action classifier recognises by appearance instead of motion."""
 
 
-for _command in (demo, run, check, status, sql, export, report, confirm, show, explain, compare, evaluate):
+for _command in (demo, run, scan, split, check, status, sql, export, report, confirm, show, explain, compare, evaluate):
     app.command()(_command)
 
 

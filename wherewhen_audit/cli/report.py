@@ -7,9 +7,10 @@ import typer
 
 from wherewhen_audit import api
 from wherewhen_audit.cli import console
+from wherewhen_audit.cli.scan import LeakGateOption, report_scan
 from wherewhen_audit.cli.summary import print_summary
 from wherewhen_audit.cli.verdict_options import ExcuseOption, RunArgument, ThresholdOption, open_with_options
-from wherewhen_audit.errors import ExitCode
+from wherewhen_audit.errors import AuditError, ExitCode
 from wherewhen_audit.text import printable
 
 if TYPE_CHECKING:
@@ -48,9 +49,17 @@ def report(
             "--fail-on-proven", help="Exit with 1 if a shortcut is proven, or 3 unless every class's cues were tested."
         ),
     ] = False,
+    fail_on_leaks: LeakGateOption = False,
 ) -> None:
     """Write a run's report as one HTML file. Needs no model."""
     opened = open_with_options(run, threshold, excuse)
+    if fail_on_shortcuts or fail_on_proven:
+        opened.require_audit("a gate on shortcuts")
+    if opened.record.is_scan:
+        report_scan(opened, out, fail_on_leaks=fail_on_leaks)
+        return
+    if fail_on_leaks:
+        raise AuditError(f"{run} is an audit, and --fail-on-leaks needs a scan. Run `wherewhen-audit scan`.")
     built, location = api.write_report(opened, out, examples=examples, examples_for=examples_for or [], root=root)
     _print_location(built, location)
     if fail_on_proven and built.proven:

@@ -28,7 +28,10 @@ def status(run: RunArgument) -> None:
     _line("Run", run)
     _line("State", found.state)
     _line("Dataset", f"{' '.join(filter(None, [record.dataset.name, record.dataset.split]))}, {record.dataset.root}")
-    _line("Model", f"{record.model.spec}, {sampling.num_frames} frames {sampling.geometry}")
+    _line(
+        "Encoder" if record.is_scan else "Model",
+        f"{record.model.spec}, {sampling.num_frames} frames {sampling.geometry}",
+    )
     if hardware := next((one.hardware for one in reversed(record.invocations) if one.hardware), ""):
         _line("Workers", hardware)
     _print_counts(found)
@@ -38,8 +41,12 @@ def status(run: RunArgument) -> None:
 def _print_counts(found: "Status") -> None:
     counts = found.coverage
     out.print()
-    _line("Screened", f"{counts['screened']:,} of {counts['planned']:,} clips, {counts['pending']:,} pending")
-    _line("Explained", f"{counts['explained']:,} of {max(counts['explained'], found.record.masks_planned):,} clips")
+    _line(
+        "Scanned" if found.record.is_scan else "Screened",
+        f"{counts['screened']:,} of {counts['planned']:,} clips, {counts['pending']:,} pending",
+    )
+    if not found.record.is_scan:
+        _line("Explained", f"{counts['explained']:,} of {max(counts['explained'], found.record.masks_planned):,} clips")
     if counts["edited"]:
         _line("Edited", f"{counts['edited']:,} clips, by confirm")
     for row in found.failures:

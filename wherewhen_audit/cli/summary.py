@@ -67,6 +67,8 @@ def _print_coverage(run: "Run", summary: "Summary") -> None:
         what = f"{counted(failure['clips'], 'clip')} failed to {failure['stage']} ({failure['error_kind']})"
         example = f"such as {failure['example_clip_id']}: {failure['example_error']}"
         out.print(printable(f"{what}, {example}"), style="yellow", soft_wrap=True)
+    for line in summary.leak_lines:
+        out.print(printable(line), soft_wrap=True)
     for note in run.record.notes:
         out.print(printable(f"Note: {note}"), style="yellow")
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+TRAINING_SPLIT = "train"
+
 
 @dataclass(frozen=True, slots=True)
 class Clip:

@@ -17,6 +17,7 @@ from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import read_checkpoint
 from wherewhen_audit.models.families.huggingface import load_huggingface, locate_repository
+from wherewhen_audit.models.families.image_encoder import load_encoder
 from wherewhen_audit.models.families.published import PUBLISHED, PublishedModel
 from wherewhen_audit.models.families.user_code import load_user_model
 from wherewhen_audit.models.families.user_network import adopt, blaming_user_code
@@ -35,7 +36,7 @@ _PLUGINS = "wherewhen_audit.models"  # entry points: each takes the rest of a SP
 class ModelSource:
     """Where a model is built from."""
 
-    kind: Literal["checkpoint", "huggingface", "code", "plugin", "live"]
+    kind: Literal["checkpoint", "huggingface", "code", "plugin", "live", "encoder"]
     path: Path  # absolute
     remote_name: str = ""  # the SPEC that downloads it, if there is one
     factory_name: str = ""
@@ -116,7 +117,15 @@ def _torchvision_model(spec: str) -> PublishedModel:
     return published_model(spec.partition(":")[2])
 
 
+def locate_encoder(id_or_folder: str) -> ModelSource:
+    folder = locate_repository(id_or_folder, "--encoder ")
+    return ModelSource("encoder", folder, "" if Path(id_or_folder).is_dir() else id_or_folder)
+
+
 def load_source(source: ModelSource, given: Given) -> Classifier:
+    if source.kind == "encoder":
+        _require_here(source.path)
+        return load_encoder(source.path)
     model = _load_users(source, given) if source.is_users else _load_built_in(source, given)
     class_names, names_origin = given.class_names, given.names_origin
     counts = model.card.class_counts

@@ -12,7 +12,7 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Adapter, OutputForm
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.given import Given
-from wherewhen_audit.models.loading import ModelSource, load_source, locate_model
+from wherewhen_audit.models.loading import ModelSource, load_source, locate_encoder, locate_model
 from wherewhen_audit.schemas.model_card import ModelCard
 
 
@@ -48,7 +48,7 @@ class ModelRecipe:
     def _local_source(self) -> ModelSource:
         """The driver's file, or else a download or a copy on this machine."""
         if self.source.remote_name and not self.source.is_users and not self.source.path.exists():
-            return locate_model(self.source.remote_name)
+            return (locate_encoder if self.source.kind == "encoder" else locate_model)(self.source.remote_name)
         if all(path.is_file() and path.read_bytes() == text for path, text in self.code.items()):
             return self.source
         root = Path(tempfile.mkdtemp(prefix="wherewhen-model-"))

@@ -11,13 +11,24 @@ from pydantic import ValidationError
 
 from wherewhen_audit.datasets.annotations.text_files import read_text
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.schemas.config import OPTION_NAMES, OPTIONS, RunConfig, flag
+from wherewhen_audit.schemas.config import (
+    AUDIT_OPTIONS,
+    DATASET_FORM_OPTIONS,
+    DEFAULT_ENCODER,
+    OPTION_NAMES,
+    OPTIONS,
+    SCAN_OPTIONS,
+    RunConfig,
+    flag,
+)
 
 _BACKSLASH_ADVICE = "Put a path with backslashes in single quotes."
 
 
-def build_config(file: Path | None, flags: dict[str, Any]) -> RunConfig:
-    values = (read_options(file) if file else {}) | flags
+def build_config(file: Path | None, flags: dict[str, Any], *, for_scan: bool = False) -> RunConfig:
+    values = ({"encoder": DEFAULT_ENCODER} if for_scan else {}) | (read_options(file) if file else {}) | flags
+    for name in values.keys() - ({*SCAN_OPTIONS, *DATASET_FORM_OPTIONS} if for_scan else AUDIT_OPTIONS):
+        raise AuditError(f"{name} is not an option of {'a scan' if for_scan else 'an audit'}. Leave it out.")
     try:
         config = RunConfig(**{name: tidied(name, value) for name, value in values.items()})
     except ValidationError as error:

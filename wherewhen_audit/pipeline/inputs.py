@@ -1,5 +1,6 @@
 """Before a run is opened, the dataset is read, the model is loaded once, and the two are made to meet."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -24,10 +25,11 @@ from wherewhen_audit.models.loading import ModelSource, load_source, locate_mode
 from wherewhen_audit.models.multi_label import align_multi_label, lists_labels
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.models.sampling import PartialSampling
-from wherewhen_audit.pipeline.item_labels import ItemLabels
+from wherewhen_audit.pipeline.item_labels import LabelsOfItems
+from wherewhen_audit.pipeline.regrouping import NO_GROUPS, Regrouping
 from wherewhen_audit.pipeline.steps.registry import run_folder
 from wherewhen_audit.pipeline.torch_inputs import TorchInputs
-from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.config import RunConfig, default_out
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
 from wherewhen_audit.storage.ledger import has_results
 
@@ -47,7 +49,7 @@ class Inputs:
     dataset: ClipSet
     clips: list[Clip]  # every annotated clip, labelled by the model's heads and in its spelling
     frames: FrameSource
-    item_labels: ItemLabels | None  # for a torch Dataset, whose clips are labelled as they are screened
+    item_labels: LabelsOfItems | None  # for a torch Dataset, whose clips are labelled as they are screened
     recipe: ModelRecipe
     card: ModelCard  # with a name for every class of every head
     as_released: tuple[str, dict[str, Any]]
@@ -55,6 +57,7 @@ class Inputs:
     notes: list[str]  # the dataset's, the model's, and those on how they meet
     model: Classifier | None  # as a worker would have it; None where workers are to build their own
     is_repeatable: bool = True  # whether a clip's frames are the same at every reading
+    regrouped: Callable[[Clip], Clip] = replace  # with what --groups-from says of it
 
 
 def prepare_inputs(config: RunConfig, live: Live | None = None) -> Inputs:
@@ -64,6 +67,13 @@ def prepare_inputs(config: RunConfig, live: Live | None = None) -> Inputs:
     else:
         items = TorchInputs(live.dataset, config)
         inputs = replace(load_inputs(config, items.clip_set(), live, items), is_repeatable=items.is_repeatable)
+    if config.groups_from:
+        regrouping = Regrouping(config.groups_from, inputs.clips, inputs.frames if inputs.item_labels else None)
+        notes = [note for note in inputs.notes if NO_GROUPS not in note] + regrouping.notes
+        inputs = replace(inputs, regrouped=regrouping.applied, notes=notes)
+    elif live.dataset is None and 1 < len(inputs.clips) == len({clip.source_group for clip in inputs.clips}):
+        remedy = "If several come from one recording, run `scan`, and give it with --groups-from."
+        inputs = replace(inputs, notes=[*inputs.notes, f"The dataset {NO_GROUPS} {remedy}"])
     if inputs.model is not None and inputs.recipe.source.is_users:
         inputs = _diagnosed(inputs, Diagnosis(inputs.model), config)
     if config.in_process:
@@ -98,7 +108,7 @@ def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInp
         )
     else:
         source = locate_model(spec)
-    out = config.out or f"runs/{config.dataset.lower()}"
+    out = config.out or default_out(config.dataset, for_scan=False)
     if earlier := _card_of_format_1(out):
         given = _as_released(given, earlier, source)
     model = load_source(source, given)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
@@ -38,6 +38,10 @@ def by_head(label: Any, heads: Sequence[str]) -> Mapping[str, Any]:
     if isinstance(label, list) and len(label) == len(heads) > 1:
         return dict(zip(heads, label, strict=True))
     return {leading_head(heads): label}
+
+
+class LabelsOfItems(Protocol):
+    def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], list[str]]: ...
 
 
 @dataclass(frozen=True)

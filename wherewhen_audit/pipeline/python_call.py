@@ -1,4 +1,4 @@
-"""The arguments of `wa.audit` as a run's options, and the live objects beside them."""
+"""The arguments of `wa.audit` and `wa.scan` as a run's options, and the live objects beside them."""
 
 import hashlib
 import os
@@ -14,13 +14,13 @@ from wherewhen_audit.datasets.readers.registry import is_dataset_name
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.pipeline.config_file import build_config, named_options, read_options, tidied
 from wherewhen_audit.pipeline.inputs import Live
-from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.config import RunConfig, default_out
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.storage import files
 from wherewhen_audit.storage.folder import Folder
 
 
-def read_call(model: Any, data: Any, keywords: Mapping[str, Any]) -> tuple[RunConfig, Live]:
+def read_call(model: Any, data: Any, keywords: Mapping[str, Any], *, for_scan: bool = False) -> tuple[RunConfig, Live]:
     file = keywords.get("config")
     options = named_options({name: value for name, value in keywords.items() if name != "config"})
     options = (read_options(Path(file)) if file else {}) | options
@@ -32,9 +32,9 @@ def read_call(model: Any, data: Any, keywords: Mapping[str, Any]) -> tuple[RunCo
         )
     is_named = isinstance(data, str | os.PathLike | pd.DataFrame)
     options = {"root": os.curdir} | options if isinstance(data, pd.DataFrame) else options
-    options |= _data_options(data, options) if is_named else {"dataset": TORCH_DATASET}
+    options |= _data_options(data, options, for_scan) if is_named else {"dataset": TORCH_DATASET}
 
-    config = build_config(None, options)
+    config = build_config(None, options, for_scan=for_scan)
     if "workers" not in config.model_fields_set and not (config.address or config.clip_timeout_seconds):
         config = config.model_copy(update={"workers": 0})
     is_live = isinstance(model, nn.Module)
@@ -42,10 +42,13 @@ def read_call(model: Any, data: Any, keywords: Mapping[str, Any]) -> tuple[RunCo
     return config, Live(model if is_live else None, None if is_named else data)
 
 
-def _data_options(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+def _data_options(data: Any, options: Mapping[str, Any], for_scan: bool) -> dict[str, Any]:
     if isinstance(data, pd.DataFrame):
         # Kept in the run, where later commands find it. Its paths start here, unless `root` says otherwise.
-        content, folder = manifest_text(data).encode(), Folder(tidied("out", options.get("out", "runs/manifest")))
+        content, folder = (
+            manifest_text(data).encode(),
+            Folder(tidied("out", options.get("out", default_out("manifest", for_scan)))),
+        )
         name = f"manifests/{hashlib.sha256(content).hexdigest()[:16]}.csv"
         folder.write_bytes(name, content)
         return {"dataset": "manifest", "annotations": f"{folder.location.rstrip('/')}/{name}"}

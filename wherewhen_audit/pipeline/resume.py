@@ -20,7 +20,7 @@ from wherewhen_audit.datasets.video.fingerprint import video_hash
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.pipeline.inputs import Inputs
 from wherewhen_audit.schemas.config import OPTIONS, RunConfig, flag
-from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, ModelCard
 from wherewhen_audit.schemas.run_record import FORMAT_VERSION, DatasetRecord, Invocation, RunRecord
 from wherewhen_audit.storage.files import name_of
 from wherewhen_audit.storage.ledger import has_results, latest_outcomes, screened_items, succeeded
@@ -48,6 +48,8 @@ def resumed_record(folder: RunFolder, inputs: Inputs) -> RunRecord:
             raise AuditError(f"{folder.location} has results but no run.json. Restore it, or give another --out.")
         return RunRecord(dataset=now, model=inputs.card, settings={}, current={})
     record = folder.read_record()
+    if record.is_scan != (inputs.card.family == ENCODER_FAMILY):
+        raise AuditError(f"{folder.location} holds {'a scan' if record.is_scan else 'an audit'}. Give another --out.")
     differences = _dataset_differences(record.dataset, now) + _model_differences(
         _in_todays_terms(record, inputs), inputs.card
     )

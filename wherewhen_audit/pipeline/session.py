@@ -21,8 +21,10 @@ from wherewhen_audit.pipeline.retries import Backlog
 from wherewhen_audit.pipeline.signals import StopRequest
 from wherewhen_audit.pipeline.steps.registry import run_folder
 from wherewhen_audit.pipeline.steps.stage import Item, Settings, Setup, Stage
+from wherewhen_audit.pipeline.steps.survey import Survey
 from wherewhen_audit.pipeline.work import Failure, failure_rows
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.run_record import settings_hash
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.compaction import compact, repair
 from wherewhen_audit.storage.ledger import Outcome, latest_outcomes, succeeded
@@ -75,9 +77,9 @@ class Session:
         self._saved = time.monotonic()
 
     def save_plan(self, plan: list[Clip]) -> None:
-        self.plan = plan
+        self.plan = [self.inputs.regrouped(clip) for clip in plan]
         self.save_record()
-        self.folder.write_plan(plan)
+        self.folder.write_plan(self.plan)
 
     def set_up(self, stage: Stage, settings: Settings | None = None, *, shown: bool = True) -> Setup:
         """Records the stage's settings. Those that are `shown` are the ones whose rows the views give."""
@@ -87,6 +89,22 @@ class Session:
         if shown:
             record.current[stage.name] = setup.settings_hash
         return setup
+
+    def survey(self, survey: Survey) -> None:
+        """Makes it, unless it is stored whole."""
+        settings = survey.settings(self.record)
+        key = settings_hash(settings)
+        try:
+            self.folder.read_survey(survey.name, key)
+        except (AuditError, FileNotFoundError):
+            self.progress.begin(survey.title, 1, 0, "passes")
+            with self._stop.at_once():
+                rows = survey.compute(self)
+            self._claim.verify()
+            self.folder.write_survey(survey.name, key, rows)
+            self.progress.advance(1, 0)
+        self.record.settings[key], self.record.current[survey.name] = settings, key
+        self.save_record()
 
     def stored_run(self) -> "StoredRun":
         """What is committed so far, open for questions."""

@@ -18,6 +18,7 @@ from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.labels import match_names, unknown_labels_error
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.pipeline.item_labels import ItemLabels, by_head, has_several, is_one_hot
+from wherewhen_audit.pipeline.regrouping import NO_GROUPS
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard, as_size, sides
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
@@ -181,8 +182,8 @@ class TorchInputs:
             )
         if all(item.group is None for item in self.sample.values()):
             self._notes.append(
-                "The Dataset gives no source groups, so the intervals assume that its clips are independent. If "
-                "several come from one video or person, give items as (video, label, group)."
+                f"The Dataset {NO_GROUPS} If several come from one video or person, give items as "
+                "(video, label, group), or give a scan of it as groups_from."
             )
 
     def _pathways(self) -> tuple[tuple[int, ...], ...] | None:

@@ -50,6 +50,10 @@ class StoredRun:
     def record(self) -> RunRecord:
         return self.database.snapshot.record
 
+    def require_audit(self, what: str) -> None:
+        if self.record.is_scan:
+            raise AuditError(f"{self.folder.location} is a scan, and {what} needs the audit of a model.")
+
     def refresh(self) -> None:
         try:
             self.database = Database(Snapshot.take(self.folder), self.thresholds, self.excused)

@@ -49,7 +49,7 @@ class Snapshot:
         return any(set(parts.files) - set(self.folder.parts(stage)) for stage, parts in self.stages.items())
 
     def tables(self) -> dict[str, Callable[[], pa.Table | pa.RecordBatchReader]]:
-        """`stored_STAGE` lacks the stage's large column, which is in `stored_COLUMN`."""
+        """`stored_STAGE` lacks the stage's large columns, each of which is in `stored_COLUMN`."""
         tables: dict[str, Callable[[], pa.Table | pa.RecordBatchReader]] = {
             "stored_plan": lambda: self.plan,
             "model_classes": self._classes,
@@ -57,17 +57,19 @@ class Snapshot:
             "stored_settings": self._settings,
         }
         for stage, table in self.folder.tables.items():
-            tables[f"stored_{stage}"] = partial(self._all_but, stage, table.large_column)
-            if table.large_column:
-                tables[f"stored_{table.large_column}"] = partial(self.read, stage, [*ROW_KEY, table.large_column])
+            tables[f"stored_{stage}"] = partial(self._all_but, stage, table.large_columns)
+            for column in table.large_columns:
+                tables[f"stored_{column}"] = partial(self.read, stage, [*ROW_KEY, column])
+        for survey in self.folder.surveys:
+            tables[f"stored_{survey}"] = partial(self.folder.read_survey, survey, self.record.current.get(survey))
         return tables
 
     def read(self, stage: str, columns: list[str]) -> pa.RecordBatchReader:
         scanner = self.stages[stage].scanner(columns=columns, batch_size=1024, batch_readahead=2, fragment_readahead=2)
         return scanner.to_reader()
 
-    def _all_but(self, stage: str, column: str | None) -> pa.Table:
-        columns = [name for name in self.folder.tables[stage].schema.names if name != column]
+    def _all_but(self, stage: str, left_out: tuple[str, ...]) -> pa.Table:
+        columns = [name for name in self.folder.tables[stage].schema.names if name not in left_out]
         return self.stages[stage].to_table(columns=columns).combine_chunks()
 
     def _classes(self) -> pa.Table:

@@ -33,14 +33,18 @@ class Run(StoredRun):
         self, out: str | os.PathLike[str] | None = None, *, examples: int = 20, examples_for: Sequence[str] = ()
     ) -> str:
         """Write the HTML report to `out`, or else into the run, and say where."""
-        from wherewhen_audit.reports.html.document import build_report, save_report
+        from wherewhen_audit.reports.html.document import build_report
+        from wherewhen_audit.reports.html.pages import save_page
+        from wherewhen_audit.reports.html.scan_page import scan_html
 
-        built = build_report(
-            self, examples=examples, examples_for=[examples_for] if isinstance(examples_for, str) else examples_for
+        named = [examples_for] if isinstance(examples_for, str) else examples_for
+        html = (
+            scan_html(self) if self.record.is_scan else build_report(self, examples=examples, examples_for=named).html
         )
-        return save_report(built, self, None if out is None else Path(out).expanduser())
+        return save_page(html, self, None if out is None else Path(out).expanduser())
 
     def _repr_html_(self) -> str:
         from wherewhen_audit.reports.html.document import findings_html
+        from wherewhen_audit.reports.html.scan_page import scan_findings_html
 
-        return findings_html(self)
+        return (scan_findings_html if self.record.is_scan else findings_html)(self)

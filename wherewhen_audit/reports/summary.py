@@ -8,6 +8,7 @@ from wherewhen_audit.queries.class_lookup import ClassKey
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.schemas.verdicts import VERDICTS
+from wherewhen_audit.text import counted
 
 _CLASSES = """
     select class_verdicts.*, cause, confirmation, sentence
@@ -39,6 +40,7 @@ class Summary:
     cue_coverage: list[Row]
     classes: list[Row]  # flagged ones first, and nouns last; a head's others in the order of their verdicts
     accuracy: dict[str, Row]  # by head
+    leak_lines: list[str]
     next_commands: list[list[str]]
 
 
@@ -61,9 +63,19 @@ def summarise(run: StoredRun) -> Summary:
         commands.append(["show", location, row["clip_id"], "--out", "clip.png"])
     accuracy = {row["head"]: row for row in run.rows("from head_accuracy")}
     cues = run.rows("from shortcuts where proven"), run.rows("from cue_coverage")
-    return Summary(coverage, run.rows("from failures"), *cues, classes, accuracy, [*commands, ["sql", location]])
+    return Summary(
+        coverage, run.rows("from failures"), *cues, classes, accuracy, leak_lines(run), [*commands, ["sql", location]]
+    )
 
 
 def confirmations(run: StoredRun, tested: list[ClassKey]) -> Confirmations:
     classes = run.arrow(_CONFIRMATIONS, {"heads": [head for head, _ in tested], "names": [name for _, name in tested]})
     return Confirmations(classes, run.rows("from failures where stage = 'confirm'"))
+
+
+def leak_lines(run: StoredRun) -> list[str]:
+    return [
+        f"Top-1 {row['head']} accuracy is {row['accuracy']:.1%} on the {counted(row['clips'], 'clip')} "
+        f"{'with a' if row['is_leaked'] else 'with no'} relative in the training split."
+        for row in run.rows("from accuracy_by_leak")
+    ]

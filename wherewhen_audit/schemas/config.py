@@ -19,7 +19,7 @@ from wherewhen_audit.schemas.option_values import (
     Std,
 )
 
-Topic = Literal["data", "model", "plan", "hardware"]
+Topic = Literal["data", "model", "plan", "hardware", "scan"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def _within_limits(name: str) -> Any:
     return Field(default=None, ge=low, le=high)
 
 
+DEFAULT_ENCODER = "facebook/dinov2-small"
 _DATASETS = "epic, epic55, epic100, egtea, ssv2, kinetics, ucf101, hmdb51, filelist, folder or manifest."
 _MODELS = "A published name (epic100-tsm, ...), a checkpoint, hf:ID_OR_DIR, torchvision:NAME or FILE.py:FACTORY."
 
@@ -50,6 +51,13 @@ class RunConfig(BaseModel):
     ] = None
     split: Annotated[
         str | None, Option("data", "NAME", "The split to audit. Default: the dataset's labelled, held-out one.")
+    ] = None
+    groups_from: Annotated[
+        str | None, Option("data", "SCAN", "Take source groups, and which clips have leaked, from this scan.", "path")
+    ] = None
+    encoder: Annotated[
+        str | None,
+        Option("scan", "ID_OR_DIR", f"An image encoder of transformers. Default: {DEFAULT_ENCODER}.", "path"),
     ] = None
     model: Annotated[str | None, Option("model", "SPEC", _MODELS, "path")] = None
     classes: Annotated[
@@ -98,9 +106,10 @@ class RunConfig(BaseModel):
     ] = None
     multi_label: Annotated[bool | None, Option("model", None, "A clip may have any number of labels.")] = None
 
-    out: Annotated[str | None, Option("plan", "RUN", "The run's folder or S3 URI. Default: runs/DATASET.", "path")] = (
-        None
-    )
+    out: Annotated[
+        str | None,
+        Option("plan", "RUN", "The run's folder or S3 URI. Default: runs/DATASET, with -scan for a scan.", "path"),
+    ] = None
     limit: Annotated[int | None, Option("plan", "N", "Audit only this many clips.")] = Field(default=None, ge=1)
     masks_per_class: Annotated[
         Annotated[int, Field(ge=0)] | Literal["all"],
@@ -148,6 +157,10 @@ class RunConfig(BaseModel):
     def in_process(self) -> bool:
         return self.workers == 0
 
+    @property
+    def is_scan(self) -> bool:
+        return self.encoder is not None
+
     def stored(self) -> dict[str, Any]:
         return {OPTIONS[name].also or name: value for name, value in self.model_dump().items()}
 
@@ -164,5 +177,14 @@ def options_about(*topics: Topic) -> list[str]:
     return [name for name, option in OPTIONS.items() if option.topic in topics]
 
 
+AUDIT_OPTIONS = options_about("data", "model", "plan", "hardware")
+SCAN_OPTIONS = ["dataset", "root", "annotations", "split", "encoder", "out", "limit", *options_about("hardware")]
+DATASET_FORM_OPTIONS = ["class_names", "layout", "mean", "std", "channels"]  # say how a torch Dataset's items are read
+
+
 def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
+
+
+def default_out(dataset: str, for_scan: bool) -> str:
+    return f"runs/{dataset.lower()}{'-scan' * for_scan}"

@@ -18,6 +18,7 @@ Fit = Literal[
 Size = int | tuple[int, int]  # in pixels: a side, or a height and a width
 
 AS_GIVEN: Final = "as_given"  # the frame rule of a torch Dataset, which chooses and resizes its own frames
+ENCODER_FAMILY = "encoder"  # of the image encoder that a scan has in place of a model
 LABEL_SEPARATOR = "|"  # between a clip's labels in a multi-label head
 
 SAMPLING_LIMITS = {"num_frames": (2, 128), "resize": (8, 2048), "input_size": (8, 1024), "frame_stride": (1, 1024)}

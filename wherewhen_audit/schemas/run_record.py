@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, ModelCard
 
 FORMAT_VERSION = 2
 TORCH_DATASET = "torch"  # the name of a dataset that was a Python object
@@ -52,11 +52,15 @@ class RunRecord(BaseModel):
     notes: list[str] = []  # remarks that a reader of the results needs, such as an audit of the training split
     invocations: list[Invocation] = []
 
+    @property
+    def is_scan(self) -> bool:
+        return self.model.family == ENCODER_FAMILY
+
     def current_settings(self, stage: str) -> dict[str, Any]:
         return self.settings.get(self.current.get(stage, ""), {})
 
     def set_screened(self, sha256: str) -> None:
-        """Cue tests that drew from other clips, labels or groups are stale, and are no longer shown."""
+        """Cue tests and surveys that drew from other clips, labels or groups are stale, and are no longer shown."""
         self.screened_sha256 = sha256
         for stage in list(self.current):
             if not sha256.startswith(self.current_settings(stage).get("screened", "")):

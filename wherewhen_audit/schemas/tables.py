@@ -26,10 +26,10 @@ def structs(*fields: tuple[str, pa.DataType]) -> pa.DataType:
 class StageTable:
     name: str
     schema: pa.Schema
-    large_column: str | None  # kept out of the table that most queries read
+    large_columns: tuple[str, ...]  # kept out of the table that most queries read
 
 
-def stage_table(name: str, *fields: tuple[str, pa.DataType], large_column: str | None = None) -> StageTable:
+def stage_table(name: str, *fields: tuple[str, pa.DataType], large_columns: tuple[str, ...] = ()) -> StageTable:
     """A row is keyed by its stage and the first three columns. A failure has `error`, and nulls for results."""
     common = [
         ("clip_id", pa.string()),
@@ -39,7 +39,7 @@ def stage_table(name: str, *fields: tuple[str, pa.DataType], large_column: str |
         ("error", pa.string()),
         *floats("decode_seconds", "model_seconds"),
     ]
-    return StageTable(name, pa.schema([*common, *fields], metadata=_METADATA), large_column)
+    return StageTable(name, pa.schema([*common, *fields], metadata=_METADATA), large_columns)
 
 
 # The fields of `Clip`. Labels are spelled as the model's class names.

@@ -1,8 +1,8 @@
-"""The files of one run: `run.json`, `plan.parquet`, and a folder of Parquet parts for each stage."""
+"""The files of one run: `run.json`, `plan.parquet`, a folder of Parquet parts for each stage, and the surveys."""
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -21,9 +21,12 @@ _CHECKED_PARQUET = ds.ParquetFileFormat(
 
 
 class RunFolder(Folder):
-    def __init__(self, location: str | os.PathLike[str], tables: Iterable[StageTable]) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str], tables: Iterable[StageTable], surveys: Mapping[str, pa.Schema]
+    ) -> None:
         super().__init__(location)
         self.tables = {table.name: table for table in tables}  # in the order that the stages run
+        self.surveys = surveys
 
     def exists(self) -> bool:
         return self.has("run.json")
@@ -49,14 +52,25 @@ class RunFolder(Folder):
         self.write_bytes("run.json", record.model_dump_json(indent=2).encode())
 
     def read_plan(self) -> pa.Table:
-        content = self.read_bytes("plan.parquet")
+        return self._read_table("plan.parquet").rename_columns({"group": "source_group"})
+
+    def read_survey(self, name: str, settings_hash: str | None) -> pa.Table:
+        """Empty if it has not been made."""
+        return self._read_table(survey_file(name, settings_hash)) if settings_hash else self.surveys[name].empty_table()
+
+    def write_survey(self, name: str, settings_hash: str, rows: list[dict[str, Any]]) -> None:
+        self.write_bytes(
+            survey_file(name, settings_hash), parquet_bytes(pa.Table.from_pylist(rows, self.surveys[name]))
+        )
+
+    def _read_table(self, name: str) -> pa.Table:
+        content = self.read_bytes(name)
         try:
-            plan = pq.read_table(pa.BufferReader(content), page_checksum_verification=True)
+            return pq.read_table(pa.BufferReader(content), page_checksum_verification=True)
         except (OSError, pa.ArrowException):
             raise AuditError(
-                f"{self.location}/plan.parquet is damaged. Repeat the run's command to write it again."
+                f"{self.location}/{name} is damaged. Repeat the run's command to write it again."
             ) from None
-        return plan.rename_columns({"group": "source_group"})
 
     def write_plan(self, clips: Iterable[object]) -> None:
         """Each clip has an attribute for each column."""
@@ -99,3 +113,7 @@ class RunFolder(Folder):
             for part in current_parts(self.stored_parts(stage))
             if not part.matches(self.read_bytes(f"{stage}/{part.name}"))
         ]
+
+
+def survey_file(name: str, settings_hash: str) -> str:
+    return f"surveys/{name}-{settings_hash}.parquet"

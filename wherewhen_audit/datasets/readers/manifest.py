@@ -41,6 +41,11 @@ def read_manifest(root: str | None, annotations: str | None, split: str | None) 
     )
 
 
+def manifest_splits(root: str | None, annotations: str | None) -> list[str]:
+    table = read_table(_locate(root, annotations)[0], ["path"])
+    return sorted({row["split"].lower() for _, row in table.rows}) if "split" in table.columns else []
+
+
 def manifest_text(frame: Any) -> str:
     """A DataFrame as the CSV that it stands for. A cell that lists several labels gets bars between them."""
 

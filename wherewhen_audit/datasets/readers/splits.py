@@ -11,10 +11,10 @@ _NUMBERED = re.compile(r"(train|test)?(?:list|[_ -]?split)?[_ -]?0?([123])?")
 def named_split(split: str | None, given_file: str | None, known: list[str], title: str) -> str | None:
     """One of `known`, whose first is the default. None for a user's own file whose name does not tell."""
     if split is None and given_file is not None:
-        words = "_".join(_standard(word) for word in re.split(r"[\W_]+", files.stem_of(given_file)))
-        return next((name for name in known if f"_{_standard(name)}_" in f"_{words}_"), None)
+        words = "_".join(standard_split(word) for word in re.split(r"[\W_]+", files.stem_of(given_file)))
+        return next((name for name in known if f"_{standard_split(name)}_" in f"_{words}_"), None)
     for name in known:
-        if split is None or _standard(split) in (_standard(name), name.removeprefix("test_")):
+        if split is None or standard_split(split) in (standard_split(name), name.removeprefix("test_")):
             return name
     raise AuditError(f"{title} has no split named {split!r}. Its splits are {', '.join(known)}.")
 
@@ -30,5 +30,7 @@ def numbered_split(split: str | None, given_file: str | None, title: str) -> tup
     return match[1] or "test", int(match[2] or 1)
 
 
-def _standard(name: str) -> str:
-    return re.sub(r"^val(id|idation|idate)?$", "val", name.lower())
+def standard_split(name: str) -> str:
+    """`train`, `val` or `test` for their usual spellings."""
+    match = re.fullmatch(r"(train|test|val)(ing|id|idation|idate)?([ _-]?set)?", name.lower())
+    return match[1] if match else name.lower()

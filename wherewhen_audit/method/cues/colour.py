@@ -25,6 +25,12 @@ class Colour(Cue):
     marked: Tensor  # those of the clips that show it most, since only some may have it
     differs: Tensor  # (5,): 1 for the measures that tell the two sides apart
 
+    def is_in(self, shot: Shot) -> bool:
+        """Whether the clip's colours are nearer to those of the clips that show it than to the other classes'."""
+        now, weights = _measures(shot).cpu(), self.differs / (self.others.std(0) + _NOTICEABLE / 2)
+        ours, theirs = (((now - side.mean(0)) * weights).norm() for side in (self.marked, self.others))
+        return bool(ours < theirs)
+
     def added_to(self, shot: Shot) -> Edit:
         return self._carried(shot, self.others, self.marked)
 
@@ -56,9 +62,9 @@ def propose_colour(own: Shots, others: Shots) -> Colour | None:
 def _measures(shot: Shot) -> Tensor:
     """The mean along each axis, then the logarithms of the spread of brightness and of hue, relative to that mean.
 
-    They are taken from a coarse frame, so that blur, noise and shake leave them alone.
+    They are taken from coarse cells, so that blur, noise and shake leave them alone.
     """
-    axes, pixels = _AXES.to(shot.video), shot.coarse_frame.flatten(1)
+    axes, pixels = _AXES.to(shot.video), shot.calm_colours
     mean = _trimmed_mean(axes @ pixels)
     relative = axes @ (pixels / (axes.T @ mean[:, None] + _BLACK))
     deviations = relative - _trimmed_mean(relative)[:, None]
@@ -68,7 +74,7 @@ def _measures(shot: Shot) -> Tensor:
 
 def _trimmed_mean(values: Tensor) -> Tensor:
     """Of each row, so that one colourful thing is no cast."""
-    cut = values.shape[1] // 6
+    cut = values.shape[1] // 10
     return values.sort(1).values[:, cut:-cut].mean(1)
 
 

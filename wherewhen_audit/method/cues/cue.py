@@ -34,6 +34,9 @@ class Cue(ABC):
     def removed_from(self, shot: Shot) -> Edit | None:
         """None if the clip does not have it."""
 
+    def is_in(self, shot: Shot) -> bool:
+        return self.removed_from(shot) is not None
+
 
 # From some of a class's clips, and some of other classes'. None if they give no reason to try it.
 Proposer = Callable[[Shots, Shots], Cue | None]

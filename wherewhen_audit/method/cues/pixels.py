@@ -13,6 +13,11 @@ def smooth(pictures: Tensor, sigma_pixels: float) -> Tensor:
     return blur(pictures, sigma_pixels / min(pictures.shape[-2:]))
 
 
+def cell_means(pictures: Tensor) -> Tensor:
+    """From (T, H, W) to (T, 25)."""
+    return functional.adaptive_avg_pool2d(pictures, 5).flatten(1)
+
+
 def grown(region: Tensor, pixels: int) -> Tensor:
     """A boolean (..., H, W) with a margin around it."""
     flat = region.reshape(-1, 1, *region.shape[-2:]).float()

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from wherewhen_audit.method.cues.cue import Cue, Edit, Shots, by_group, stands_out, typical
-from wherewhen_audit.method.cues.pixels import normal_noise, smooth, with_wash_like
-from wherewhen_audit.method.cues.shot import Shot, cell_means
+from wherewhen_audit.method.cues.pixels import cell_means, normal_noise, smooth, with_wash_like
+from wherewhen_audit.method.cues.shot import Shot
 
 _LEAST_NOISE = 0.006
 _LEAST_SHARPNESS_GAP = 0.1

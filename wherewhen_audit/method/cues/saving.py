@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -57,7 +58,7 @@ def _packed(tensor: Tensor) -> Tensor:
     return (torch.stack([fitted(picture, like) for picture in tensor]).clamp(0, 1) * 255).round().byte().contiguous()
 
 
-def _types(base: type[Cue]) -> Iterator[type[Cue]]:
+def _types(base: Any) -> Iterator[Any]:
     for derived in base.__subclasses__():
         yield derived
         yield from _types(derived)

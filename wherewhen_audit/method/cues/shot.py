@@ -10,11 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.method.cues.pixels import filled_in, grown, moved, smooth
+from wherewhen_audit.method.cues.camera_motion import camera_steps
+from wherewhen_audit.method.cues.pixels import cell_means, filled_in, grown, moved, smooth
 
-_CELLS = 5  # a side
-_CAMERA_AGREEMENT = 0.3  # of the cells
-_FAINTEST_CHANGE = 0.0008  # resampling alone evens out noise by less
 _TEXTURE = 0.006  # mean detail of a cell in which motion can be seen
 _MOST_CAMERA_TRAVEL = 0.15  # of the frame, for a background to be made
 _MOST_ACTOR_AREA = 0.6
@@ -64,8 +62,11 @@ class Shot:
         return self.video.median(1).values
 
     @cached_property
-    def coarse_frame(self) -> Tensor:
-        return functional.adaptive_avg_pool2d(self.video[:, self.video.shape[1] // 2], 12)
+    def calm_colours(self) -> Tensor:
+        """(3, N): the colours of the calmer parts of the middle frame, so not those of the actor."""
+        coarse = functional.adaptive_avg_pool2d(self.video, 16).flatten(2)
+        restlessness = coarse.diff(dim=1).abs().mean((0, 1))
+        return coarse[:, coarse.shape[1] // 2, restlessness <= restlessness.quantile(0.65)]
 
     @cached_property
     def detail(self) -> Tensor:
@@ -101,30 +102,7 @@ class Shot:
     @cached_property
     def camera_steps(self) -> Tensor:
         """(T - 1, 2): how far the picture as a whole moves down and right from each frame to the next."""
-        height, width = self.grey.shape[1:]
-        down, across = (torch.hann_window(length, False, device=self.video.device) for length in (height, width))
-        window = (down[:, None] * across).sqrt()
-        detail = self.grey - smooth(self.grey, 4 * self.pixel)
-        detail = (detail / (2 * detail.abs().median() + 1e-4)).tanh()  # so that area counts, and not contrast
-        spectra = torch.fft.rfft2(detail * window)
-        product = spectra[1:] * spectra[:-1].conj()
-        surfaces = torch.fft.irfft2(product / (product.abs() + 1e-9) ** 0.7, (height, width))
-        steps = torch.stack([_peak(surface) for surface in surfaces])
-        # The peak may be the actor's. It is the camera's if it explains the change in much of the frame, and is
-        # contradicted in little of it. A plain wall says nothing either way.
-        soft = smooth(self.grey, self.pixel)
-        soft = soft - soft.flatten(1).median(1).values[:, None, None]  # the exposure may drift
-        before, after = (
-            cell_means((soft[1:] - earlier).abs()) for earlier in (soft[:-1], moved(soft[None, :-1], steps)[0])
-        )
-        better, worse = (
-            one.float().mean(1, keepdim=True)
-            for one in (after < 0.85 * before - _FAINTEST_CHANGE, after > 1.1 * before)
-        )
-        steps = steps * (better - worse > _CAMERA_AGREEMENT)
-        # A leap by a camera that mostly stands is someone crossing a plain wall, or a cut.
-        lengths = steps.norm(dim=1, keepdim=True) / self.side
-        return steps * ((lengths < 0.1) | (lengths.median() > 0.01))
+        return camera_steps(self.grey, self.pixel)
 
     @cached_property
     def camera_path(self) -> Tensor:
@@ -168,21 +146,6 @@ class Shot:
         if actor.float().mean() > _MOST_ACTOR_AREA:
             return None
         return Layers(video, smooth(actor.float(), self.pixel), smooth(moving.float(), self.pixel / 2), background)
-
-
-def cell_means(pictures: Tensor) -> Tensor:
-    return functional.adaptive_avg_pool2d(pictures, _CELLS).flatten(1)
-
-
-def _peak(surface: Tensor) -> Tensor:
-    """Where a periodic surface is highest, to a fraction of a pixel."""
-    row, column = divmod(int(surface.argmax()), surface.shape[1])
-    place = []
-    for line, at in ((surface[:, column], row), (surface[row], column)):
-        left, middle, right = line[at - 1], line[at], line[(at + 1) % len(line)]
-        fraction = (right - left) / (2 * (2 * middle - left - right)).clamp(min=1e-12)
-        place.append((at + len(line) // 2) % len(line) - len(line) // 2 + float(fraction))
-    return surface.new_tensor(place)
 
 
 def _passes_through(moving: Tensor) -> bool:

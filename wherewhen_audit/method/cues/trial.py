@@ -1,7 +1,4 @@
-"""Tries cues on one class: takes each off the class's clips, and puts it onto other classes'.
-
-The source groups are dealt into folds. A clip is edited only by a cue that the other folds proposed.
-"""
+"""Tries cues on one class: takes each off the class's clips, and puts it onto other classes'."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -11,10 +8,10 @@ import torch
 from torch import Tensor
 
 from wherewhen_audit.method.cues.cue import Cue, Edit, Proposer, Shots
-from wherewhen_audit.method.cues.overlay import Overlay, propose_overlay
+from wherewhen_audit.method.cues.folds import Folds
+from wherewhen_audit.method.cues.overlay import propose_overlay
 from wherewhen_audit.method.cues.shot import Shot
 
-FOLDS = 3
 FIRST_OWN_CLIPS, FIRST_OTHER_CLIPS = 8, 12  # a cue that changes none of these answers, and comes near none, stops here
 CONTROLLED_FROM = 0.1  # a cue that changes a smaller share of the answers gets no control, and so no proof
 _NEAR = 0.5  # of the way from the intact clip's lead to another answer
@@ -55,42 +52,25 @@ class TriedCue:
 class ClassTrial:
     def __init__(self, own: Shots, others: Shots, lead: Lead) -> None:
         self._own, self._others, self._lead = list(own), list(others), lead
-        groups = dict.fromkeys(shot.source_group for shot in (*own, *others))
-        self._fold = {group: number % FOLDS for number, group in enumerate(groups)}
         self._intact_leads: dict[Shot, float] = {}
 
     def tried(self, propose: Proposer, *, stops_early: bool = True) -> TriedCue | None:
-        if not (by_fold := self._proposed(propose)):
+        if not (cues := Folds(self._own, self._others).proposed(propose)):
             return None
-        description = Counter(cue.description for cue in by_fold.values()).most_common(1)[0][0]
-        cue = next(cue for cue in by_fold.values() if cue.description == description)
+        description = Counter(cue.description for cue in cues.values()).most_common(1)[0][0]
+        cue = next(cue for cue in cues.values() if cue.description == description)
         trials: list[Trial] = []
         for is_added, shots, first in ((True, self._others, FIRST_OTHER_CLIPS), (False, self._own, FIRST_OWN_CLIPS)):
             side: list[Trial] = []
             for shot in shots:
                 if stops_early and len(side) == first and not any(trial.came_near for trial in trials + side):
                     break
-                side += self._trial(shot, by_fold.get(self._fold[shot.source_group]), is_added=is_added)
+                side += self._trial(shot, cues.get(shot), is_added=is_added)
             self._control(side)
             trials += side
         if propose is propose_overlay:  # or it would travel with the scene, and tilt the colours
-            self._take_off(by_fold)
+            self._take_off(cues)
         return TriedCue(cue, trials)
-
-    def _proposed(self, propose: Proposer) -> dict[int, Cue]:
-        by_fold = {}
-        for fold in range(FOLDS):
-            own, others = (
-                [s for s in shots if self._fold[s.source_group] != fold] for shots in (self._own, self._others)
-            )
-            has_variety = min(len({shot.source_group for shot in shots}) for shots in (own, others)) >= 2
-            if has_variety and (cue := propose(own, others)):
-                by_fold[fold] = cue
-        if propose is propose_overlay:  # any few clips share some edge by chance
-            held_out = [(by_fold.get(self._fold[shot.source_group]), shot) for shot in self._own]
-            carriers = {shot.source_group for cue, shot in held_out if isinstance(cue, Overlay) and cue.is_in(shot)}
-            return by_fold if len(carriers) >= 2 else {}
-        return by_fold if len(by_fold) > FOLDS / 2 else {}
 
     def _trial(self, shot: Shot, cue: Cue | None, *, is_added: bool) -> list[Trial]:
         if cue is None:
@@ -110,9 +90,9 @@ class ClassTrial:
             made = trial.edit()
             trial.control_lead = trial.intact_lead if made is None else self._lead(made.control().clamp(0, 1))
 
-    def _take_off(self, by_fold: dict[int, Cue]) -> None:
+    def _take_off(self, cues: dict[Shot, Cue]) -> None:
         for place, shot in enumerate(self._own):
-            if (cue := by_fold.get(self._fold[shot.source_group])) and (made := cue.removed_from(shot)):
+            if (cue := cues.get(shot)) and (made := cue.removed_from(shot)):
                 self._own[place] = replace(shot, video=made.edited.clamp(0, 1))
 
 

@@ -1,7 +1,7 @@
 """Any video classifier of transformers, and zero-shot X-CLIP."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -52,25 +52,36 @@ _ARCHITECTURES = {
 _TIMESFORMER_KINETICS_STRIDES = {8: 32, 16: 16, 96: 4}  # by frame count
 
 
-def locate_repository(id_or_folder: str) -> Path:
+def locate_repository(id_or_folder: str, prefix: str = "hf:") -> Path:
+    """`prefix` is what the user writes before it."""
     if find_spec("transformers") is None:
-        raise AuditError("hf: models need transformers. Install it with: pip install 'wherewhen-audit[hf]'")
+        raise AuditError(
+            f"{prefix}{id_or_folder} needs transformers. Install it with: pip install 'wherewhen-audit[hf]'"
+        )
     folder = Path(id_or_folder).expanduser()
     if folder.is_dir():
         return folder.absolute()
     if id_or_folder.startswith((".", "/", "~")) or id_or_folder.count("/") > 1 or folder.exists():
-        raise AuditError(f"hf:{id_or_folder} is not a folder. Give the one that save_pretrained wrote, or a Hub id.")
+        raise AuditError(
+            f"{prefix}{id_or_folder} is not a folder. Give the one that save_pretrained wrote, or a Hub id."
+        )
 
     from huggingface_hub import snapshot_download
 
+    wanted = ["*.json", "merges.txt", "model*.safetensors"]
+    with suppress(Exception):  # a whole copy in the cache needs no network
+        folder = Path(snapshot_download(id_or_folder, allow_patterns=wanted, local_files_only=True))
+        if all((folder / name).is_file() for name in ("config.json", "preprocessor_config.json", "model.safetensors")):
+            return folder
     try:
-        folder = Path(snapshot_download(id_or_folder, allow_patterns=["*.json", "merges.txt", "model*.safetensors"]))
+        folder = Path(snapshot_download(id_or_folder, allow_patterns=wanted))
         if not any(folder.glob("*.safetensors")):
             folder = Path(snapshot_download(id_or_folder, allow_patterns=["*.json", "pytorch_model*.bin"]))
     except Exception as error:  # the Hub client's errors have no common base
         raise AuditError(
-            f"hf:{id_or_folder} is not a folder here, and the Hugging Face Hub did not give it ({first_line(error)}). "
-            "Check the id, or download it elsewhere and give hf:FOLDER."
+            f"{prefix}{id_or_folder} is not a folder here, and the Hub did not give it ({first_line(error)}). "
+            f"Check the id, or run `hf download {id_or_folder} --local-dir FOLDER` elsewhere, "
+            f"and give {prefix}FOLDER."
         ) from None
     return folder
 
@@ -80,7 +91,7 @@ def load_huggingface(folder: Path, given: Given) -> Classifier:
     pretrained = _from_pretrained(folder, model_type)
     if model_type == "xclip":
         names, config = prompts(given), pretrained.config.vision_config
-        with _quiet_transformers():
+        with quiet_transformers():
             pretrained = ZeroShotXclip(pretrained, folder, names)
     else:
         config = pretrained.config
@@ -143,7 +154,7 @@ def _from_pretrained(folder: Path, model_type: str) -> Any:
         raise AuditError(f"{folder} {found}; hf: reads {', '.join(readable)}. {OWN_MODEL_ADVICE}")
     loader: Any = XCLIPModel if model_type == "xclip" else AutoModelForVideoClassification
     try:
-        with _quiet_transformers():
+        with quiet_transformers():
             network, report = loader.from_pretrained(
                 folder,
                 dtype=torch.float32,
@@ -181,7 +192,7 @@ def _with_published_frames(stated: PartialSampling, model_type: str, dataset: st
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

@@ -16,6 +16,7 @@ from torch.nn import functional
 from wherewhen_audit.models.contract import Classifier, Logits
 from wherewhen_audit.models.diagnosis import NO_GRADIENT, gradient_error
 from wherewhen_audit.models.scorer import Scorer
+from wherewhen_audit.schemas.model_card import ENCODER_FAMILY
 
 Arithmetic = Literal["float32", "bfloat16", "Winograd"]
 
@@ -31,6 +32,7 @@ class TunedModel:
     def __init__(self, model: Any, example: Tensor) -> None:
         self._plain, self._example = Scorer(model), example[:1].detach().clone()
         self.multi_label_heads = model.card.multi_label_heads if isinstance(model, Classifier) else ()
+        self._is_encoder = isinstance(model, Classifier) and model.card.family == ENCODER_FAMILY  # of any length
         with torch.no_grad():
             self._logits = self._plain(self._example)
 
@@ -46,7 +48,7 @@ class TunedModel:
                 return agrees(candidate) and self._error(candidate(torch.cat([self._example] * 2))) <= _EXACT_TOLERANCE
 
         # A hook in a copy may still write to the original, and leave the copy with the last clip's features.
-        if _has_hooks(self._plain.model):
+        if _has_hooks(self._plain.model) or self._is_encoder:
             return self._plain
         scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(plain.model)))
         if scorer is self._plain or _offers_own_tuning(self._plain.model):

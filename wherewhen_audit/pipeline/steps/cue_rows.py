@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import io
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from wherewhen_audit.pipeline.steps.rows import jpeg
 from wherewhen_audit.schemas.tables import Row, StageTable, floats, stage_table, structs
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from wherewhen_audit.method.cues.trial import Trial, TriedCue
 
 _NAME = ("name", pa.string())
@@ -19,7 +17,6 @@ _CLIP = [("clip_id", pa.string()), ("is_added", pa.bool_())]
 _LEADS = ("intact_lead", "edited_lead", "control_lead")
 _TRIALS = ("trials", structs(*_CLIP, *floats(*_LEADS)))
 _PICTURES = ("pictures", structs(*_CLIP, ("intact_jpeg", pa.binary()), ("edited_jpeg", pa.binary())))
-_PICTURE_PIXELS = 128
 _PICTURED_FRAMES = 4  # of a cue that shows only over time
 
 
@@ -30,7 +27,7 @@ def cue_table(stage: str) -> StageTable:
         ("class_index", pa.int32()),
         ("cues", structs(_NAME, ("kind", pa.string()), ("description", pa.string()), _TRIALS)),
         (f"{stage}_evidence", structs(_NAME, ("saved_cue", pa.binary()), _PICTURES)),
-        large_column=f"{stage}_evidence",
+        large_columns=(f"{stage}_evidence",),
     )
 
 
@@ -60,18 +57,6 @@ def _pictures(trials: list[Trial]) -> list[Row]:
         changed.sort(key=lambda trial: abs(trial.edited_lead - trial.intact_lead))
         if changed and (made := (trial := changed[len(changed) // 2]).edit()):
             frames = _PICTURED_FRAMES if trial.cue.kind in ("camera", "timing") else 1
-            jpegs = {"intact_jpeg": _jpeg(trial.shot.video, frames), "edited_jpeg": _jpeg(made.edited, frames)}
+            jpegs = {"intact_jpeg": jpeg(trial.shot.video, frames), "edited_jpeg": jpeg(made.edited, frames)}
             pictures.append(_clip(trial) | jpegs)
     return pictures
-
-
-def _jpeg(video: Tensor, frames: int) -> bytes:
-    """The clip's middle frames, side by side."""
-    from PIL import Image
-
-    start = max(0, (video.shape[1] - frames + 1) // 2)
-    strip = (video[:, start : start + frames].clamp(0, 1) * 255).round().byte().permute(2, 1, 3, 0).flatten(1, 2)
-    picture, file = Image.fromarray(strip.numpy()), io.BytesIO()
-    picture.thumbnail((picture.width, _PICTURE_PIXELS))
-    picture.save(file, "jpeg", quality=88, subsampling=0)
-    return file.getvalue()

@@ -39,19 +39,20 @@ class Cues(Stage):
         return not config.skip_cues
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
-        from wherewhen_audit.method.cues import registry, trial
+        from wherewhen_audit.method.cues import folds, registry, trial
 
         return {
             "cues": [*registry.FROM_PIXELS, *registry.FROM_MASKS],
             "own_clips": [trial.FIRST_OWN_CLIPS, OWN_CLIPS],
             "other_clips": [trial.FIRST_OTHER_CLIPS, OTHER_CLIPS],
-            "folds": trial.FOLDS,
+            "folds": folds.FOLDS,
             "controlled_from": trial.CONTROLLED_FROM,
             "screened": record.screened_sha256[:16],
         } | super().settings(config, record)
 
     def choose(self, session: Session, setups: Sequence[Setup]) -> list[Item]:
-        return list(class_samples(screened_clips(session), session.record.model))
+        card = session.record.model
+        return list(class_samples(screened_clips(session), card.class_names, card.multi_label_heads))
 
     def proposers(self, about: Row) -> dict[str, Proposer]:
         from wherewhen_audit.method.cues.registry import FROM_PIXELS

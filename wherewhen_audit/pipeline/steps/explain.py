@@ -56,7 +56,7 @@ _TABLE = stage_table(
     ("grid_width", pa.int32()),
     ("upsampling", pa.string()),
     ("appearance_mask", pa.binary()),
-    large_column="appearance_mask",
+    large_columns=("appearance_mask",),
 )
 
 

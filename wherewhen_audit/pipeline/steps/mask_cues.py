@@ -48,9 +48,9 @@ class MaskCues(Cues):
             return clip.clip_id in explained and predicted[head].get(clip.clip_id) == name
 
         items = []
-        for item in class_samples(screened_clips(session), record.model, has_mask):
+        for item in class_samples(screened_clips(session), names, record.model.multi_label_heads, has_mask):
             about = item.earlier_row or {}
-            key = about["head"], names[about["head"]][about["class_index"]]
+            key = about["head"], about["class_name"]
             masked = [clip for clip in (item.clip, *item.companions)[: about["own_clips"]] if has_mask(clip, *key)]
             if len({clip.source_group for clip in masked}) >= _FEWEST_MASKED_GROUPS:
                 items.append((key, replace(item, earlier_row=about | {"masks": [clip.clip_id for clip in masked]})))

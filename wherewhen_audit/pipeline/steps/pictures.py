@@ -23,7 +23,7 @@ _JPEG_QUALITY = 95
 
 
 class Pictures(Stage):
-    table = stage_table("pictures", ("jpeg_frames", pa.list_(pa.binary())), large_column="jpeg_frames")
+    table = stage_table("pictures", ("jpeg_frames", pa.list_(pa.binary())), large_columns=("jpeg_frames",))
     title = "Keeping pictures"
 
     def applies_to(self, config: RunConfig) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -31,3 +32,15 @@ def non_finite(what: str, probes: Sequence[str] = ()) -> Row:
             "look for a division by the amount of motion, and add a small number to the divisor"
         )
     return {"error_kind": "non_finite", "error": f"{text}."}
+
+
+def jpeg(video: Tensor, frames: int = 1, height_pixels: int = 128) -> bytes:
+    """The clip's middle frames, side by side."""
+    from PIL import Image
+
+    start = max(0, (video.shape[1] - frames + 1) // 2)
+    strip = (video[:, start : start + frames].clamp(0, 1) * 255).round().byte().permute(2, 1, 3, 0).flatten(1, 2)
+    picture, file = Image.fromarray(strip.numpy()), io.BytesIO()
+    picture.thumbnail((picture.width, height_pixels))
+    picture.save(file, "jpeg", quality=88, subsampling=0)
+    return file.getvalue()

@@ -12,7 +12,7 @@ from wherewhen_audit.pipeline.steps.rows import non_finite
 from wherewhen_audit.pipeline.steps.stage import Batch, Settings, Stage
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
-from wherewhen_audit.schemas.tables import FLOATS, Row, stage_table, structs
+from wherewhen_audit.schemas.tables import FLOATS, Row, floats, stage_table, structs
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,7 +28,11 @@ _TABLE = stage_table(
     ("item_label", pa.string()),
     ("item_group", pa.string()),
     ("item_signature", FLOATS),
-    large_column="scores",
+    # A scan has these instead of predictions and scores.
+    ("file_properties", pa.struct([*floats("width", "height", "rate", "seconds", "bit_rate"), ("codec", pa.string())])),
+    ("look", pa.struct([(name, pa.binary()) for name in ("embeddings", "colours", "motion")])),
+    ("thumbnail_jpeg", pa.binary()),
+    large_columns=("scores", "look", "thumbnail_jpeg"),
 )
 
 

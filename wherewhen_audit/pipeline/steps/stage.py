@@ -49,6 +49,7 @@ class Stage(ABC):
     table: StageTable
     title: str  # of its progress bar
     unit = "clips"  # what its items are
+    is_of_scans = False  # and not of audits
     needs_gradients = False
     takes_one_item = False  # in a batch
     revision = 1  # raise it with any change of code that changes the rows under the same parameters

@@ -11,7 +11,7 @@ with attributes as (
 cells as (
     select head, class_name, source_column, source_value, count(*) as clips, count(*) filter (correct) as correct_clips
     from cause_clips join attributes using (clip_id)
-    where source_value <> ''
+    where source_value <> '' and source_column <> 'is_leaked'
     group by all
 ),
 margins as (

@@ -1,30 +1,17 @@
 """A stored run as one self-contained HTML file."""
 
-import base64
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib import metadata
-from pathlib import Path
-from typing import Any
 
-import jinja2
-
-from wherewhen_audit.errors import AuditError, RunStoppedError
-from wherewhen_audit.queries.library import views
+from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.queries.run import StoredRun
-from wherewhen_audit.reports import palette
 from wherewhen_audit.reports.html.examples import cue_pictures, draw_examples
+from wherewhen_audit.reports.html.pages import rendered, subject_of
 from wherewhen_audit.reports.html.query_tables import read_tables
 from wherewhen_audit.reports.html.sections import choose_illustrated, class_sections, unlabelled_sections
-from wherewhen_audit.reports.summary import summarise
-from wherewhen_audit.reports.tables import to_csv, to_latex
-from wherewhen_audit.schemas.run_record import TORCH_DATASET, RunRecord
-from wherewhen_audit.storage.atomic import save_output
+from wherewhen_audit.reports.summary import leak_lines, summarise
 from wherewhen_audit.text import counted, first_few
 
-_NAME_IN_RUN = "report.html"
 _MOST_PICTURED_CUES = 60
 
 
@@ -74,26 +61,24 @@ def build_report(
     judged = [section for section in classes if section["head"] != "noun" and section["reliance_low"] is not None]
     proven = [row for row in tables["shortcuts"].rows if row["proven"]]
     cue_coverage = tables["cue_coverage"].rows
-    html = (
-        _environment()
-        .get_template("report.html")
-        .render(
-            record=run.record,
-            thresholds=run.thresholds,
-            settings={stage: run.record.current_settings(stage) for stage in run.folder.tables},
-            subject=_subject(run.record),
-            tables=tables,
-            coverage=coverage,
-            classes=classes,
-            shortcuts=shortcuts,
-            judged=judged,
-            proven=proven,
-            cue_pictures=cue_pictures(run, [row["cue_id"] for row in proven[:_MOST_PICTURED_CUES]]),
-            predicted=predicted,
-            illustrated=[section["anchor"] for section in illustrated if section["examples"]],
-            pictures=pictures,
-            missing=missing,
-        )
+    html = rendered(
+        "report.html",
+        record=run.record,
+        thresholds=run.thresholds,
+        settings={stage: run.record.current_settings(stage) for stage in run.folder.tables},
+        subject=subject_of(run.record),
+        tables=tables,
+        coverage=coverage,
+        classes=classes,
+        shortcuts=shortcuts,
+        judged=judged,
+        proven=proven,
+        leak_lines=leak_lines(run),
+        cue_pictures=cue_pictures(run, [row["cue_id"] for row in proven[:_MOST_PICTURED_CUES]]),
+        predicted=predicted,
+        illustrated=[section["anchor"] for section in illustrated if section["examples"]],
+        pictures=pictures,
+        missing=missing,
     )
     untested = [
         row["class_name"]
@@ -111,77 +96,7 @@ def build_report(
     )
 
 
-def save_report(report: Report, run: StoredRun, out: Path | None) -> str:
-    """Writes to `out`, or else into the run, and says where."""
-    if out is not None and out.suffix.lower() not in (".html", ".htm"):
-        raise AuditError(f"The report is an HTML file, and {out} is not. Give --out a name that ends in .html.")
-    if out is not None:
-        save_output(out, report.html.encode())
-        return str(out)
-    location = f"{run.folder.location.rstrip('/')}/{_NAME_IN_RUN}"
-    try:
-        run.folder.write_bytes(_NAME_IN_RUN, report.html.encode())
-    except OSError as error:
-        raise AuditError(f"Cannot write {location}: {error}. Give `report` another place with --out.") from error
-    return location
-
-
 def findings_html(run: StoredRun) -> str:
     """A fragment for a notebook."""
-    return (
-        _environment()
-        .get_template("findings.html")
-        .render(summary=summarise(run), record=run.record, subject=_subject(run.record), location=run.folder.location)
-    )
-
-
-def _subject(record: RunRecord) -> dict[str, str]:
-    """Short names of the model and the data. A reviewer has no use for the folders that they were in."""
-    spec, dataset = record.model.spec, record.dataset
-    is_generic = dataset.name in ("folder", "manifest", "filelist", TORCH_DATASET)
-    name = (_last_part(dataset.root) or dataset.name) if is_generic else dataset.name
-    return {
-        "model": spec if re.fullmatch(r"hf:[\w-]+/[\w.-]+", spec) else _last_part(spec),
-        "dataset": f"{name} ({dataset.split})" if dataset.split else name,
-    }
-
-
-def _last_part(path: str) -> str:
-    return path.rstrip("/").rpartition("/")[2]
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("wherewhen_audit.reports.html"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "percent": lambda share, digits=0: "\N{EN DASH}" if share is None else f"{share:.{digits}%}",
-        "decimal": lambda value: "\N{EN DASH}" if value is None else f"{value:z.2f}",
-        "counted": counted,
-        "jpeg_uri": lambda content: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}",
-        "settings": _settings_text,
-        "csv_uri": lambda frame: _download("text/csv", to_csv(frame)),
-        "latex_uri": lambda frame: _download("application/x-tex", to_latex(frame)),
-    }
-    environment.globals |= {"palette": palette, "views": views(), "version": metadata.version("wherewhen-audit")}
-    return environment
-
-
-def _settings_text(settings: Mapping[str, Any]) -> str:
-    def text(value: Any) -> str:
-        if isinstance(value, Mapping):
-            return f"({_settings_text(value)})"
-        if isinstance(value, list):
-            return f"[{', '.join(map(text, value))}]"
-        return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-    return ", ".join(f"{name} {text(value)}" for name, value in settings.items())
-
-
-def _download(media_type: str, text: str) -> str:
-    return f"data:{media_type};charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"
+    values = {"record": run.record, "subject": subject_of(run.record), "location": run.folder.location}
+    return rendered("findings.html", summary=summarise(run), **values)

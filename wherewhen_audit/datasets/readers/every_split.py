@@ -1,0 +1,72 @@
+"""All of a dataset's splits as one set of clips, each with its `split` among its metadata."""
+
+from collections import Counter
+from dataclasses import replace
+
+from wherewhen_audit.datasets.clips import TRAINING_SPLIT, ClipSet
+from wherewhen_audit.datasets.readers.assembly import assemble
+from wherewhen_audit.datasets.readers.manifest import manifest_splits
+from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.readers.splits import numbered_split, standard_split
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.storage import files
+
+_USUAL = (TRAINING_SPLIT, "val", "test")
+_NUMBERED = ("ucf101", "hmdb51", "egtea")
+_NAMED = ("epic", "epic55", "epic100", "ssv2", "kinetics")
+
+
+def read_every_split(name: str, root: str | None, annotations: str | None, split: str | None) -> ClipSet:
+    """`split` picks one of three numbered pairs of splits, or else the only split to read."""
+    parts, notes = _read_parts(name, root, annotations, _splits(name, root, annotations, split))
+    uses = Counter(clip.clip_id for part in parts.values() for clip in part.clips)
+    in_split_folders = name == "folder" and None not in parts
+    clips, absent, class_names = [], [], dict[str, list[str]]()
+    for given, part in parts.items():
+        split_name = standard_split((given or part.split or "").rstrip("123" if name in _NUMBERED else ""))
+        for clip in part.clips:
+            clip_id = f"{given}/{clip.clip_id}" if in_split_folders or uses[clip.clip_id] > 1 else clip.clip_id
+            # Files in two folders may share a name and nothing else.
+            group = clip_id if in_split_folders and clip.source_group == clip.clip_id else clip.source_group
+            metadata = clip.metadata | {"split": split_name}
+            clips.append(replace(clip, clip_id=clip_id, source_group=group, metadata=metadata))
+            absent += [clip_id] * (clip.clip_id in part.absent_clip_ids)
+        for head, names in part.class_names.items():
+            class_names[head] = list(dict.fromkeys([*class_names.get(head, ()), *names]))
+    first = next(iter(parts.values()))
+    top = files.parent_of(first.root) if in_split_folders else first.root
+    return assemble(first.name, top, clips, class_names, source=top, split=split, absent_clip_ids=absent, notes=notes)
+
+
+def _splits(name: str, root: str | None, annotations: str | None, split: str | None) -> list[str | None]:
+    root, annotations = (files.absolute(path) if path else None for path in (root, annotations))
+    if name != "manifest" and annotations and files.is_file(annotations):
+        return [split]
+    if name in _NUMBERED:
+        return [f"{part}{numbered_split(split, None, name)[1]}" for part in (TRAINING_SPLIT, "test")]
+    if split is None and name in _NAMED:
+        return list(_USUAL)
+    if split is None and name == "manifest":
+        return list(manifest_splits(root, annotations)) or [None]
+    if split is None and name == "folder" and root and files.is_folder(root):
+        folders = [entry for entry, is_folder in files.list_folder(root).items() if is_folder]
+        return [entry for entry in folders if standard_split(entry) in _USUAL] or [None]
+    return [split]
+
+
+def _read_parts(
+    name: str, root: str | None, annotations: str | None, splits: list[str | None]
+) -> tuple[dict[str | None, ClipSet], list[str]]:
+    """A published dataset's user may have downloaded only some of its splits."""
+    parts, errors = {}, {}
+    for split in splits:
+        try:
+            parts[split] = read_dataset(name, root, annotations, split)
+        except AuditError as error:
+            if name not in _NAMED + _NUMBERED:
+                raise
+            errors[split] = error
+    if not parts:
+        raise next(iter(errors.values()))
+    left_out = [note for part in parts.values() for note in part.notes if note.startswith("Left out")]
+    return parts, [*left_out, *(f"The split {split} is left out. {error}" for split, error in errors.items())]

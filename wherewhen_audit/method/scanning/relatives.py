@@ -1,0 +1,132 @@
+"""Which clips are copies of each other, or cuts of one recording.
+
+No fixed similarity suits every dataset. So a pair is judged against what strangers reach with the same two clips.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhen_audit.method.scanning.looks import MOTION_SHAPE, SCENE, Looks
+
+NEIGHBOURS = 32
+LEAST_EXCESS = 0.38  # of the way from the strangers' similarity to 1
+_LEAST_BAR = 0.2
+_COPY_MOTION, _COPY_SIMILARITY, _SAME_SIMILARITY = 0.93, 0.6, 0.999
+_SEARCH_DIMENSIONS = 96
+_BLOCK_ROWS, _BUCKET = 512, 64
+
+
+class Link(NamedTuple):
+    clip: int
+    other: int
+    similarity: float
+    basis: str  # `copy`, `look`, or `group` where only the annotations relate them
+
+
+def features_of(looks: Looks) -> Tensor:
+    """Unit vectors in half precision, half from the encoder and half from the colours, about the dataset's mean."""
+
+    def halves() -> Iterator[list[Tensor]]:
+        for frames, colours in zip(looks.embeddings.split(4096), looks.colours.split(4096), strict=True):
+            yield [functional.normalize(frames[:, :SCENE].float().mean(1)), colours.float()]
+
+    sums = [[half.sum(0) for half in block] for block in halves()]
+    # Two more than there are, so that a clip and its copy alone are not both at the centre.
+    centres = [torch.stack(one).sum(0) / (len(looks.colours) + 2) for one in zip(*sums, strict=True)]
+    blocks = (
+        [functional.normalize(half - centre) for half, centre in zip(block, centres, strict=True)] for block in halves()
+    )
+    return torch.cat([(torch.cat(block, 1) / 2**0.5).half() for block in blocks])
+
+
+def nearest(features: Tensor) -> tuple[Tensor, Tensor]:
+    """Each clip's similarities and neighbours (N, k), nearest first. They are sought in fewer dimensions, by blocks."""
+    count, wanted = len(features), min(NEIGHBOURS, len(features) - 1)
+    sample = features[:: max(1, count // 8192)].float()
+    axes = torch.linalg.eigh(sample.T @ sample).eigenvectors[:, -_SEARCH_DIMENSIONS:]
+    points = torch.cat([functional.normalize(block.float() @ axes) for block in features.split(4096)])
+    padded = functional.pad(points, (0, 0, 0, -count % _BUCKET))
+    scores = torch.empty(_BLOCK_ROWS, len(padded))
+    similarities, neighbours = [], []
+    for rows in torch.arange(count).split(_BLOCK_ROWS):
+        block = torch.matmul(points[rows], padded.T, out=scores[: len(rows)])
+        block[:, count:], block[torch.arange(len(rows)), rows] = -2, -2
+        # The best k lie in the k buckets with the highest maxima, which are far cheaper to rank.
+        buckets = block.view(len(rows), _BUCKET, -1)
+        best = buckets.amax(1).topk(min(wanted, buckets.shape[2])).indices
+        inside = (best[:, None] + buckets.shape[2] * torch.arange(_BUCKET)[:, None]).flatten(1)
+        found = inside.gather(1, block.gather(1, inside).topk(wanted).indices)
+        exact, order = (features[found].float() @ features[rows].float()[:, :, None])[..., 0].sort(1, descending=True)
+        similarities.append(exact.clamp(max=1))
+        neighbours.append(found.gather(1, order))
+    return torch.cat(similarities), torch.cat(neighbours)
+
+
+def find_links(looks: Looks, features: Tensor, labels: Sequence[str]) -> list[Link]:
+    """Each pair once in each direction."""
+    if len(features) < 2:
+        return []
+    similarities, neighbours = nearest(features)
+    bars = _strangers_similarity(similarities, neighbours, torch.from_numpy(np.unique(labels, return_inverse=True)[1]))
+    bar = (bars[:, None] + bars[neighbours]) / 2
+    is_copy = (similarities > _SAME_SIMILARITY) | (
+        (similarities > _COPY_SIMILARITY) & (_motion_agreement(looks.motion, neighbours) > _COPY_MOTION)
+    )
+    is_linked = is_copy | (similarities - bar > LEAST_EXCESS * (1 - bar) + 1e-3)
+    columns = (is_linked.nonzero()[:, 0], neighbours[is_linked], similarities[is_linked], is_copy[is_linked])
+    pairs = {
+        pair: Link(*pair, similarity, "copy" if copy else "look")
+        for clip, other, similarity, copy in zip(*(column.tolist() for column in columns), strict=True)
+        for pair in ((clip, other), (other, clip))
+    }
+    return list(pairs.values())
+
+
+def links_within_groups(features: Tensor, groups: Sequence[str], is_training: Sequence[bool]) -> Iterator[Link]:
+    """From each other clip to the most similar training clip of its annotated source group."""
+    members: dict[str, tuple[list[int], list[int]]] = {}
+    for clip, (group, trains) in enumerate(zip(groups, is_training, strict=True)):
+        members.setdefault(group, ([], []))[trains].append(clip)
+    for others, training in members.values():
+        for block in torch.tensor(others).split(_BLOCK_ROWS) if others and training else ():
+            best = (features[block].float() @ features[training].float().T).max(1)
+            for clip, similarity, place in zip(
+                block.tolist(), best.values.tolist(), best.indices.tolist(), strict=True
+            ):
+                yield Link(clip, training[place], min(1, similarity), "group")
+
+
+def connected(links: Sequence[Link], groups: Sequence[str]) -> np.ndarray:
+    """For each clip, the first clip that links and annotated groups join it to."""
+    _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    starts = np.array([*(link.clip for link in links), *range(len(groups))])
+    ends = np.array([*(link.other for link in links), *firsts[group_of]])
+    _, parts = connected_components(
+        coo_array((np.ones(len(starts)), (starts, ends)), (len(groups),) * 2), directed=False
+    )
+    return np.unique(parts, return_index=True)[1][parts]
+
+
+def _strangers_similarity(similarities: Tensor, neighbours: Tensor, labels: Tensor) -> Tensor:
+    """The higher of two guesses: that of the farther neighbours, and of the third to eighth under another label."""
+    farther = similarities[:, similarities.shape[1] // 2 :].mean(1)
+    rank = (is_foreign := labels[neighbours] != labels[:, None]).cumsum(1)
+    counts = is_foreign & (rank > 2) & (rank <= 8)
+    foreign = (similarities * counts).sum(1) / counts.sum(1).clamp(min=1)
+    return torch.maximum(farther, foreign).clamp(min=_LEAST_BAR)
+
+
+def _motion_agreement(motion: Tensor, neighbours: Tensor) -> Tensor:
+    """With each neighbour, mirrored or not."""
+    agreements = []
+    for own, others in zip(motion.split(4096), neighbours.split(4096), strict=True):
+        both_ways = torch.stack([own, own.unflatten(1, MOTION_SHAPE).flip(-1).flatten(1)], 2).float()
+        agreements.append((motion[others].float() @ both_ways).amax(2))
+    return torch.cat(agreements)

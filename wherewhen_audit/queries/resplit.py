@@ -1,0 +1,63 @@
+"""A scan's clips dealt into new splits, with no inferred group in two of them, and each class in its due shares."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import pandas as pd
+
+from wherewhen_audit.datasets.clips import TRAINING_SPLIT
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.tables import Row
+
+_DEFAULT_SHARES = {TRAINING_SPLIT: 0.8, "test": 0.2}
+_CLIPS = "from stored_plan join (select clip_id, inferred_group from inferred_groups) using (clip_id) order by clip_id"
+
+
+def resplit(run: StoredRun) -> pd.DataFrame:
+    """A manifest. The splits keep their sizes, as far as whole groups allow. Unlabelled clips are left out."""
+    clips = run.rows(_CLIPS)
+    if not clips:
+        raise AuditError(f"{run.folder.location} is not a finished scan. Run `wherewhen-audit scan` first.")
+    clips = [clip for clip in clips if clip["labels"]] or clips
+    sizes = Counter(clip["metadata"]["split"] for clip in clips if clip["metadata"]["split"])
+    shares = {name: size / sizes.total() for name, size in sizes.items()} if len(sizes) > 1 else _DEFAULT_SHARES
+    classes: dict[str, Counter[str]] = defaultdict(Counter)
+    for clip in clips:
+        labels = clip["labels"]
+        classes[clip["inferred_group"]][labels.get("verb") or labels.get("action", "")] += 1
+    splits = dealt(classes, shares)
+    return pd.DataFrame(_manifest_row(clip, splits[clip["inferred_group"]]) for clip in clips).dropna(axis=1, how="all")
+
+
+def dealt(classes_by_group: Mapping[str, Counter[str]], shares: Mapping[str, float]) -> dict[str, str]:
+    """Each group, the largest first, goes where it adds least to the squared distance from its classes' quotas."""
+    totals: Counter[str] = Counter()
+    for classes in classes_by_group.values():
+        totals.update(classes)
+    filled = {split: Counter[str]() for split in shares}
+    splits = {}
+    for group, classes in sorted(classes_by_group.items(), key=lambda item: -item[1].total()):
+        costs = {
+            split: sum(
+                count * (2 * filled[split][name] + count) / (share * totals[name]) for name, count in classes.items()
+            )
+            for split, share in shares.items()
+        }
+        splits[group] = min(costs, key=costs.__getitem__)
+        filled[splits[group]].update(classes)
+    return splits
+
+
+def _manifest_row(clip: Row, split: str) -> Row:
+    labels = {"label" if head == "action" else head: name for head, name in clip["labels"].items()}
+    segment = {"start": clip["start_seconds"], "stop": clip["stop_seconds"], "fps": clip["frames_per_second"]}
+    own = {
+        "clip_id": clip["clip_id"],
+        "path": clip["path"],
+        **labels,
+        "split": split,
+        "group": clip["inferred_group"],
+        **segment,
+    }
+    return own | {name: value for name, value in clip["metadata"].items() if name not in own}

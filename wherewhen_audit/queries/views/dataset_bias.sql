@@ -1,0 +1,5 @@
+-- In a scan, one row per head, class and signal: how well a probe tells the class from `one_frame`, from the `scene`
+-- or from the `file_properties`, on other inferred groups than it was fitted on.
+--
+-- `skill` is twice the area under the ROC curve, less 1. Its 95% interval needs four groups on either side.
+from stored_bias order by head, class_name, signal

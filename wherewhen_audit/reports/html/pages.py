@@ -1,0 +1,93 @@
+"""What every HTML page shares: the templates' environment, names for its subject, and saving."""
+
+import base64
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.library import views
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports import palette
+from wherewhen_audit.reports.tables import to_csv, to_latex
+from wherewhen_audit.schemas.run_record import TORCH_DATASET, RunRecord
+from wherewhen_audit.storage.atomic import save_output
+from wherewhen_audit.text import counted
+
+_NAME_IN_RUN = "report.html"
+
+
+def rendered(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def save_page(html: str, run: StoredRun, out: Path | None) -> str:
+    """Writes to `out`, or else into the run, and says where."""
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+        raise AuditError(f"The report is an HTML file, and {out} is not. Give --out a name that ends in .html.")
+    if out is not None:
+        save_output(out, html.encode())
+        return str(out)
+    location = f"{run.folder.location.rstrip('/')}/{_NAME_IN_RUN}"
+    try:
+        run.folder.write_bytes(_NAME_IN_RUN, html.encode())
+    except OSError as error:
+        raise AuditError(f"Cannot write {location}: {error}. Give `report` another place with --out.") from error
+    return location
+
+
+def subject_of(record: RunRecord) -> dict[str, str]:
+    """Short names of the model and the data. A reviewer has no use for the folders that they were in."""
+    spec, dataset = record.model.spec, record.dataset
+    is_generic = dataset.name in ("folder", "manifest", "filelist", TORCH_DATASET)
+    name = (_last_part(dataset.root) or dataset.name) if is_generic else dataset.name
+    return {
+        "model": spec if re.fullmatch(r"hf:[\w-]+/[\w.-]+", spec) else _last_part(spec),
+        "dataset": f"{name} ({dataset.split})" if dataset.split else name,
+    }
+
+
+def _last_part(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("wherewhen_audit.reports.html"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": lambda share, digits=0: "\N{EN DASH}" if share is None else f"{share:.{digits}%}",
+        "decimal": lambda value: "\N{EN DASH}" if value is None else f"{value:z.2f}",
+        "counted": counted,
+        "jpeg_uri": lambda content: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}",
+        "settings": _settings_text,
+        "csv_uri": lambda frame: _download("text/csv", to_csv(frame)),
+        "latex_uri": lambda frame: _download("application/x-tex", to_latex(frame)),
+    }
+    environment.globals |= {"palette": palette, "views": views(), "version": metadata.version("wherewhen-audit")}
+    return environment
+
+
+def _settings_text(settings: Mapping[str, Any]) -> str:
+    def text(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return f"({_settings_text(value)})"
+        if isinstance(value, list):
+            return f"[{', '.join(map(text, value))}]"
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    return ", ".join(f"{name} {text(value)}" for name, value in settings.items())
+
+
+def _download(media_type: str, text: str) -> str:
+    return f"data:{media_type};charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"
