@@ -5,69 +5,15 @@ compares the scores of an ordinary loop with those that `wa.audit` stores, from 
 """
 
 import argparse
-import itertools
 from pathlib import Path
 
-import av
-import numpy as np
 import pandas as pd
 import torch
-from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 import wherewhen_audit as wa
-from wherewhen_audit.reports.run import Run
-
-KTH = Path(__file__).resolve().parents[2] / "shared" / "kth"
-CLASSES = ["walking", "running"]
-FRAMES, SIZE_PIXELS, MEAN, STD = 16, 64, 0.45, 0.225
-
-
-class Kth(torch.utils.data.Dataset):
-    def __init__(self, rows: pd.DataFrame) -> None:
-        self.rows = rows
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, index: int) -> tuple[Tensor, int, str]:
-        row = self.rows.iloc[index]
-        with av.open(KTH / row.path) as video:
-            frames = list(video.decode(video=0))
-        chosen = (frames[int((step + 0.5) * len(frames) / FRAMES)] for step in range(FRAMES))
-        squashed = [frame.to_image().resize((SIZE_PIXELS,) * 2, Image.Resampling.BILINEAR) for frame in chosen]
-        pixels = torch.from_numpy(np.stack(squashed)).permute(0, 3, 1, 2) / 255
-        return (pixels - MEAN) / STD, CLASSES.index(row.label), row.group
-
-
-class Runner(nn.Module):
-    """Takes (B, T, 3, H, W), and gives one logit."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        widths = [3, 8, 16, 32]
-        blocks = [
-            nn.Sequential(nn.Conv3d(a, b, 3, (1 if a == 3 else 2, 2, 2), 1), nn.BatchNorm3d(b), nn.ReLU())
-            for a, b in itertools.pairwise(widths)
-        ]
-        self.layers = nn.Sequential(*blocks, nn.AdaptiveAvgPool3d(1), nn.Flatten(), nn.Linear(widths[-1], 1))
-
-    def forward(self, video: Tensor) -> Tensor:
-        return self.layers(video.transpose(1, 2))[:, 0]
-
-
-def trained(clips: Kth, epochs: int = 30) -> Runner:
-    torch.manual_seed(0)
-    videos, labels, _ = next(iter(torch.utils.data.DataLoader(clips, len(clips))))
-    model = Runner()
-    optimiser = torch.optim.AdamW(model.parameters(), 3e-3)
-    for _ in range(epochs):
-        for batch in torch.randperm(len(labels)).chunk(8):
-            flipped = videos[batch].flip([-1] if torch.rand(1) < 0.5 else [])
-            optimiser.zero_grad()
-            nn.functional.binary_cross_entropy_with_logits(model(flipped), labels[batch].float()).backward()
-            optimiser.step()
-    return model.eval()
+from benchmarks.helpers.kth_runner import FORM, FRAMES, KTH, SIZE_PIXELS, Kth, trained
+from wherewhen_audit.pipeline.run import Run
 
 
 def stored_scores(run: Run, order: str) -> Tensor:
@@ -86,13 +32,13 @@ def main() -> None:
         own = torch.cat([model(videos) for videos, *_ in torch.utils.data.DataLoader(Kth(held_out), 8)])
     print(f"The loop's accuracy on {len(own)} clips: {((own > 0).numpy() == (held_out.label == 'running')).mean():.1%}")
 
-    form = {"layout": "TCHW", "mean": MEAN, "std": STD, "class_names": CLASSES}
-    run = wa.audit(model, Kth(held_out), out=work / "dataset", masks_per_class=3, **form)
+    run = wa.audit(model, Kth(held_out), out=work / "dataset", masks_per_class=3, **FORM)
     print(f"From the Dataset, the largest difference is {(stored_scores(run, 'clip_id::int') - own).abs().max():.1e}")
     print(run.sql("select class_name, verdict, appearance_reliance, accuracy from class_verdicts").round(2))
+    print(run.sql("select cue_id, proven, recall_lost, others_captured from shortcuts").round(2).to_string())
     for fit in ("squash", "crop"):
         sampling = {"num_frames": FRAMES, "input_size": SIZE_PIXELS, "fit": fit}
-        run = wa.audit(model, held_out, root=KTH, out=work / fit, masks_per_class=0, **form, **sampling)
+        run = wa.audit(model, held_out, root=KTH, out=work / fit, masks_per_class=0, skip_cues=True, **FORM, **sampling)
         same = ((stored_scores(run, "clip_id") > 0) == (own > 0)).sum()
         print(f"From the files with fit={fit}, {same} of {len(own)} predictions are the same")
 

@@ -20,7 +20,7 @@ FIRST_REPORTED_SEED = 100  # rules and thresholds are tuned on lower seeds only
 
 _FINDINGS = """
 select class_name, verdict, suspected_shortcut as flagged, appearance_reliance, cause, still.recall as still_recall,
-    kept_frames
+    kept_frames, class_name in (select class_name from shortcuts where proven) as proven
 from class_verdicts
 join (from class_separability where probe = 'still') as still using (head, class_name)
 left join class_causes using (head, class_name)
@@ -37,7 +37,11 @@ def judge(case: Case, work: Path, *, masks_per_class: int, one_head: bool) -> pd
 
 
 def detection_table(cases: pd.DataFrame) -> pd.DataFrame:
-    rules = {"wherewhen-audit": cases.flagged, "recall on a still frame >= 0.5": cases.still_recall >= 0.5}
+    rules = {
+        "flagged": cases.flagged,
+        "proven": cases.proven,
+        "recall on a still frame >= 0.5": cases.still_recall >= 0.5,
+    }
     cutoff = best_cutoff(cases.still_recall, cases.true_shortcut)
     rules[f"recall on a still frame >= {cutoff:.2f} (hindsight)"] = cases.still_recall >= cutoff
     if cases.kept_frames.notna().any():
@@ -73,7 +77,7 @@ def _share(hits: pd.Series) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--models", type=int, help="default: 24, or 8 with --tuning")
+    parser.add_argument("--models", type=int, default=8)
     parser.add_argument("--tuning", action="store_true", help="use the seeds that rules may be tuned on")
     parser.add_argument("--contested", action="store_true", help="give each cue to a verb that also has its own motion")
     parser.add_argument("--one-head", action="store_true", help="hide the noun head and the noun labels")
@@ -83,11 +87,11 @@ def main() -> None:
     api.own_the_process()
     torch.set_num_threads(1)  # the models are too small to gain from more
 
-    first, count = (0, 8) if arguments.tuning else (FIRST_REPORTED_SEED, 24)
+    first = 0 if arguments.tuning else FIRST_REPORTED_SEED
     draw = draw_contested_case if arguments.contested else draw_case
     options = {"masks_per_class": arguments.masks_per_class, "one_head": arguments.one_head}
     results = []
-    for seed in range(first, first + (arguments.models or count)):
+    for seed in range(first, first + arguments.models):
         print(f"seed {seed}", file=sys.stderr)
         results.append(judge(draw(seed), arguments.work, **options))
     print_results(pd.concat(results, ignore_index=True))

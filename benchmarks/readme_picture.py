@@ -27,7 +27,7 @@ _ARRANGE = """() => {
   const film = block("", caption(`A typical clip of "${name}"`), find(".film"));
   film.style.cssText = find(".example").style.cssText;
   const row = block("display: grid; grid-template-columns: 410px 1fr; gap: 36px", chart, film);
-  document.body.replaceChildren(block("padding: 20px 24px", find("h1"), find(".cards"), row));
+  document.body.replaceChildren(block("padding: 20px 24px", find("h1"), find("#proven"), row));
 }"""
 
 

@@ -46,7 +46,7 @@ def released_findings(seed: int, work: Path, release: Path, folder: Path) -> pd.
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=int, default=6)
+    parser.add_argument("--models", type=int, default=4)
     parser.add_argument("--work", type=Path, default=Path("runs/real_cues"))
     arguments = parser.parse_args()
     work, rows = arguments.work.resolve(), []

@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.helpers.real_clips import REAL
 from testbed.videos import write_video
 from wherewhen_audit import api
-from wherewhen_audit.reports.run import Run
+from wherewhen_audit.pipeline.run import Run
 
 TUNED_ON = ["BodyWeightSquats", "HandstandWalking", "JumpingJack", "PullUps", "TrampolineJumping"]
 DARK = ["Sit", "Stand"]

@@ -11,7 +11,7 @@ from wherewhen_audit import api
 from wherewhen_audit.demo.annotations import annotate
 from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.render import render
-from wherewhen_audit.reports.run import Run
+from wherewhen_audit.pipeline.run import Run
 from wherewhen_audit.schemas.config import RunConfig
 
 _MODEL_FILE = """

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from testbed.stored_runs import typical_run
 
 PROJECT = Path(__file__).parents[1]
@@ -104,6 +106,7 @@ def test_help_sql_and_status_import_neither_torch_nor_ray(tmp_path):
     assert modules & {"duckdb", "torch", "ray"} == {"duckdb"}
 
 
+@pytest.mark.slow
 def test_the_method_the_models_and_the_speed_benchmark_need_no_ray_duckdb_or_pyav():
     modules = modules_after(f"import sys; sys.modules.update(ray=None, duckdb=None, av=None)\n{_WITHOUT_A_PIPELINE}")
-    assert {f"{PACKAGE}.models.families.timesformer", f"{PACKAGE}.method.cues.region"} <= modules
+    assert {f"{PACKAGE}.models.families.timesformer", f"{PACKAGE}.method.cues.augmentation"} <= modules

@@ -10,10 +10,21 @@ from wherewhen_audit.errors import AuditError
 
 if TYPE_CHECKING:
     from wherewhen_audit.api import audit, compare, explain, open_run, scan
+    from wherewhen_audit.method.cues.augmentation import load_augmentation
     from wherewhen_audit.method.freeze import freeze_frames
     from wherewhen_audit.models.loading import load_model
 
-__all__ = ["AuditError", "audit", "compare", "explain", "freeze_frames", "load_model", "open_run", "scan"]
+__all__ = [
+    "AuditError",
+    "audit",
+    "compare",
+    "explain",
+    "freeze_frames",
+    "load_augmentation",
+    "load_model",
+    "open_run",
+    "scan",
+]
 
 # Loaded on first use: reading a run needs no torch, and explaining a tensor needs no DuckDB.
 _HOMES = {
@@ -21,6 +32,7 @@ _HOMES = {
     "compare": "api",
     "explain": "api",
     "freeze_frames": "method.freeze",
+    "load_augmentation": "method.cues.augmentation",
     "load_model": "models.loading",
     "open_run": "api",
     "scan": "api",

@@ -20,12 +20,13 @@ if TYPE_CHECKING:
 
     from wherewhen_audit.pipeline.check.preflight import Preflight
     from wherewhen_audit.pipeline.inputs import Live
+    from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.queries.compare import Comparison
+    from wherewhen_audit.queries.compare_shortcuts import ShortcutComparison
     from wherewhen_audit.queries.evaluation import Evaluation
     from wherewhen_audit.reports.figures.batch_masks import BatchMasks
     from wherewhen_audit.reports.figures.clip_figure import ClipFigure
     from wherewhen_audit.reports.html.document import Report
-    from wherewhen_audit.reports.run import Run
     from wherewhen_audit.reports.scan_summary import ScanSummary
     from wherewhen_audit.reports.status import Status
     from wherewhen_audit.reports.summary import Confirmations, Summary
@@ -63,10 +64,15 @@ def scan(data: Any, **options: Any) -> Run:
     return finished
 
 
-def compare(run_a: Run | str | os.PathLike[str], run_b: Run | str | os.PathLike[str]) -> pd.DataFrame:
-    """The paired change from one run to another in each class's reliance and accuracy. Needs no model and no video."""
+def compare(
+    run_a: Run | str | os.PathLike[str], run_b: Run | str | os.PathLike[str], *, shortcuts: bool = False
+) -> pd.DataFrame:
+    """The paired change from one run to another in each class's reliance and accuracy. Needs no model and no video.
+
+    With `shortcuts`, a row for each cue that either run proves: `gone`, `weaker`, `unchanged`, `stronger` or `new`.
+    """
     first, second = (open_run(one) if isinstance(one, str | os.PathLike) else one for one in (run_a, run_b))
-    return compare_runs(first, second).changes.to_pandas()
+    return (compare_shortcuts(first, second) if shortcuts else compare_runs(first, second)).changes.to_pandas()
 
 
 def open_run(
@@ -77,8 +83,8 @@ def open_run(
     `thresholds` overrides the verdicts' parameters by name. `excuse` names classes, as `CLASS` or `HEAD:CLASS`, whose
     appearance is legitimate evidence. Neither changes the stored run.
     """
+    from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.pipeline.steps.registry import run_folder
-    from wherewhen_audit.reports.run import Run
 
     return Run(run_folder(location), thresholds or {}, [excuse] if isinstance(excuse, str) else excuse)
 
@@ -230,6 +236,32 @@ def compare_runs(run_a: Run, run_b: Run) -> Comparison:
     for one in (run_a, run_b):
         one.require_audit("compare")
     return compare_runs(run_a, run_b)
+
+
+def compare_shortcuts(run_a: Run, run_b: Run, page: Path | None = None) -> ShortcutComparison:
+    from wherewhen_audit.queries.compare_shortcuts import compare_shortcuts
+
+    for one in (run_a, run_b):
+        one.require_audit("compare")
+    comparison = compare_shortcuts(run_a, run_b)
+    if page:
+        from wherewhen_audit.reports.html.comparison_page import comparison_html
+        from wherewhen_audit.reports.html.pages import save_page
+
+        save_page(comparison_html(comparison, run_a, run_b), run_b, page)
+    return comparison
+
+
+def write_weights(run: Run, out: Path, cues: Sequence[str] | None, options: dict[str, Any]) -> list[str]:
+    """Gives the notes on them."""
+    from wherewhen_audit.pipeline.repair.weights import sample_weights
+    from wherewhen_audit.storage.atomic import save_output
+
+    if out.exists():
+        raise AuditError(f"{out} exists. Give --out a new name.")
+    table, notes = sample_weights(run, options.pop("dataset", None), cues, options)
+    save_output(out, table.to_csv(index=False, lineterminator="\n").encode())
+    return notes
 
 
 def write_report(

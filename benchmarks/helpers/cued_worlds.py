@@ -2,7 +2,7 @@
 
 import functools
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
@@ -68,6 +68,10 @@ class CuedWorld:
     @property
     def classes(self) -> list[str]:
         return sorted(set(self.rows.label))
+
+    @property
+    def without_cues(self) -> "CuedWorld":
+        return replace(self, planted={})
 
     def clips(self, rows: pd.DataFrame, *, without: str = "", onto_all: str = "") -> Tensor:
         """`without` and `onto_all` name a class whose cue is left out, or drawn on every clip."""

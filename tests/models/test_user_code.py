@@ -70,6 +70,7 @@ def test_a_factory_may_return_a_loaded_checkpoint(tmp_path):
     assert model.class_names == {"action": list("abcde")}
 
 
+@pytest.mark.slow
 def test_a_worker_that_cannot_see_the_users_files_builds_the_same_model(tmp_path, root, monkeypatch):
     project = tmp_path / "project"
     for package, text in {"nets/layers.py": "GAIN = 2", "ops/shift.py": "OFFSET = 1"}.items():

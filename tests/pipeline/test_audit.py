@@ -4,6 +4,7 @@ import shutil
 from contextlib import nullcontext
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -54,9 +55,21 @@ def test_a_run_grows_without_redoing_anything_and_refuses_other_inputs(inputs):
         video.write_bytes(video.read_bytes() + bytes(8))
     with pytest.raises(AuditError, match="is not the video that was screened as"):
         audit(inputs)
-    add_clip(inputs, "new", "red/0.mp4")
-    with pytest.raises(AuditError, match="clips in the dataset was 36 and is now 37"):
-        audit(inputs)
+
+
+def test_edited_annotations_keep_the_scores_unless_a_segment_changes(inputs):
+    manifest = Path(inputs["annotations"])
+    before, rows = stored(audit(inputs).folder, "screen"), pd.read_csv(manifest)
+    rows.loc[0, "label"], rows["group"] = rows.label.iloc[-1], "one"
+    rows.drop(index=1).to_csv(manifest, index=False)
+    run = audit(inputs)
+    assert stored(run.folder, "screen") == before
+    assert sorted(run.sql("from class_verdicts").clips) == [10, 12, 13]
+    assert set(run.sql("from clips").source_group) == {"one"}
+    for edited, words in ((rows.drop(index=1).assign(stop=0.2), "stop_seconds of the clip"), (rows, "was left out")):
+        edited.to_csv(manifest, index=False)
+        with pytest.raises(AuditError, match=words):
+            audit(inputs)
 
 
 def test_evaluated_settings_share_their_clips_even_without_labels(inputs):

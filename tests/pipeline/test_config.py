@@ -75,7 +75,7 @@ def test_the_released_names_mean_what_the_new_ones_do(tmp_path):
 
 
 def test_every_option_is_a_flag():
-    assert set(inspect.signature(run).parameters) == {*RunConfig.model_fields, "config"}
+    assert set(inspect.signature(run).parameters) == {*RunConfig.model_fields, "config"} - {"encoder"}
 
 
 @pytest.mark.parametrize("name", ["epic100", "epic55", "egtea", "ssv2"])

@@ -90,6 +90,7 @@ def test_a_signal_ends_the_batch_in_flight_and_keeps_the_rest(inputs, monkeypatc
     assert (rows[:10], len(rows)) == (before, 36)
 
 
+@pytest.mark.slow
 def test_the_command_with_no_workers_never_imports_ray(inputs):
     command = command_line(inputs, masks_per_class=1)
     done = subprocess.run([sys.executable, "-X", "importtime", *command[1:]], capture_output=True, text=True)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from testbed.stored_runs import explain_row, make_clips, make_logits, store_run
+from testbed.verdict_reference import log_odds, standard_scale
 from wherewhen_audit import open_run
 
 NOUNS = ["cup", "door", "pan", "onion"]
@@ -206,7 +207,7 @@ def test_the_blur_figure_equals_a_numpy_computation(tmp_path, kept_logits, noise
     store_run(tmp_path, clips, {"action": list(kinds)}, {"action": logits})
 
     def gain_and_margin(probe):
-        score = logits[probe][:, 0, 0] - np.logaddexp.reduce(logits[probe][:, 0, 1:], axis=1)
+        score = log_odds(logits[probe], 0, standard_scale(logits["intact"]))
         precision = np.mean([(score[:40] >= own).sum() / (score >= own).sum() for own in score[4:40]])
         return precision - 1 / 3, score[4:40].mean() - score[40:].mean()
 

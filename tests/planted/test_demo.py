@@ -4,7 +4,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from wherewhen_audit import open_run
+from wherewhen_audit import compare, open_run
 from wherewhen_audit.cli.demo import print_planted_against_found
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.demo.dataset import INPUTS_FOLDER, prepare_demo
@@ -48,6 +48,13 @@ def test_the_demo_goes_through_every_stage(demo):
 
 
 @pytest.mark.slow
+def test_the_demo_trains_its_shortcuts_out(demo):
+    changes = compare(demo[0], demo[0] / "repaired", shortcuts=True).set_index("class_name").change
+    assert changes.to_dict() == {"wash": "gone", "cook": "gone", "chop": "gone", "peel": "unchanged"}
+    assert "3 gone" in (demo[0] / "repair.html").read_text()
+
+
+@pytest.mark.slow
 def test_the_same_command_again_redoes_nothing(demo):
     location, printed = demo
 
@@ -68,6 +75,7 @@ def test_a_miss_is_printed_as_a_miss(demo, capsys):
     assert [line.split()[0] for line in printed.splitlines() if line.rstrip().endswith("NO")] == ["wash"]
 
 
+@pytest.mark.slow
 def test_interrupted_generation_is_completed_with_the_same_bytes(tmp_path):
     prepare_demo(str(tmp_path))
     video = tmp_path / INPUTS_FOLDER / "clips" / "peel-025.mp4"

@@ -1,7 +1,7 @@
 import pytest
 
 import wherewhen_audit as wa
-from wherewhen_audit.reports.run import Run
+from wherewhen_audit.pipeline.run import Run
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Two classes of textured clips in which a patch moves. One also has a cue, which the model reads or ignores."""
+"""Cue tests, on clips whose cue a model reads or ignores."""
 
 from pathlib import Path
 
@@ -6,78 +6,16 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from scipy import ndimage
 from torch import nn
 from typer.testing import CliRunner
 
 import wherewhen_audit as wa
 from testbed import drawn_cues
+from tests.python.cued_clips import CUES, NAMES, SIDE, Reader, change, dataset, footage, with_logo
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.method.cues import registry
 from wherewhen_audit.method.cues.shot import Shot
 from wherewhen_audit.models.videos import as_video
-
-SIDE, NAMES = 48, ["plain", "<b>cued"]
-LOGO = np.indices((8, 8)).sum(0) // 2 % 2 * 255
-
-
-def footage(index):
-    rng = np.random.default_rng(index)
-    scene = ndimage.gaussian_filter(rng.normal(0, 90, (SIDE, SIDE, 1)), (1, 1, 0)) + rng.normal(125, 4, 3)
-    frames = np.repeat(scene[None], 8, 0)
-    for time, top in enumerate([rng.integers(16, 30)] * 8):
-        frames[time, top : top + 8, 8 + 3 * time : 16 + 3 * time] = 30
-    return drawn_cues.as_bytes(frames)
-
-
-def with_logo(frames, rng):
-    frames[:, 3:11, 37:45] = LOGO[..., None]
-    return frames
-
-
-def change(video):
-    return video.diff(dim=2).abs().mean(1)
-
-
-# The cue, what a model reads of it, and words of its description.
-CUES = {
-    "overlay": (
-        with_logo,
-        lambda v: (v[..., 3:11, 37:45] * torch.tensor(LOGO - 127.5).float()).mean((1, 2, 3, 4)),
-        "top right",
-    ),
-    "colour": (
-        lambda f, _: drawn_cues.as_bytes(f * [1.2, 1, 0.8]),
-        lambda v: (v[:, 0] - v[:, 2]).mean((1, 2, 3)),
-        "a warm cast",
-    ),
-    "quality": (
-        lambda f, _: ndimage.gaussian_filter(f, (0, 1.5, 1.5, 0)),
-        lambda v: -v.diff(n=2).abs().mean((1, 2, 3, 4)),
-        "blurred",
-    ),
-    "camera": (
-        lambda f, rng: drawn_cues.shifted(f, rng.normal(0, 1.5, (8, 2))),
-        lambda v: change(v)[..., :12, :].mean((1, 2, 3)),
-        "shakes",
-    ),
-    "timing": (lambda f, _: f[np.arange(8) // 2 * 2], lambda v: -change(v).amax((2, 3)).amin(1), "repeat"),
-}
-
-
-class Reader(nn.Module):
-    def __init__(self, read, clips, scale=1.0):
-        super().__init__()
-        means = [read(torch.stack([video for video, own, _ in clips if own == label])).mean() for label in (0, 1)]
-        self.read, self.middle, self.gain = read, sum(means) / 2, 8 * scale / (means[1] - means[0])
-
-    def forward(self, video):
-        return self.gain * (self.read(video) - self.middle)
-
-
-def dataset(draw, count=24):
-    rng = np.random.default_rng(0)
-    return [(as_video(draw(footage(n), rng) if n % 2 else footage(n)), n % 2, f"source {n % 12}") for n in range(count)]
 
 
 def cue_tests(audit, model, clips, **options):
@@ -131,6 +69,7 @@ def test_the_report_leads_with_the_proof_and_the_gate_fails(audit, tmp_path):
     assert gate("--excuse", NAMES[1]).exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"skip_cues": True}, {"skip_cues": False, "limit": 6}])
 def test_the_gate_does_not_pass_what_was_not_tested(audit, options):
     clips = dataset(with_logo)
@@ -138,6 +77,27 @@ def test_the_gate_does_not_pass_what_was_not_tested(audit, options):
     assert gate().exit_code == 3
 
 
+@pytest.mark.slow
+def test_a_second_cue_is_judged_on_clips_that_keep_their_overlay(audit):
+    clips = dataset(lambda frames, rng: with_logo(CUES["colour"][0](frames, rng), rng))
+    run = cue_tests(audit, Reader(CUES["overlay"][1], clips), clips)
+    assert run.rows("select recall from shortcuts where class_name = ? and kind = 'colour'", [NAMES[1]]) == [
+        {"recall": 1}
+    ]
+
+
+@pytest.mark.slow
+def test_outputs_that_are_not_finite_on_edited_clips_fail_the_class_and_the_gate(audit):
+    def fragile(video):
+        return reads_lamp(video).masked_fill((video[..., :12, 34:46] == 0.5).flatten(1).all(1), torch.nan)
+
+    clips = dataset(lambda frames, _: frames)
+    run = cue_tests(audit, Reader(fragile, clips), clips, suspect_edits=(torch.clone, flatten_corner))
+    assert run.rows("select stage, error_kind from failures") == [{"stage": "given_cues", "error_kind": "non_finite"}]
+    assert gate().exit_code == 3
+
+
+@pytest.mark.slow
 def test_no_finding_depends_on_the_scale_of_the_logits(audit):
     clips = dataset(with_logo)
     query = "select cue_id, proven, recall_lost, others_captured, round(q_value, 3) from shortcuts order by cue_id"
@@ -148,6 +108,7 @@ def test_no_finding_depends_on_the_scale_of_the_logits(audit):
     assert found[0] == found[1]
 
 
+@pytest.mark.slow
 def test_a_resume_tests_again_only_if_the_clips_have_changed(audit):
     clips = dataset(with_logo, 40)
     for limit, stored in ((30, 2), (30, 2), (None, 4)):
@@ -155,6 +116,7 @@ def test_a_resume_tests_again_only_if_the_clips_have_changed(audit):
         assert wa.open_run("run").folder.dataset("cues").count_rows() == stored
 
 
+@pytest.mark.slow
 def test_a_class_that_needs_its_motion_is_tested_too(audit):
     """Whatever changes between frames is called by the second name, so a shaking camera is."""
     clips = dataset(
@@ -186,6 +148,7 @@ def flatten_corner(video):
     return video
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suspicion", ["box", "picture", "edits", "file of edits"])
 def test_a_suspicion_is_tested(audit, suspicion):
     Image.new("RGB", (5, 5), "white").save("lamp.png")
@@ -212,6 +175,7 @@ def test_a_wrong_suspicion_is_not_proven(audit):
     ("options", "words"),
     [
         ({"suspect_box": "10,10,40,40"}, "shares of the frame"),
+        ({"suspect_box": "0,0,1,0.9"}, "Give a smaller one"),
         ({"suspect_picture": "none.png"}, "cannot be read as a picture"),
         ({"suspect_edits": "none.py"}, "does not exist"),
         ({"suspect_edits": brighten_corner}, "a pair of functions"),
@@ -227,6 +191,7 @@ def test_a_bad_suspicion_is_refused_before_any_work(audit, options, words):
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_what_the_masks_show_is_a_region_if_it_is_nothing_else(audit, monkeypatch):
     monkeypatch.setattr(registry, "FROM_PIXELS", {"overlay": registry.FROM_PIXELS["overlay"]})
     clips = dataset(with_lamp)
@@ -241,6 +206,7 @@ def test_what_the_masks_show_is_a_region_if_it_is_nothing_else(audit, monkeypatc
     )
 
 
+@pytest.mark.slow
 def test_under_a_moving_camera_the_masks_and_nouns_find_the_object(audit):
     """The camera travels too far for a background to be made. The verb is told by a red thing in the scene."""
 

@@ -14,7 +14,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_manual_lists_every_view_and_only_columns_that_exist(typical):
-    manual = (DOCS / "sql.md").read_text()
+    manual = (DOCS / "sql.md").read_text() + (DOCS / "scan.md").read_text()
     for view in describe_views(typical).to_pylist():
         assert view["description"], view["view"]
         row = re.search(rf"^\| `{view['view']}` \|.*?\|(.*)\|$", manual, re.MULTILINE)

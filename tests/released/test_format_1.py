@@ -112,6 +112,7 @@ def test_it_resumes_without_recomputing_a_committed_clip():
         assert_answers(wa.open_run("run"), file, 1e-3)
 
 
+@pytest.mark.slow
 def test_a_new_run_has_the_released_rows():
     """If a change of code fails this, raise that stage's `revision`, so that old and new rows are never mixed."""
     shutil.rmtree("run")
@@ -121,6 +122,7 @@ def test_a_new_run_has_the_released_rows():
         assert_answers(wa.open_run("run"), PROJECT / f"answers/{view}.parquet", 1e-3)
 
 
+@pytest.mark.slow
 def test_a_model_that_is_now_read_otherwise_goes_on_as_it_began():
     """The record is made to say that the release ran this file, as it would have: with both outputs, as logits."""
     extra = "{'action': (torch.stack(scores, 1) * self.gains).sigmoid(), 'features': red}"
@@ -135,7 +137,7 @@ def test_a_model_that_is_now_read_otherwise_goes_on_as_it_began():
     record["model"]["class_counts"]["features"], record["model"]["class_names"]["features"] = 4, list("0123")
     Path("run/run.json").write_text(json.dumps(record))
     for out in ("run", "run", "new"):
-        command("run", *INPUTS, f"--out={out}", "--masks-per-class=0")
+        command("run", *INPUTS, f"--out={out}", "--masks-per-class=0", "--skip-cues")
     resumed, new = (wa.open_run(out).record.model for out in ("run", "new"))
     assert (resumed.form, list(resumed.class_names)) == ({}, ["action", "features"])
     assert (new.form["output"], list(new.class_names)) == ("sigmoid", ["action"])

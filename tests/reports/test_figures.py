@@ -109,6 +109,7 @@ def test_show_refuses_with_one_message(partial_run, command, tmp_path, clip_id, 
     assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_explain_needs_no_ray(explain_words, tmp_path):
     (tmp_path / "classes.txt").write_text("[red]bright\ndark\n")
     script = "import sys; from wherewhen_audit.cli.main import app; app(standalone_mode=False)"

@@ -161,6 +161,7 @@ def test_a_picture_that_cannot_be_drawn_does_not_fail_a_run(tmp_path, monkeypatc
     assert "could not be drawn" in words((run / "report.html").read_text())
 
 
+@pytest.mark.slow
 def test_report_and_show_need_neither_torch_nor_ray(awkward_run, tmp_path):
     script = (
         "import sys; from wherewhen_audit.cli.main import app; run, out = sys.argv[1:]\n"

@@ -21,7 +21,7 @@ LEAKED = {f"{source}-1" for source in range(6)}
 
 
 def cut(source, number, side=32):
-    colours = np.random.default_rng(source).integers(0, 255, (3, 3, 3), np.uint8)
+    colours = np.random.default_rng(source).integers(0, 255, (4, 4, 3), np.uint8)
     frames = np.repeat(np.asarray(Image.fromarray(colours).resize((side, side), Image.Resampling.NEAREST))[None], 8, 0)
     for time, (top, left) in enumerate(np.random.default_rng([source, number]).integers(0, side - 5, (8, 2))):
         frames[time, top : top + 5, left : left + 5] = 255
@@ -77,6 +77,7 @@ def test_the_report_shows_the_pairs_and_the_gate_fails(scanned):
     assert "is a scan" in command("compare", location, location, exit_code=2)
 
 
+@pytest.mark.slow
 def test_the_new_split_is_balanced_and_passes_the_gate(scanned, encoder, tmp_path):
     manifest = tmp_path / "clean.csv"
     assert "42 train, 18 test" in command("split", scanned.folder.location, "--out", manifest)
@@ -101,6 +102,7 @@ def test_a_finished_run_takes_the_groups_without_screening_again(scanned, clips,
     assert "on the 6 clips with a relative" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_copies_conflicting_labels_and_annotated_groups(scan, clips):
     write_video(Path("flipped.mp4"), cut(7, 0)[:, :, ::-1].copy())
     Path("broken.mp4").write_text("not a video")
@@ -116,6 +118,7 @@ def test_copies_conflicting_labels_and_annotated_groups(scan, clips):
     assert run.rows("select failed from coverage") == [{"failed": 1}]
 
 
+@pytest.mark.slow
 def test_datasets_by_split_lend_their_groups_to_an_audit(scan):
     def items(cuts):
         return [(as_video(cut(source, number)), source % 3) for source, number in cuts]

@@ -1,7 +1,8 @@
-"""`compare`: the paired change in reliance and accuracy between two runs."""
+"""`compare`: the paired change in reliance, accuracy and shortcuts between two runs."""
 
 from collections import Counter
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,10 +12,12 @@ from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.query_output import Format, FormatOption, print_result
 from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, print_class_table
 from wherewhen_audit.cli.verdict_options import ThresholdOption, open_with_options
+from wherewhen_audit.errors import ExitCode
 from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.queries.compare import Comparison
+    from wherewhen_audit.queries.compare_shortcuts import ShortcutComparison
 
 
 def compare(
@@ -22,9 +25,27 @@ def compare(
     run_b: Annotated[str, typer.Argument(metavar="RUN_B", help="The run after it, on the same clips.")],
     output_format: FormatOption = Format.table,
     threshold: ThresholdOption = None,
+    shortcuts: Annotated[
+        bool, typer.Option("--shortcuts", help="Say what became of each proven shortcut instead.")
+    ] = False,
+    page: Annotated[Path | None, typer.Option("--out", metavar="FILE.html", help="Write that as a page.")] = None,
+    fail_on_worse: Annotated[
+        bool,
+        typer.Option("--fail-on-worse", help="Exit with 1 if a shortcut is new or stronger, or 3 if one is untested."),
+    ] = False,
 ) -> None:
     """Did the fix work? The paired change in each class's reliance and accuracy, with intervals."""
-    comparison = api.compare_runs(*(open_with_options(run, threshold, None) for run in (run_a, run_b)))
+    first, second = (open_with_options(run, threshold, None) for run in (run_a, run_b))
+    if shortcuts or page or fail_on_worse:
+        found = api.compare_shortcuts(first, second, page)
+        print_shortcut_changes(found) if output_format is Format.table else print_result(found.changes, output_format)
+        if fail_on_worse and found.worse:
+            err.print(printable(f"New or stronger: {', '.join(found.worse)}."), soft_wrap=True)
+            raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
+        if fail_on_worse:
+            found.require_whole()
+        return
+    comparison = api.compare_runs(first, second)
     if output_format is not Format.table:
         err.print(_basis(comparison))
         print_result(comparison.changes, output_format)
@@ -32,6 +53,20 @@ def compare(
     out.print(printable(f"A: {run_a}"), printable(f"B: {run_b}"), _basis(comparison), sep="\n", soft_wrap=True)
     for head, classes in groupby(comparison.changes.to_pylist(), lambda row: row["head"]):
         _print_head(head, list(classes))
+
+
+def print_shortcut_changes(found: "ShortcutComparison") -> None:
+    out.print(found.headline, style="bold")
+    table = class_table("Cue", "Change", "Its cost (95%)", "Top-1 change (95%)")
+    table.columns[1].no_wrap = False
+    for row in found.changes.to_pylist()[:MOST_CLASSES]:
+        cells = (_with_interval(row, column) for column in ("effect_change", "accuracy_change"))
+        style = {"gone": "bold blue", "new": "bold dark_orange", "stronger": "bold dark_orange"}.get(row["change"])
+        table.add_row(printable(row["class_name"]), printable(row["description"]), row["change"], *cells, style=style)
+    if table.rows:
+        print_class_table(table)
+    for row in found.accuracy:
+        out.print(printable("Top-1 {head} accuracy on intact clips: {a:.1%} before, {b:.1%} after.".format(**row)))
 
 
 def _basis(comparison: "Comparison") -> str:

@@ -1,5 +1,6 @@
 """`demo`: a whole audit of generated videos, whose shortcuts are known."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,22 +9,30 @@ from rich.table import Table
 
 from wherewhen_audit import api
 from wherewhen_audit.cli import console
+from wherewhen_audit.cli.compare import print_shortcut_changes
 from wherewhen_audit.cli.report import finish
 from wherewhen_audit.demo.world import DEMO_WORLD, planted_cause
 
 if TYPE_CHECKING:
-    from wherewhen_audit.reports.run import Run
+    from wherewhen_audit.pipeline.run import Run
 
 
 def demo(out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder.")] = "runs/demo") -> None:
-    """Audit a small model on generated videos with planted shortcuts. Needs no network."""
+    """Audit a small model on generated videos with planted shortcuts, and repair it. Needs no network."""
     from wherewhen_audit.demo.dataset import prepare_demo
+    from wherewhen_audit.demo.repair import repaired_run
 
     config = prepare_demo(out)
     console.err.print(f"Auditing a small trained model on the generated videos of {config.annotations}", soft_wrap=True)
     run = api.run(config)
     print_planted_against_found(run)
     finish(run)
+    console.err.print("Training the model on with run.augmentation(), and testing the same cues again", soft_wrap=True)
+    page, repaired = Path(run.folder.location, "repair.html"), repaired_run(run, config)
+    console.out.print("\nAfter training with the augmentation", style="bold")
+    print_shortcut_changes(api.compare_shortcuts(run, repaired, page))
+    console.out.print("These verbs have no motion of their own, so their accuracy was all shortcut.", soft_wrap=True)
+    console.out.print(f"Before and after: {page}", soft_wrap=True)
 
 
 def print_planted_against_found(run: "Run") -> None:

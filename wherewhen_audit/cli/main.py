@@ -16,6 +16,7 @@ from wherewhen_audit.cli.demo import demo
 from wherewhen_audit.cli.evaluate import evaluate
 from wherewhen_audit.cli.explain import explain
 from wherewhen_audit.cli.export import export
+from wherewhen_audit.cli.repair import challenge, weights
 from wherewhen_audit.cli.report import report
 from wherewhen_audit.cli.run import run
 from wherewhen_audit.cli.scan import scan, split
@@ -68,7 +69,24 @@ def _root(
     """Find the classes that a video action classifier recognises by appearance instead of motion."""
 
 
-for _command in (demo, run, scan, split, check, status, sql, export, report, confirm, show, explain, compare, evaluate):
+for _command in (
+    demo,
+    run,
+    scan,
+    split,
+    check,
+    status,
+    sql,
+    export,
+    report,
+    confirm,
+    show,
+    explain,
+    compare,
+    evaluate,
+    challenge,
+    weights,
+):
     app.command()(_command)
 
 

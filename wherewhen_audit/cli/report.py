@@ -14,8 +14,8 @@ from wherewhen_audit.errors import AuditError, ExitCode
 from wherewhen_audit.text import printable
 
 if TYPE_CHECKING:
+    from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.reports.html.document import Report
-    from wherewhen_audit.reports.run import Run
 
 MovedRootOption = Annotated[
     str | None,

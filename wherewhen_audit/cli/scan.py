@@ -15,7 +15,7 @@ from wherewhen_audit.schemas.config import SCAN_OPTIONS
 from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
-    from wherewhen_audit.reports.run import Run
+    from wherewhen_audit.pipeline.run import Run
 
 LeakGateOption = Annotated[
     bool,
@@ -44,10 +44,12 @@ def split(
     run: RunArgument, out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The manifest to write.")]
 ) -> None:
     """Deal a scan's clips into new splits, with no leak and balanced by class."""
-    sizes = api.write_split(api.open_run(run), out)["split"].value_counts()
-    console.out.print(
-        printable(f"{out}: {', '.join(f'{size:,} {name}' for name, size in sizes.items())}"), soft_wrap=True
-    )
+    scanned = api.open_run(run)
+    sizes = api.write_split(scanned, out)["split"].value_counts()
+    words = [f"{size:,} {name}" for name, size in sizes.items()]
+    if left_out := scanned.record.dataset.annotated_clips - sizes.sum():
+        words.append(f"and {left_out:,} left out, which failed or have no label")
+    console.out.print(printable(f"{out}: {', '.join(words)}"), soft_wrap=True)
 
 
 def report_scan(run: "Run", out: Path | None, *, fail_on_leaks: bool) -> None:

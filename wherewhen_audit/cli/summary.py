@@ -15,7 +15,7 @@ from wherewhen_audit.schemas.verdicts import VERDICTS
 from wherewhen_audit.text import counted, first_few, printable
 
 if TYPE_CHECKING:
-    from wherewhen_audit.reports.run import Run
+    from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.reports.summary import Summary
 
 Row = dict[str, Any]
@@ -84,7 +84,10 @@ def _print_shortcuts(run: "Run", summary: "Summary") -> None:
     if len(found) > MOST_CLASSES:
         out.print(f"  ... and {len(found) - MOST_CLASSES:,} more in the view shortcuts.", style="dim")
     if unparted := [row["class_name"] for row in tested if not row["parts_actor_from_scene"]]:
-        out.print(printable(f"Actor and scene could not be parted, so neither was tested, in: {first_few(unparted)}"))
+        out.print(
+            printable(f"Actor and scene could not be parted, so neither was tested, in: {first_few(unparted)}"),
+            soft_wrap=True,
+        )
 
 
 def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None) -> None:
@@ -137,5 +140,10 @@ def _print_next_commands(run: "Run", summary: "Summary") -> None:
         run.record.masks_planned or summary.shortcuts
     ):
         out.print("  Repeat the run with --masks-per-class 20 to see what the shortcuts rest on.")
+    if summary.shortcuts:
+        out.print(
+            printable(f"  To train the shortcuts out: wa.open_run({run.folder.location!r}).augmentation()"),
+            soft_wrap=True,
+        )
     for words in summary.next_commands:
         out.print(printable(f"  wherewhen-audit {shlex.join(words)}"), soft_wrap=True)

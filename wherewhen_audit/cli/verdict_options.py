@@ -8,7 +8,7 @@ from wherewhen_audit import api
 from wherewhen_audit.errors import AuditError
 
 if TYPE_CHECKING:
-    from wherewhen_audit.reports.run import Run
+    from wherewhen_audit.pipeline.run import Run
 
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="The folder or S3 location that --out named.")]
 ThresholdOption = Annotated[

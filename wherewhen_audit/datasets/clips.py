@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 TRAINING_SPLIT = "train"
+SEGMENT_FIELDS = ("start_seconds", "stop_seconds", "first_frame", "last_frame", "frames_per_second")  # of a Clip
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,12 +33,15 @@ def run_confirm(
         raise AuditError(f"{folder.location} is a multi-label audit, which confirm does not test.")
     with process_state_kept():
         config, inputs = _find_inputs(last, {**options, "out": folder.location})
+        if inputs.dataset.annotations_sha256 != record.dataset.annotations_sha256:
+            raise AuditError("The annotations have changed since the run. Repeat the run's command first.")
         with Session("confirm", config, replace(inputs, out=folder.location), progress).opened() as session:
             # The stored paths still start where they did, whichever folder this command runs in.
             session.record.invocations[-1].working_folder = last.working_folder
             setup = session.set_up(Confirm(classes))
             by_id = {clip.clip_id: clip for clip in inputs.clips}  # the videos may have moved
-            session.save_plan([by_id[clip_id] for clip_id in folder.read_plan()["clip_id"].to_pylist()])
+            planned = folder.read_plan()["clip_id"].to_pylist()
+            session.save_plan([by_id[clip_id] for clip_id in planned])
             session.complete(setup, setup.stage.choose(session, [setup]))
 
 

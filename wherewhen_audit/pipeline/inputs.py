@@ -57,7 +57,7 @@ class Inputs:
     notes: list[str]  # the dataset's, the model's, and those on how they meet
     model: Classifier | None  # as a worker would have it; None where workers are to build their own
     is_repeatable: bool = True  # whether a clip's frames are the same at every reading
-    regrouped: Callable[[Clip], Clip] = replace  # with what --groups-from says of it
+    regrouped: Callable[[list[Clip]], list[Clip]] = list  # a plan, with what --groups-from says of it
 
 
 def prepare_inputs(config: RunConfig, live: Live | None = None) -> Inputs:

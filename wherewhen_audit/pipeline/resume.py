@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.clips import SEGMENT_FIELDS, Clip
 from wherewhen_audit.datasets.torch_items import same_signature
 from wherewhen_audit.datasets.video.fingerprint import video_hash
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.pipeline.inputs import Inputs
 from wherewhen_audit.schemas.config import OPTIONS, RunConfig, flag
 from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, ModelCard
-from wherewhen_audit.schemas.run_record import FORMAT_VERSION, DatasetRecord, Invocation, RunRecord
+from wherewhen_audit.schemas.run_record import FORMAT_VERSION, TORCH_DATASET, DatasetRecord, Invocation, RunRecord
 from wherewhen_audit.storage.files import name_of
 from wherewhen_audit.storage.ledger import has_results, latest_outcomes, screened_items, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -95,24 +95,35 @@ def new_invocation(command: str, config: RunConfig) -> Invocation:
 def _dataset_differences(then: DatasetRecord, now: DatasetRecord) -> list[str]:
     if found := _changed("the dataset", then.name, now.name) + _changed("the split", then.split, now.split):
         return found
-    if then.annotations_sha256 == now.annotations_sha256:
-        return []
+    if then.annotations_sha256 == now.annotations_sha256 or now.name != TORCH_DATASET:
+        return []  # files are compared clip by clip, and may be relabelled, added or left out
     return _changed("the number of clips in the dataset", then.annotated_clips, now.annotated_clips) or [
-        "the dataset's annotations have other clip ids, segments, labels or groups"
+        "the Dataset lists other labels or indices"
     ]
 
 
 def _video_differences(folder: RunFolder, record: RunRecord, clips: list[Clip]) -> list[str]:
     """Videos may move, and one that failed may be replaced. One that was screened must stay what it was."""
-    paths = {clip.clip_id: clip.path for clip in clips}
-    suspects = list(record.video_hashes)
-    with suppress(AuditError, OSError):  # a lost or damaged plan is about to be written again
-        planned = folder.read_plan().select(["clip_id", "path"]).to_pylist()
-        suspects += [row["clip_id"] for row in planned if name_of(row["path"]) != name_of(paths[row["clip_id"]])]
+    by_id, suspects = {clip.clip_id: clip for clip in clips}, list(record.video_hashes)
     screened = succeeded(latest_outcomes(folder, "screen", record.current.get("screen", "")))
-    for clip_id in suspects:
-        if clip_id in screened and video_hash(paths[clip_id]) not in (None, record.video_hashes.get(clip_id)):
-            return [f"{paths[clip_id]} is not the video that was screened as {clip_id!r}"]
+    if screened and not by_id.keys() & screened:
+        return [f"the dataset has none of the clips that were screened, such as {min(screened)!r}"]
+    with suppress(AuditError, OSError):  # a lost or damaged plan is about to be written again
+        planned = folder.read_plan().select(["clip_id", "path", *SEGMENT_FIELDS]).to_pylist()
+        if returned := (by_id.keys() & screened) - {row["clip_id"] for row in planned}:
+            return [
+                f"the clip {min(returned)!r} was left out, so nothing shows that it is still the one that was screened"
+            ]
+        for row in planned:
+            if row["clip_id"] not in screened or (clip := by_id.get(row["clip_id"])) is None:
+                continue
+            for name in SEGMENT_FIELDS:
+                if changed := _changed(f"{name} of the clip {clip.clip_id!r}", row[name], getattr(clip, name)):
+                    return changed
+            suspects += [clip.clip_id] * (name_of(row["path"]) != name_of(clip.path))
+    for clip in (by_id[clip_id] for clip_id in suspects if clip_id in screened and clip_id in by_id):
+        if video_hash(clip.path) not in (None, record.video_hashes.get(clip.clip_id)):
+            return [f"{clip.path} is not the video that was screened as {clip.clip_id!r}"]
     return []
 
 

@@ -77,7 +77,7 @@ class Session:
         self._saved = time.monotonic()
 
     def save_plan(self, plan: list[Clip]) -> None:
-        self.plan = [self.inputs.regrouped(clip) for clip in plan]
+        self.plan = self.inputs.regrouped(plan)
         self.save_record()
         self.folder.write_plan(self.plan)
 
@@ -119,6 +119,7 @@ class Session:
     def complete(self, setup: Setup, items: list[Item], title: str = "") -> None:
         """Give every one of the items a row under this setup."""
         stage, outcomes = setup.stage, self.outcomes(setup)
+        self.record.items_planned[setup.settings_hash] = len(items)
         to_do, absent = self._still_to_do(items, outcomes)
         self.progress.begin(title or stage.title, len(items), len(items) - len(to_do) - len(absent), stage.unit)
         with Committer(self.folder, stage.name, self._claim.verify, self.progress) as committer:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.cues.cue import Cue, Proposer, Shots
-from wherewhen_audit.method.cues.patches import propose_box
+from wherewhen_audit.method.cues.patches import MOST_AREA, propose_box
 from wherewhen_audit.method.cues.suspicions import UserEdit, UserEdits, box_region, picture_overlay
 from wherewhen_audit.models.families.user_network import blaming_user_code
 from wherewhen_audit.models.process_state import seeded
@@ -42,6 +42,10 @@ def read_suspicions(config: RunConfig, sampling: Sampling) -> Suspicions:
             raise AuditError(f"{file} would cover the whole frame. Say where it goes with --suspect-box.")
         found.add("suspected_picture", partial(as_given, overlay), overlay.patch)
     elif config.suspect_box:
+        if region.float().mean() > MOST_AREA:
+            raise AuditError(
+                f"--suspect-box covers {region.float().mean():.0%} of the frame, action and all. Give a smaller one."
+            )
         found.add("suspected_box", partial(propose_box, region), region)
     if given := config.suspect_edits:
         edits = _edits_in(Path(given)) if isinstance(given, str) else given

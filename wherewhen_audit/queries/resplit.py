@@ -15,10 +15,18 @@ _CLIPS = "from stored_plan join (select clip_id, inferred_group from inferred_gr
 
 
 def resplit(run: StoredRun) -> pd.DataFrame:
-    """A manifest. The splits keep their sizes, as far as whole groups allow. Unlabelled clips are left out."""
+    """A manifest. The splits keep their sizes, as far as groups allow. Failed and unlabelled clips are left out."""
     clips = run.rows(_CLIPS)
-    if not clips:
-        raise AuditError(f"{run.folder.location} is not a finished scan. Run `wherewhen-audit scan` first.")
+    [coverage] = run.rows("from coverage")
+    if not clips or coverage["screened"] + coverage["failed"] < run.record.dataset.annotated_clips:
+        raise AuditError(f"{run.folder.location} is not a whole scan. Run `wherewhen-audit scan`, without --limit.")
+    if ranged := next(
+        (clip for clip in clips if clip["first_frame"] is not None and clip["stop_seconds"] is None), None
+    ):
+        raise AuditError(
+            f"The clip {ranged['clip_id']} is a range of frames, which a manifest cannot hold. Split your own list by "
+            "the view inferred_groups."
+        )
     clips = [clip for clip in clips if clip["labels"]] or clips
     sizes = Counter(clip["metadata"]["split"] for clip in clips if clip["metadata"]["split"])
     shares = {name: size / sizes.total() for name, size in sizes.items()} if len(sizes) > 1 else _DEFAULT_SHARES

@@ -1,5 +1,6 @@
 """A stored run, open for questions."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -53,6 +54,14 @@ class StoredRun:
     def require_audit(self, what: str) -> None:
         if self.record.is_scan:
             raise AuditError(f"{self.folder.location} is a scan, and {what} needs the audit of a model.")
+
+    def has_unfinished_cue_tests(self) -> bool:
+        """Whether a class has failed or is still to do, in any stage of them that the run has."""
+        for stage in self.record.current.keys() & {"cues", "given_cues", "mask_cues"}:
+            [done] = self.rows(f"select count(*) as classes from latest_{stage} where error is null")
+            if done["classes"] < self.record.items_planned.get(self.record.current[stage], math.inf):
+                return True
+        return False
 
     def refresh(self) -> None:
         try:

@@ -70,10 +70,8 @@ class ScanSummary:
                 f"--fail-on-leaks needs a whole scan, and this one lacks {lacking}. "
                 "Repeat the scan without --limit, and mend or unlist the clips that failed."
             )
-        if not self.held_out:
-            raise RunStoppedError(
-                "--fail-on-leaks needs a split called train, and another. This scan has no such pair."
-            )
+        if not self.held_out or any(not row["split"] for row in self.splits):
+            raise RunStoppedError("--fail-on-leaks needs a split for every clip: train, and at least one other.")
 
 
 def summarise_scan(run: StoredRun) -> ScanSummary:

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from wherewhen_audit.queries.class_lookup import ClassKey
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.schemas.verdicts import VERDICTS
 from wherewhen_audit.text import counted
@@ -59,10 +60,12 @@ def summarise(run: StoredRun) -> Summary:
     can_confirm = coverage["explained"] and "cues" not in run.record.current  # cue tests are the better test
     if can_confirm and any(row["confirmation"] == "untested" for row in flagged):
         commands.append(["confirm", location])
+    if proven := run.rows("from shortcuts where proven"):
+        commands += [["challenge", location, "--out", "challenge"]] * (run.record.dataset.name != TORCH_DATASET)
     for row in run.rows(_EXAMPLE, [[row["class_name"] for row in flagged]]):
         commands.append(["show", location, row["clip_id"], "--out", "clip.png"])
     accuracy = {row["head"]: row for row in run.rows("from head_accuracy")}
-    cues = run.rows("from shortcuts where proven"), run.rows("from cue_coverage")
+    cues = proven, run.rows("from cue_coverage")
     return Summary(
         coverage, run.rows("from failures"), *cues, classes, accuracy, leak_lines(run), [*commands, ["sql", location]]
     )

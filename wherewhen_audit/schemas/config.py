@@ -125,6 +125,9 @@ class RunConfig(BaseModel):
     suspect_edits: Annotated[
         Edits | None, Option("plan", "FILE.py", "Test its functions add(video) and remove(video).", "path")
     ] = None
+    cues_from: Annotated[
+        str | None, Option("plan", "RUN", "Also test that run's proven cues, for compare --shortcuts.", "path")
+    ] = None
     preset: Annotated[
         Literal["fast", "paper"], Option("plan", None, "How masks are optimised; paper takes 500 steps.", "word")
     ] = "fast"

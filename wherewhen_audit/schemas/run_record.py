@@ -47,6 +47,8 @@ class RunRecord(BaseModel):
     current: dict[str, str]  # the settings hash that views show, by stage
     video_hashes: dict[str, str] = {}  # of a sample of the plan, by clip id
     screened_sha256: str = ""  # of the clips that cue tests draw from, with their labels and groups
+    items_sha256: str = ""  # of the means of a torch Dataset's pixels
+    items_planned: dict[str, int] = {}  # by settings hash, for the stages that have begun
     masks_planned: int = 0
     evaluated: list[str] = []  # the explain settings that `evaluate` compares, by hash
     notes: list[str] = []  # remarks that a reader of the results needs, such as an audit of the training split
@@ -58,6 +60,11 @@ class RunRecord(BaseModel):
 
     def current_settings(self, stage: str) -> dict[str, Any]:
         return self.settings.get(self.current.get(stage, ""), {})
+
+    def has_cues_of(self, other: "RunRecord") -> bool:
+        """Whether both propose their cues from the same pixels, in the same way."""
+        ours, theirs = ((one.current.get("cues"), one.model.sampling, one.video_hashes) for one in (self, other))
+        return "cues" in self.current and ours == theirs and self.items_sha256 == other.items_sha256
 
     def set_screened(self, sha256: str) -> None:
         """Cue tests and surveys that drew from other clips, labels or groups are stale, and are no longer shown."""

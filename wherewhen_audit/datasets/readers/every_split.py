@@ -50,20 +50,23 @@ def _splits(name: str, root: str | None, annotations: str | None, split: str | N
         return list(manifest_splits(root, annotations)) or [None]
     if split is None and name == "folder" and root and files.is_folder(root):
         folders = [entry for entry, is_folder in files.list_folder(root).items() if is_folder]
-        return [entry for entry in folders if standard_split(entry) in _USUAL] or [None]
+        usual = [entry for entry in folders if standard_split(entry) in _USUAL]
+        # A class may be called train too, but then it holds videos.
+        if len(usual) > 1 or (usual and all(files.list_folder(files.join(root, usual[0])).values())):
+            return list(folders)
     return [split]
 
 
 def _read_parts(
     name: str, root: str | None, annotations: str | None, splits: list[str | None]
 ) -> tuple[dict[str | None, ClipSet], list[str]]:
-    """A published dataset's user may have downloaded only some of its splits."""
+    """A published dataset's user may have left out its training or test videos."""
     parts, errors = {}, {}
     for split in splits:
         try:
             parts[split] = read_dataset(name, root, annotations, split)
         except AuditError as error:
-            if name not in _NAMED + _NUMBERED:
+            if split == "val" or not (name in _NAMED + _NUMBERED or "holds no videos" in str(error)):
                 raise
             errors[split] = error
     if not parts:

@@ -18,6 +18,14 @@ class Shake(Cue):
     deviation: float
     is_in_the_class: bool
 
+    @property
+    def aspect(self) -> object:
+        return Shake, self.is_in_the_class
+
+    @property
+    def can_be_removed(self) -> bool:
+        return self.is_in_the_class
+
     def added_to(self, shot: Shot) -> Edit:
         return _along(shot, self.deviation * normal_noise((shot.video.shape[1], 2), shot.seed, shot.video))
 

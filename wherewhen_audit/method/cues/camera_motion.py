@@ -6,7 +6,7 @@ from torch import Tensor
 from wherewhen_audit.method.cues.pixels import cell_means, moved, smooth
 
 _FAINTEST_CHANGE = 4e-4  # resampling alone evens out noise by less
-_SLIGHT_STEP, _SMALL_STEP, _LEAP = 0.007, 0.04, 0.1  # of the frame
+_SLIGHT_STEP, _LEAP = 0.007, 0.1  # of the frame
 
 
 def camera_steps(grey: Tensor, pixel: float) -> Tensor:
@@ -18,10 +18,10 @@ def camera_steps(grey: Tensor, pixel: float) -> Tensor:
     steps = torch.stack([_peak(surface) for surface in surfaces])
 
     support, lengths = _support(grey, steps, pixel), steps.norm(dim=1) / min(grey.shape[1:])
-    is_sure = support > torch.where(lengths < _LEAP, 0.2, 0.3)
-    # A doubtful step counts if the camera is seen to move at other times, or if it is too small to be someone passing.
-    is_moving = (is_sure & (lengths > _SLIGHT_STEP)).float().mean() > 0.25
-    counts = is_sure | (is_moving & (support > -0.4)) | ((lengths < _SMALL_STEP) & (support > -0.1))
+    is_sure = support > 0.3
+    # A doubtful step counts if the camera is seen to move at other times.
+    is_moving = (is_sure & (lengths > _SLIGHT_STEP) & (lengths < _LEAP)).float().mean() > 0.25
+    counts = is_sure | (is_moving & (support > -0.4) & (lengths < _LEAP))
     # A leap by a camera that mostly stands is someone crossing a plain wall, or a cut.
     return steps * (counts & ((lengths < _LEAP) | ((lengths * counts).median() > 0.015)))[:, None]
 

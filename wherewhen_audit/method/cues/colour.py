@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from wherewhen_audit.method.cues.cue import Cue, Edit, Shots, by_group, separation
+from wherewhen_audit.method.cues.cue import Cue, Edit, Shots, by_chance, by_group, separation
 from wherewhen_audit.method.cues.shot import Shot
 
 # Brightness, and two axes of hue: red against blue, and green against magenta.
@@ -25,6 +25,10 @@ class Colour(Cue):
     marked: Tensor  # those of the clips that show it most, since only some may have it
     differs: Tensor  # (5,): 1 for the measures that tell the two sides apart
 
+    @property
+    def aspect(self) -> object:
+        return Colour, *self.differs.tolist()
+
     def is_in(self, shot: Shot) -> bool:
         """Whether the clip's colours are nearer to those of the clips that show it than to the other classes'."""
         now, weights = _measures(shot).cpu(), self.differs / (self.others.std(0) + _NOTICEABLE / 2)
@@ -36,6 +40,11 @@ class Colour(Cue):
 
     def removed_from(self, shot: Shot) -> Edit:
         return self._carried(shot, self.own, self.others)
+
+    def scrambled(self, shot: Shot, share: float) -> Tensor:
+        """The clip takes on the colours of another, from either side."""
+        now, goal = _measures(shot), shot.one_of(self.marked if by_chance(share) else self.others)
+        return _changed(shot.video, (goal.to(now) - now) * self.differs.to(now))
 
     def _carried(self, shot: Shot, start: Tensor, goal: Tensor) -> Edit:
         """The clip keeps its place among its kind, as the goal's spread allows. The control goes the other way."""

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -25,6 +25,7 @@ class Cue(ABC):
 
     kind: ClassVar[str]
     needs_layers: ClassVar[bool] = False  # a clip that it cannot edit then says nothing, instead of lacking the cue
+    can_be_recognised: ClassVar[bool] = True  # whether `is_in` can tell
     description: str  # a noun phrase
 
     @abstractmethod
@@ -34,8 +35,27 @@ class Cue(ABC):
     def removed_from(self, shot: Shot) -> Edit | None:
         """None if the clip does not have it."""
 
+    @property
+    def can_be_removed(self) -> bool:
+        return True
+
+    @property
+    def aspect(self) -> object:
+        """What it changes. To scramble one cue is to scramble all that share its aspect."""
+        return type(self)
+
     def is_in(self, shot: Shot) -> bool:
         return self.removed_from(shot) is not None
+
+    def scrambled(self, shot: Shot, share: float) -> Tensor:
+        """The clip with the cue, in that `share` of draws, and else without it, whether it had it or not."""
+        removed = self.removed_from(shot)
+        if by_chance(share):
+            return shot.video if removed or not (added := self.added_to(shot)) else added.edited
+        if not removed and by_chance(share) and (added := self.added_to(shot)):
+            # Removal leaves traces, which must not mark the class either.
+            removed = self.removed_from(replace(shot, video=added.edited.clamp(0, 1)))
+        return removed.edited if removed else shot.video
 
 
 # From some of a class's clips, and some of other classes'. None if they give no reason to try it.
@@ -67,3 +87,8 @@ def stands_out(own: Shots, others: Shots, measure: Callable[[Shot], Tensor], dir
 def typical(shots: Shots, measure: Callable[[Shot], Tensor], direction: float = 1) -> float:
     """Of the clips that show a cue, which may be only half of them."""
     return float(torch.stack([measure(shot) for shot in shots]).quantile(0.5 + math.copysign(0.2, direction)))
+
+
+def by_chance(probability: float = 0.5) -> bool:
+    """From torch's random state."""
+    return bool(torch.rand((), device="cpu") < probability)

@@ -6,7 +6,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from wherewhen_audit.method.cues.cue import Cue, Edit, Shots
+from wherewhen_audit.method.cues.cue import Cue, Edit, Shots, by_chance
 from wherewhen_audit.method.cues.pixels import (
     cut_out,
     elsewhere,
@@ -33,6 +33,10 @@ class Overlay(Cue):
     patch: Tensor  # (4, H, W)
     detail: Tensor  # (3, H, W): by which it is recognised, and 0 elsewhere
 
+    @property
+    def aspect(self) -> object:
+        return self
+
     def is_in(self, shot: Shot) -> bool:
         ours = fitted(self.detail, shot.video)
         theirs = shot.still_detail * (ours != 0)
@@ -55,6 +59,13 @@ class Overlay(Cue):
 
     def removed_from(self, shot: Shot) -> Edit | None:
         return erased(shot, fitted(self.patch, shot.video)[3] > 0.05) if self.is_in(shot) else None
+
+    def scrambled(self, shot: Shot, share: float) -> Tensor:
+        """Other clips are erased there too, so that the filling marks no class."""
+        if by_chance(share):
+            return self.added_to(shot).edited
+        is_erased = by_chance(1.5 * share) or self.is_in(shot)
+        return erased(shot, fitted(self.patch, shot.video)[3] > 0.05).edited if is_erased else shot.video
 
 
 def erased(shot: Shot, region: Tensor) -> Edit:

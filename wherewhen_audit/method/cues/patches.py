@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from wherewhen_audit.method.cues.cue import Cue, Edit, Shots
+from wherewhen_audit.method.cues.cue import Cue, Edit, Shots, by_chance
 from wherewhen_audit.method.cues.overlay import erased
 from wherewhen_audit.method.cues.pixels import cut_out, fitted, moved, pasted, place_in_words
 from wherewhen_audit.method.cues.shot import Shot
@@ -16,14 +16,19 @@ from wherewhen_audit.method.cues.transplants import can_be_parted
 
 _MOST_PATCHES = 8
 _LEAST_OFF_ACTOR = 0.3  # of a mask
-_MOST_AREA = 0.45
+MOST_AREA = 0.45
 
 
 @dataclass(frozen=True, eq=False)
 class Region(Cue):
     kind = "region"
+    can_be_recognised = False
     patches: Tensor  # (N, 4, H, W)
     decoys: Tensor  # (N, 3, H, W): other classes' frames
+
+    @property
+    def aspect(self) -> object:
+        return self
 
     def added_to(self, shot: Shot) -> Edit:
         patch, decoy = (fitted(shot.one_of(pictures), shot.video) for pictures in (self.patches, self.decoys))
@@ -33,6 +38,11 @@ class Region(Cue):
         usual_place = fitted(self.patches[:, 3:].mean(0), shot.video)[0] > 0.5
         return erased(shot, usual_place) if usual_place.any() else None
 
+    def scrambled(self, shot: Shot, share: float) -> Tensor:
+        """The place holds the class's patch, or else another class's."""
+        edit = self.added_to(shot)
+        return edit.edited if by_chance(share) else edit.control()
+
     def _pasted(self, shot: Shot, patch: Tensor) -> Tensor:
         return pasted(shot.video, patch[:, None])
 
@@ -41,6 +51,10 @@ class Object(Region):
     """It stays in its place in the receiver's scene as the camera moves. Only the noun labels can make it an object."""
 
     kind = "actor"
+
+    @property
+    def can_be_removed(self) -> bool:
+        return False
 
     def removed_from(self, shot: Shot) -> None:
         """Its place in a clip is known only from that clip's own mask, which would prove itself."""
@@ -76,7 +90,7 @@ def propose_box(box: Tensor, own: Shots, others: Shots) -> Region:
 
 
 def _is_local(patch: Tensor) -> bool:
-    return bool(0 < patch[3].mean() <= _MOST_AREA)
+    return bool(0 < patch[3].mean() <= MOST_AREA)
 
 
 def _with_decoys(patches: list[Tensor], others: Shots) -> tuple[Tensor, Tensor]:

@@ -48,6 +48,10 @@ class Sharpness(Cue):
     adding: float  # an amount, as `_sharpened` takes it
     removing: float
 
+    @property
+    def aspect(self) -> object:
+        return Sharpness, self.gap > 0
+
     def added_to(self, shot: Shot) -> Edit:
         return _edit(shot, _sharpened(shot.video, self.adding, shot.pixel))
 

@@ -112,16 +112,21 @@ class Shot:
 
     def steadied(self, path: Tensor) -> Tensor:
         """Without this much of the camera's path. What falls outside a frame is taken from the other frames."""
-        video, is_seen = moved(self.video, -path), moved(torch.ones_like(self.video[:1]), -path, mirrors_border=False)
-        usual = torch.where(is_seen > 0.99, video, torch.nan).nanmedian(1, keepdim=True).values
-        return torch.where((is_seen > 0.99) | usual.isnan(), video, usual)
+        video, is_seen = (
+            moved(self.video, -path),
+            moved(torch.ones_like(self.video[:1]), -path, mirrors_border=False) > 0.99,
+        )
+        sightings = is_seen.sum(1, keepdim=True)
+        return torch.where(
+            is_seen | (sightings == 0), video, (video * is_seen).sum(1, keepdim=True) / sightings.clamp(min=1)
+        )
 
     @cached_property
     def layers(self) -> Layers | None:
         """None where actor and scene cannot be parted: nothing moves, or too much does."""
         if self.camera_path.abs().max() > _MOST_CAMERA_TRAVEL * self.side:
             return None
-        video = self.steadied(self.camera_path) if self.camera_path.any() else self.video
+        video = self.steadied(self.camera_path) if self.camera_path.abs().max() > self.pixel / 4 else self.video
         background = video.median(1, keepdim=True).values
         edges = (background - smooth(background, self.pixel)).abs().amax(0)
         least_change = float((0.3 * background.std()).clamp(0.03, 0.08))
@@ -133,16 +138,16 @@ class Shot:
             return smooth(change.abs().amax(0) - edges, 1.2 * self.pixel) > least_change
 
         moving = differs(background)
-        swept = moving.any(0)
-        if swept.float().mean() < 0.004:
+        swept = smooth(moving.any(0).float(), 2 * self.pixel) > 0.7  # without specks, and streaks along edges
+        if swept.float().mean() < 0.002:
             return None
         margin = max(2, round(0.03 * self.side))
         if _passes_through(moving):  # so the median is free of it
             actor = grown(moving, margin)
         else:  # the parts of an actor that keep still lie between those that move
-            box = grown(_box(swept), margin)
-            background, actor = filled_in(background, box), box.expand_as(moving)
-            moving = differs(background) & box
+            body = grown(_hull(swept), round(1.5 * margin))
+            background, actor = filled_in(background, body), body | grown(moving, margin // 2)
+            moving = differs(background) & actor
         if actor.float().mean() > _MOST_ACTOR_AREA:
             return None
         return Layers(video, smooth(actor.float(), self.pixel), smooth(moving.float(), self.pixel / 2), background)
@@ -159,10 +164,10 @@ def _passes_through(moving: Tensor) -> bool:
     return len(shown) <= len(moving) / 4 or bool(centres.max() - centres.min() > 2.5 * widths.median())
 
 
-def _box(region: Tensor) -> Tensor:
-    """Around all but its stray pixels."""
-    spans = []
-    for counts in (region.sum(1), region.sum(0)):
-        share = counts.cumsum(0) / counts.sum()
-        spans.append((share > 0.005) & (share - counts / counts.sum() < 0.995))
-    return spans[0][:, None] & spans[1]
+def _hull(region: Tensor) -> Tensor:
+    """A polygon of 16 sides around all but its stray pixels."""
+    angles = torch.arange(8, device=region.device)[:, None, None] * torch.pi / 8
+    down, across = (torch.arange(length, device=region.device) for length in region.shape)
+    distances = down[:, None] * angles.sin() + across * angles.cos()
+    low, high = distances[:, region].quantile(angles.new_tensor([0.005, 0.995]), 1)[..., None, None]
+    return ((distances >= low) & (distances <= high)).all(0)

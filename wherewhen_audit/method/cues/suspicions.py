@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.cues.cue import Cue, Edit
 from wherewhen_audit.method.cues.overlay import Overlay
 from wherewhen_audit.method.cues.pixels import cut_out, fitted, smooth, with_wash_like
 from wherewhen_audit.method.cues.shot import Shot
 from wherewhen_audit.models.process_state import seeded
+from wherewhen_audit.text import describe
 
 Box = tuple[float, ...]  # left, top, right and bottom, as shares of the frame
 UserEdit = Callable[[Tensor], Tensor]  # of a clip (3, T, H, W) in [0, 1]
@@ -48,6 +50,9 @@ class UserEdits(Cue):
 
 
 def _edit(shot: Shot, change: UserEdit) -> Edit:
-    with seeded(shot.seed):
-        edited = change(shot.video.clone()).to(shot.video)
+    try:
+        with seeded(shot.seed):
+            edited = change(shot.video.clone()).to(shot.video)
+    except Exception as error:
+        raise AuditError(f"Your suspected edit failed on the clip {shot.clip_id}: {describe(error)}") from error
     return Edit(edited, lambda: with_wash_like(shot.video, edited))

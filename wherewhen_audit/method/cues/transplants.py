@@ -3,23 +3,30 @@
 The control makes the same transplant from a clip of the receiver's own side, so that the seams count for nothing.
 """
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from wherewhen_audit.method.cues.cue import Cue, Edit, Shots
+from wherewhen_audit.method.cues.cue import Cue, Edit, Shots, by_chance
 from wherewhen_audit.method.cues.pixels import cut_out, fitted, moved, pasted
 from wherewhen_audit.method.cues.shot import Layers, Shot
 
 _MOST_GIVERS = 8
+_TRANSPLANTED_SHARE = 0.9
 
 
 def can_be_parted(own: Shots, others: Shots) -> bool:
-    ours, theirs = (sum(shot.layers is not None for shot in shots) for shots in (own, others))
-    return ours >= max(2, 0.4 * len(own)) and theirs >= max(2, 0.3 * len(others))
+    def has_enough(shots: Shots, share: float) -> bool:
+        least = max(3, math.ceil(share * len(shots)))
+        return len(list(islice((shot for shot in shots if shot.layers), least))) == least  # layers are slow to make
+
+    return has_enough(own, 0.3) and has_enough(others, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +39,7 @@ class _Transplant(Cue):
     def taken(cls, description: str, own: Shots, others: Shots) -> Self | None:
         if not can_be_parted(own, others):
             return None
-        sides = ([shot.layers for shot in shots if shot.layers][:_MOST_GIVERS] for shots in (own, others))
+        sides = (islice((shot.layers for shot in shots if shot.layers), _MOST_GIVERS) for shots in (own, others))
         return cls(description, *(torch.stack([cls._part(layers) for layers in side]) for side in sides))
 
     def added_to(self, shot: Shot) -> Edit | None:
@@ -40,6 +47,13 @@ class _Transplant(Cue):
 
     def removed_from(self, shot: Shot) -> Edit | None:
         return self._edit(shot, self.others, self.own)
+
+    def scrambled(self, shot: Shot, share: float) -> Tensor:
+        """A few clips stay whole, so that the model still sees some without seams."""
+        edit = by_chance(_TRANSPLANTED_SHARE) and self._edit(
+            shot, self.own if by_chance(share) else self.others, self.own
+        )
+        return edit.edited if edit else shot.video
 
     def _edit(self, shot: Shot, givers: Tensor, control_givers: Tensor) -> Edit | None:
         if (receiver := shot.layers) is None:
@@ -61,6 +75,15 @@ class _Transplant(Cue):
 class Scene(_Transplant):
     kind = "scene"
 
+    def is_in(self, shot: Shot) -> bool:
+        """Whether the most similar background is one of the class's."""
+        still = functional.adaptive_avg_pool2d(shot.still.cpu(), 12)
+        ours, theirs = (
+            (functional.adaptive_avg_pool2d(side, 12) - still).abs().mean((1, 2, 3)).min()
+            for side in (self.own, self.others)
+        )
+        return bool(ours < theirs)
+
     @staticmethod
     def _part(giver: Layers) -> Tensor:
         return giver.background[:, 0]
@@ -73,6 +96,7 @@ class Actor(_Transplant):
     """One frame of the giver's actor follows the receiver's path, so that none of the giver's motion comes along."""
 
     kind = "actor"
+    can_be_recognised = False
 
     @staticmethod
     def _part(giver: Layers) -> Tensor:

@@ -52,12 +52,16 @@ class TriedCue:
 class ClassTrial:
     def __init__(self, own: Shots, others: Shots, lead: Lead) -> None:
         self._own, self._others, self._lead = list(own), list(others), lead
+        self._givers = list(own)  # as they propose later cues: without any overlay
         self._intact_leads: dict[Shot, float] = {}
 
     def tried(self, propose: Proposer, *, stops_early: bool = True) -> TriedCue | None:
-        if not (cues := Folds(self._own, self._others).proposed(propose)):
+        if not (cues := Folds(self._givers, self._others).proposed(propose)):
             return None
-        description = Counter(cue.description for cue in cues.values()).most_common(1)[0][0]
+        cues |= {shot: cues[giver] for shot, giver in zip(self._own, self._givers, strict=True) if giver in cues}
+        description = Counter(
+            cues[shot].description for shot in (*self._own, *self._others) if shot in cues
+        ).most_common(1)[0][0]
         cue = next(cue for cue in cues.values() if cue.description == description)
         trials: list[Trial] = []
         for is_added, shots, first in ((True, self._others, FIRST_OTHER_CLIPS), (False, self._own, FIRST_OWN_CLIPS)):
@@ -93,7 +97,7 @@ class ClassTrial:
     def _take_off(self, cues: dict[Shot, Cue]) -> None:
         for place, shot in enumerate(self._own):
             if (cue := cues.get(shot)) and (made := cue.removed_from(shot)):
-                self._own[place] = replace(shot, video=made.edited.clamp(0, 1))
+                self._givers[place] = replace(shot, video=made.edited.clamp(0, 1))
 
 
 def lead_of(logits: Tensor, class_index: int, *, is_multi_label: bool) -> float:

@@ -18,7 +18,7 @@ from wherewhen_audit.method.scanning.looks import MOTION_SHAPE, SCENE, Looks
 NEIGHBOURS = 32
 LEAST_EXCESS = 0.38  # of the way from the strangers' similarity to 1
 _LEAST_BAR = 0.2
-_COPY_MOTION, _COPY_SIMILARITY, _SAME_SIMILARITY = 0.93, 0.6, 0.999
+_COPY_MOTION, _COPY_SIMILARITY, _SAME_SIMILARITY = 0.93, 0.4, 0.999
 _SEARCH_DIMENSIONS = 96
 _BLOCK_ROWS, _BUCKET = 512, 64
 
@@ -49,8 +49,8 @@ def features_of(looks: Looks) -> Tensor:
 def nearest(features: Tensor) -> tuple[Tensor, Tensor]:
     """Each clip's similarities and neighbours (N, k), nearest first. They are sought in fewer dimensions, by blocks."""
     count, wanted = len(features), min(NEIGHBOURS, len(features) - 1)
-    sample = features[:: max(1, count // 8192)].float()
-    axes = torch.linalg.eigh(sample.T @ sample).eigenvectors[:, -_SEARCH_DIMENSIONS:]
+    sample = features[:: max(1, count // 4096)].double()
+    axes = torch.linalg.svd(sample, full_matrices=False).Vh[:_SEARCH_DIMENSIONS].T.float()
     points = torch.cat([functional.normalize(block.float() @ axes) for block in features.split(4096)])
     padded = functional.pad(points, (0, 0, 0, -count % _BUCKET))
     scores = torch.empty(_BLOCK_ROWS, len(padded))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.pipeline.steps.cue_rows import cue_columns, cue_table
 from wherewhen_audit.pipeline.steps.cue_sample import OTHER_CLIPS, OWN_CLIPS, class_samples
+from wherewhen_audit.pipeline.steps.rows import non_finite
 from wherewhen_audit.pipeline.steps.stage import Batch, Item, Settings, Setup, Stage
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from wherewhen_audit.method.cues.shot import Shot
     from wherewhen_audit.models.speedups.tuning import TunedModel
     from wherewhen_audit.pipeline.session import Session
+
+_MOST_NON_FINITE_SHARE = 0.1  # of a cue's trials, which are left out
 
 
 class Cues(Stage):
@@ -82,6 +85,12 @@ class Cues(Stage):
         with torch.no_grad():
             trial, proposers = ClassTrial(shots[:own_count], shots[own_count:], lead), self.proposers(about)
             tried = {n: one for n in proposers if (one := trial.tried(proposers[n], stops_early=self.stops_early))}
+            leads = [
+                torch.tensor([t.intact_lead + t.edited_lead + (t.control_lead or 0) for t in one.trials])
+                for one in tried.values()
+            ]
+            if any((~one.isfinite()).float().mean() > _MOST_NON_FINITE_SHARE for one in leads):
+                return [non_finite("output on edited clips")]
             return [{"head": head, "class_index": class_index} | cue_columns(self.name, tried)]
 
 

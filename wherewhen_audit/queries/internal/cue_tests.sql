@@ -3,22 +3,10 @@
 --
 -- Answers and directions are the same at any scale of the logits. Benjamini and Hochberg's correction runs over both
 -- directions of all cues and classes.
-with signed as (
-    select cue_id, is_added, source_group, if(is_added, 1, -1) as way, (intact_lead > 0)::integer as called,
-        way * ((edited_lead > 0)::integer - called) as gain,
-        way * ((control_lead > 0)::integer - called) as control_gain,
-        -- Which way the lead moved, and twice that if the answer changed. A few huge moves cannot sway these.
-        way * sign(edited_lead::double - intact_lead) + gain as over_intact,
-        way * sign(edited_lead::double - control_lead) + gain - control_gain as over_control
-    from cue_trials
-),
-netted as (
-    select *, gain - if(avg(control_gain) over (partition by cue_id, is_added) > 0, control_gain, 0) as net from signed
-),
-per_group as (
+with per_group as (
     select cue_id, is_added, count(*) as clips, sum(net) as net, sum(called) as called,
         avg(over_intact) as over_intact, avg(over_control) as over_control
-    from netted group by cue_id, is_added, source_group
+    from cue_gains group by cue_id, is_added, source_group
 ),
 without_group as (
     select *, (sum(net) over test - net) / nullif(sum(clips) over test - clips, 0) as effect_without
@@ -45,5 +33,5 @@ select cue_id, is_added, edited_clips, called_intact, effect, q_value, t_over_in
     clamp(effect - t_95(source_groups - 1) * standard_error, -1, 1) as low,
     clamp(effect + t_95(source_groups - 1) * standard_error, -1, 1) as high,
     -- An ignored cue may still move every logit a little, so the answers must change too, and by more than chance.
-    coalesce(q_value <= false_discovery_rate and effect >= greatest(min_cue_effect, 1.5 * standard_error), false) as passed
+    coalesce(q_value <= false_discovery_rate and effect >= min_cue_effect and low > 0, false) as passed
 from adjusted

@@ -49,7 +49,7 @@ def find_clips(run: StoredRun, clip_ids: list[str], root: str | None = None) -> 
     kept = {row["clip_id"]: row["jpeg_frames"] for row in run.rows(query, [clip_ids])}
     return {
         clip_id: StoredClip(
-            _relocated(run.clip(clip_id), record.dataset.root, root),
+            relocated(run.clip(clip_id), record.dataset.root, root),
             record.model.sampling,
             times[clip_id],
             blur_sigma_share,
@@ -59,7 +59,7 @@ def find_clips(run: StoredRun, clip_ids: list[str], root: str | None = None) -> 
     }
 
 
-def _relocated(clip: Clip, old_root: str, new_root: str | None) -> Clip:
+def relocated(clip: Clip, old_root: str, new_root: str | None) -> Clip:
     prefix = old_root.rstrip("/") + "/"
     if new_root is None or not clip.path.startswith(prefix):
         return clip

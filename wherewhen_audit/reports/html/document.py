@@ -23,12 +23,13 @@ class Report:
     pending_clips: int
     missing_pictures: dict[str, str]  # the reason, by clip id
     proven: list[str]
-    untested_classes: list[str] | None  # whose cues were not tested; None if no class's were
+    untested_classes: list[str] | None  # whose cues were not tested; None if the tests are absent or unfinished
 
     def require_every_class_tested(self) -> None:
         if self.pending_clips or self.untested_classes is None:
             raise RunStoppedError(
-                "--fail-on-proven needs a finished run with cue tests. Repeat the run's command, without --skip-cues."
+                "--fail-on-proven needs finished cue tests, and 8 clips of each class from 4 source groups. Repeat the "
+                "run's command, without --skip-cues, and with --retry-failed if any have failed."
             )
         if self.untested_classes:
             raise RunStoppedError(
@@ -92,7 +93,7 @@ def build_report(
         coverage["pending"],
         missing,
         [f"{row['class_name']}, {row['description']}" for row in proven],
-        untested if any(row["tested"] for row in cue_coverage) else None,
+        untested if any(row["tested"] for row in cue_coverage) and not run.has_unfinished_cue_tests() else None,
     )
 
 

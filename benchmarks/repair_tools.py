@@ -1,0 +1,90 @@
+"""What the augmentation costs, and whether a challenge set gives the stored scores. `python -m benchmarks.repair_tools`
+
+Run `real_cues` first, with the same work folder.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+import wherewhen_audit as wa
+from benchmarks.helpers.cued_models import is_whole_network
+from benchmarks.helpers.cued_worlds import FRAMES, SIDE_PIXELS, draw_world
+from benchmarks.helpers.frozen_features import FrozenFeatures
+from benchmarks.helpers.real_clips import REAL
+from wherewhen_audit import api
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.decode import decode_clip
+from wherewhen_audit.method.cues.augmentation import Augmentation
+from wherewhen_audit.models.videos import as_video
+from wherewhen_audit.reports.stored_cues import stored_cues
+from wherewhen_audit.schemas.model_card import Sampling
+
+
+def seconds_of(work: Callable[[], object], repeats: int) -> float:
+    work()
+    started = time.process_time()
+    for _ in range(repeats):
+        work()
+    return (time.process_time() - started) / repeats
+
+
+def measure_cost(runs: dict[int, Path]) -> None:
+    model, paths = wa.load_model(REAL / "tsm_resnet18.pth", 8, 128, 112), pd.read_csv(REAL / "clips.csv").path[::31]
+    video = torch.stack(
+        [as_video(decode_clip(Clip(p, f"{REAL}/clips/{p}", p), model.card.sampling).frames) for p in paths]
+    )
+    optimiser = torch.optim.SGD(model.train().requires_grad_().parameters(), 1e-4, 0.9)
+
+    def step() -> None:
+        optimiser.zero_grad()
+        model(video)["action"].logsumexp(1).mean().backward()
+        optimiser.step()
+
+    step_seconds = seconds_of(step, 3)
+    by_run = [{one.cue_id: one.cue for one in stored_cues(wa.open_run(folder))[0]} for folder in runs.values()]
+    by_type = {type(cue).__name__: {"cue": cue} for cues in by_run for cue in cues.values()}
+    for name, cues in (by_type | {"The run with most cues": max(by_run, key=len)}).items():
+        share = seconds_of(lambda cues=cues: Augmentation(cues)(video), 10) / step_seconds
+        print(f"{name} ({len(cues)}): {share:.1%} of a step of {step_seconds:.1f} s on {len(video)} clips")
+
+
+def challenge_scores(seed: int, run_folder: Path, out: Path) -> pd.DataFrame:
+    """For each cue and edit, how often the class is the answer: in the files, and as stored, on the same clips."""
+    world, run = draw_world(seed, run_folder.parent / "footage.npy"), wa.open_run(run_folder)
+    test, model = world.rows[~world.rows.is_training], FrozenFeatures(len(world.classes)).eval()
+    model.load_state_dict(torch.load(run_folder.with_name(f"model-{seed}.pt")))
+    files = run.challenge(out, list(zip(world.clips(test), test.label, test.group, strict=True)))
+    stored = run.sql("select cue_id, clip_id as source_clip_id, edited_lead > 0 as stored from cue_trials")
+    files, sampling = files.merge(stored), Sampling(FRAMES, SIDE_PIXELS, SIDE_PIXELS)
+    with torch.no_grad():
+        videos = (as_video(decode_clip(Clip(path, str(out / path), ""), sampling).frames) for path in files.path)
+        files["read_back"] = [world.classes[int(model(video[None]).argmax())] for video in videos] == files.cue_class
+    return files.assign(seed=seed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--work", type=Path, default=Path("runs/real_cues"))
+    runs = {int(path.name.removeprefix("run-")): path for path in sorted(parser.parse_args().work.glob("run-*"))}
+    runs = {seed: path for seed, path in runs.items() if wa.open_run(path).rows("from shortcuts where proven")}
+    api.own_the_process()
+    measure_cost(runs)
+    with tempfile.TemporaryDirectory() as out:
+        seeds = [seed for seed in runs if not is_whole_network(seed)][:6]
+        rows = pd.concat(challenge_scores(seed, runs[seed], Path(out, str(seed))) for seed in seeds)
+    print(rows.groupby("edit")[["stored", "read_back"]].agg(["mean", "size"]).round(3))
+    by_cue = rows.groupby(["seed", "cue_id", "edit"])[["stored", "read_back"]].mean()
+    gaps = (by_cue.stored - by_cue.read_back).abs()
+    print(
+        f"{(gaps <= 0.03).sum()} of {len(gaps)} cues and edits are within 3 points; the largest gap is {gaps.max():.0%}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,253 @@
+"""The augmentation, weights, the challenge set and `compare --shortcuts`, from a run that has proven a logo."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch import nn
+from typer.testing import CliRunner
+
+import wherewhen_audit as wa
+from testbed import drawn_cues
+from tests.python.cued_clips import CUES, NAMES, Reader, dataset, footage, with_logo
+from tests.test_readme import examples
+from wherewhen_audit import api
+from wherewhen_audit.cli.main import app
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.decode import decode_clip
+from wherewhen_audit.datasets.video.encode import lossless_mp4
+from wherewhen_audit.method.cues import patches, registry
+from wherewhen_audit.method.cues.augmentation import Augmentation
+from wherewhen_audit.method.cues.shot import Shot
+from wherewhen_audit.method.cues.suspicions import box_region
+from wherewhen_audit.models.videos import as_video
+from wherewhen_audit.pipeline import python_call
+from wherewhen_audit.schemas.model_card import Sampling
+
+CLIPS = dataset(with_logo)
+read_logo = CUES["overlay"][1]
+DRAWN = {
+    name: CUES[kind][0]
+    for name, kind in {
+        "overlay": "overlay",
+        "colour": "colour",
+        "sharpness": "quality",
+        "shake": "camera",
+        "repeats": "timing",
+    }.items()
+}
+DRAWN |= {name: getattr(drawn_cues, name)(np.random.default_rng(1), 48).draw for name in ("noise", "pan", "cut")}
+
+
+def audited(read, out, clips=CLIPS, **options):
+    options = {"class_names": NAMES, "output": "logits", "masks_per_class": 0, "out": out} | options
+    return api.run(*python_call.read_call(Reader(read, CLIPS), clips, options))
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    return audited(read_logo, tmp_path_factory.mktemp("first"))
+
+
+def command(*words, exit_code=0):
+    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result.output
+
+
+def proposed(name):
+    clips = dataset(DRAWN.get(name, with_logo), 16)
+    own, others = (
+        [Shot(str(n), group, video) for n, (video, label, group) in enumerate(clips) if label == side]
+        for side in (1, 0)
+    )
+    if name == "region":
+        return patches.propose_box(box_region((0.7, 0, 1, 0.3), (48, 48)), own, others)
+    return registry.FROM_PIXELS[name](own, others)
+
+
+@pytest.mark.parametrize("name", [*registry.FROM_PIXELS, "region"])
+def test_every_cue_is_saved_and_edits_any_clip_on_its_own_device(name, tmp_path):
+    Augmentation({name: proposed(name)}).save(tmp_path / "cues")
+    augment = wa.load_augmentation(tmp_path / "cues")
+    batch = torch.stack([video for video, *_ in dataset(DRAWN.get(name, with_logo), 12)])
+    torch.manual_seed(0)
+    augment(batch)  # fills the caches of filters
+    with torch.device("meta"):  # any tensor that is made without naming a device now lands on another
+        assert not torch.equal(augment(batch), batch)
+    for shape in [(3, 1, 9, 12), (2, 3, 2, 17, 8), (4, 3, 11, 70, 100), (0, 3, 4, 8, 8)]:
+        edited = augment(torch.rand(shape).half())
+        assert (edited.shape, edited.dtype, bool(((edited >= 0) & (edited <= 1)).all())) == (shape, torch.half, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("overlay", "overlay"), ("colour", "colour"), ("repeats", "timing"), ("shake", "camera")]
+)
+def test_an_augmented_cue_says_nothing_about_the_label(name, kind):
+    clips = dataset(DRAWN[name], 120)
+    video, labels = torch.stack([one for one, *_ in clips]), torch.tensor([label for _, label, _ in clips])
+    reader = Reader(CUES[kind][1], clips)
+    torch.manual_seed(0)
+    before, after = (
+        ((reader(one) > 0) == labels).float().mean() for one in (video, Augmentation({name: proposed(name)})(video))
+    )
+    assert (before > 0.95, abs(after - 0.5) < 0.15) == (True, True)
+
+
+def test_it_follows_torchs_random_state_in_loader_workers_too(first):
+    augment, video = first.augmentation(), torch.stack([one for one, *_ in CLIPS])
+    draws = []
+    for seed in (0, 0, 1):
+        torch.manual_seed(seed)
+        loader = torch.utils.data.DataLoader([video], None, num_workers=1, collate_fn=augment)
+        draws.append(next(iter(loader)))
+    assert (torch.equal(*draws[:2]), torch.equal(*draws[1:])) == (True, False)
+
+
+def test_it_says_what_is_wrong(first, tmp_path):
+    assert list(first.augmentation("overlay").cues) == [f"action:{NAMES[1]}:overlay"]
+    with pytest.raises(wa.AuditError, match="'colour' is no cue_id"):
+        first.augmentation(["colour"])
+    for video in (torch.rand(2, 8, 3, 9, 9), torch.randn(3, 8, 9, 9), torch.zeros(3, 8, 9, 9, dtype=torch.uint8)):
+        with pytest.raises(wa.AuditError, match="before any normalisation"):
+            first.augmentation()(video)
+    with pytest.warns(UserWarning, match="no proven shortcut. The augmentation changes nothing"):
+        assert wa.open_run(first.folder.location, excuse=NAMES).augmentation()(CLIPS[1][0]) is CLIPS[1][0]
+    torch.save({}, tmp_path / "pickled")
+    with pytest.raises(wa.AuditError, match="not a saved augmentation"):
+        wa.load_augmentation(tmp_path / "pickled")
+
+
+def test_weights_give_each_class_the_same_share_of_the_cue(first):
+    has_logo = [n % 8 in (0, 1, 3, 5) for n in range(32)]
+    training = [(as_video(with_logo(footage(n), None) if has_logo[n] else footage(n)), n % 2) for n in range(32)]
+    table = first.sample_weights(training)
+    assert table.iloc[:, 3].tolist() == has_logo
+    assert table.groupby(["label", table.columns[3]]).weight.sum().tolist() == pytest.approx([8] * 4)
+    with pytest.warns(UserWarning, match="100% of the clips of <b>cued have .* weights cannot help"):
+        first.sample_weights(CLIPS)
+
+
+def test_the_challenge_set_gives_the_stored_scores_and_spares_other_files(first, tmp_path):
+    manifest = first.challenge(tmp_path, CLIPS)
+    videos = (decode_clip(Clip("", str(tmp_path / path), ""), Sampling(8, 48, 48)).frames for path in manifest.path)
+    is_right = (Reader(read_logo, CLIPS)(as_video(np.stack(list(videos)))) > 0).numpy() == (manifest.label == NAMES[1])
+    assert is_right.groupby(manifest.edit).agg(["mean", "size"]).T.to_dict("list") == {
+        "added": [0, 12],
+        "intact": [1, 24],
+        "removed": [0, 12],
+    }
+
+    for path in manifest.path[manifest.source_clip_id == "3"]:
+        (tmp_path / path).unlink()
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("videos/*")}
+    pd.testing.assert_frame_equal(first.challenge(tmp_path, CLIPS), manifest)
+    assert written.items() < {path: path.stat().st_mtime_ns for path in tmp_path.glob("videos/*")}.items()
+
+    (tmp_path / "manifest.csv").write_text("mine")
+    for out, data, words in [
+        (tmp_path, CLIPS, "was changed"),
+        (tmp_path / "videos", CLIPS, "holds something"),
+        (tmp_path / "new", CLIPS[::-1], "other frames"),
+        (tmp_path, None, "data=dataset"),
+    ]:
+        with pytest.raises(wa.AuditError, match=words):
+            first.challenge(out, data)
+    assert (tmp_path / "manifest.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "sampling",
+    [
+        Sampling(8, 40, 33),
+        Sampling(8, 31, 31, "timesformer_segments", antialias=False),
+        Sampling(5, 36, 32, "dense_from_start", 32),
+        Sampling(16, 36, 32, "dense_centred", 3),
+        Sampling(4, 30, 27, fit="squash", resize_width=50, input_width=44),
+        Sampling(4, 30, 30, fit="pad", resize_width=50, input_width=50),
+    ],
+)
+def test_the_runs_sampling_reads_a_challenge_video_back_exactly(sampling, tmp_path):
+    frames = np.random.default_rng(0).integers(0, 256, (sampling.num_frames, *sampling.frame_size, 3), np.uint8)
+    (tmp_path / "clip.mp4").write_bytes(lossless_mp4(frames, sampling))
+    np.testing.assert_array_equal(decode_clip(Clip("", str(tmp_path / "clip.mp4"), ""), sampling).frames, frames)
+
+
+def test_compare_says_what_became_of_a_cue_and_gates(first, tmp_path):
+    def ignoring(video):
+        return video[..., 20:, :].mean((1, 2, 3, 4))
+
+    before, after = first.folder.location, audited(ignoring, tmp_path / "after").folder.location
+    [row] = wa.compare(before, after, shortcuts=True).query("kind == 'overlay'").itertuples()
+    assert (row.change, round(row.effect_change, 9), row.effect_change_high < 0, row.accuracy_a) == (
+        "gone",
+        -1,
+        True,
+        1,
+    )
+    assert wa.compare(before, before, shortcuts=True).change.tolist() == ["unchanged"]
+    assert "1 new" in command("compare", after, before, "--fail-on-worse", "--out", tmp_path / "page.html", exit_code=1)
+    page = (tmp_path / "page.html").read_text()
+    assert ("&lt;b&gt;cued" in page, "<b>cued" in page, "data:image/jpeg" in page) == (True, False, True)
+
+
+@pytest.mark.slow
+def test_cues_from_tests_a_cue_that_the_second_runs_clips_lack(first, tmp_path):
+    clean = dataset(lambda frames, _: frames)
+    second = audited(read_logo, tmp_path, clean, skip_cues=True)
+    assert "--cues-from" in command("compare", first.folder.location, tmp_path, "--fail-on-worse", exit_code=3)
+    second = audited(read_logo, tmp_path, clean, skip_cues=True, cues_from=first.folder.location)
+    [row] = wa.compare(first, second, shortcuts=True).itertuples()
+    assert (row.proven_b, row.others_captured_b) == (True, 1)
+
+
+@pytest.mark.slow
+def test_a_cue_that_is_given_and_found_again_is_not_new(first, tmp_path):
+    second = audited(read_logo, tmp_path, limit=22, cues_from=first.folder.location)
+    assert wa.compare(first, second, shortcuts=True).change.tolist() == ["unchanged"]
+
+
+@pytest.mark.slow
+def test_the_commands_work_from_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for split in ("train", "test"):
+        for number, (video, label, _) in enumerate(CLIPS):
+            frames = (255 * video).round().byte().permute(1, 2, 3, 0).numpy()
+            Path("clips", split, "ab"[label]).mkdir(parents=True, exist_ok=True)
+            Path("clips", split, "ab"[label], f"{number}.mp4").write_bytes(lossless_mp4(frames, Sampling(8, 48, 48)))
+    audited(read_logo, "run", "clips", split="test", class_names=["a", "b"], frames=8, resize=48, size=48)
+    assert "weights cannot help" in command("weights", "run", "--out", "weights.csv")
+    assert pd.read_csv("weights.csv").groupby("label")["action:b:overlay"].mean().tolist() == [0, 1]
+    Path("clips").rename("moved")
+    assert "--root" in command("challenge", "run", "--out", "challenge", exit_code=2)
+    assert "24 intact" in command("challenge", "run", "--out", "challenge", "--root", "moved/test")
+
+
+@pytest.mark.slow
+def test_the_page_on_repair_removes_a_shortcut(tmp_path, monkeypatch):
+    """The second class has a logo, and its patch moves the other way."""
+
+    class LogoAndDirection(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.head = nn.Linear(2, 2, bias=False)
+            self.head.weight.data = torch.tensor([[0, 0], [3.0, 0.1]])
+
+        def forward(self, video):
+            left = video[..., 16:, :20].mean((1, 3, 4))
+            return self.head(torch.stack([read_logo(video) / 32 - 1, 40 * (left[:, 0] - left[:, -1])], 1))
+
+    monkeypatch.chdir(tmp_path)
+    clips = dataset(lambda frames, rng: with_logo(frames[::-1].copy(), rng), 64)
+    names = {"test_set": clips[:24], "training_set": [item[:2] for item in clips[24:]], "class_names": NAMES}
+    names |= {"model": LogoAndDirection(), "epochs": 10, "learning_rate": 0.05}
+    torch.manual_seed(0)
+    exec(*examples("docs/repair.md", "python"), names)
+    assert names["changes"][["kind", "change", "accuracy_b"]].to_numpy().tolist() == [["overlay", "gone", 1]]
+    script = "import sys, wherewhen_audit as wa; wa.load_augmentation('cues.safetensors'); "
+    script += "print({'ray', 'duckdb', 'av'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -1,0 +1,33 @@
+"""The demo's repair: its model trains on with the augmentation, and the same cues are tested again."""
+
+import safetensors.torch
+
+from wherewhen_audit import api
+from wherewhen_audit.demo.dataset import INPUTS_FOLDER
+from wherewhen_audit.demo.network import demo_model
+from wherewhen_audit.demo.render import render
+from wherewhen_audit.demo.scenes import draw_scenes
+from wherewhen_audit.demo.training import train
+from wherewhen_audit.demo.world import DEMO_WORLD
+from wherewhen_audit.models.process_state import seeded
+from wherewhen_audit.pipeline.inputs import Live
+from wherewhen_audit.pipeline.run import Run
+from wherewhen_audit.schemas.config import RunConfig
+
+_CLIPS_PER_VERB, _STEPS = 60, 200
+_WEIGHTS = f"{INPUTS_FOLDER}/repaired.safetensors"
+
+
+def repaired_run(run: Run, config: RunConfig) -> Run:
+    """The onion is left alone, since the noun head needs it."""
+    model = demo_model()
+    if not run.folder.has(_WEIGHTS):
+        cues = [row["cue_id"] for row in run.rows("from shortcuts where proven and kind <> 'object'")]
+        scenes = draw_scenes(DEMO_WORLD, _CLIPS_PER_VERB, seed=0, training=True)
+        with seeded():
+            train(model, scenes, render(scenes), _STEPS, run.augmentation(cues))
+        run.folder.write_bytes(_WEIGHTS, safetensors.torch.save(model.state_dict()))
+    model.load_state_dict(safetensors.torch.load(run.folder.read_bytes(_WEIGHTS)))
+    quick = {"masks_per_class": 0, "skip_cues": True, "workers": 0}
+    again = {"model": None, "out": f"{config.out}/repaired", "cues_from": config.out}
+    return api.run(config.model_copy(update=quick | again), Live(model))

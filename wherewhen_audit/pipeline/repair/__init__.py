@@ -1,0 +1,1 @@
+"""What a run's proven cues are put to, with no model: sample weights, and a challenge set."""

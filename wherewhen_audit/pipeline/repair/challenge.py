@@ -1,0 +1,157 @@
+"""A challenge set: a run's clips intact, without their cues, and with other classes' cues, as ordinary videos."""
+
+import hashlib
+import json
+import random
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from torch import Tensor
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.frames import FrameSource
+from wherewhen_audit.datasets.torch_items import same_signature
+from wherewhen_audit.datasets.video.decode import VideoFiles
+from wherewhen_audit.datasets.video.encode import lossless_mp4
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.method.cues.shot import Shot
+from wherewhen_audit.pipeline.progress import terminal_progress
+from wherewhen_audit.pipeline.python_call import read_call
+from wherewhen_audit.pipeline.repair.footage import recorded_options, shots_of
+from wherewhen_audit.pipeline.torch_inputs import TorchInputs
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.figures.stored_clip import relocated
+from wherewhen_audit.reports.stored_cues import StoredCue, stored_cues
+from wherewhen_audit.schemas.config import DATASET_FORM_OPTIONS
+from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
+from wherewhen_audit.schemas.run_record import TORCH_DATASET
+from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.storage.atomic import UNFINISHED_SUFFIX, save_output
+
+_MARKER, _MANIFEST = "challenge.json", "manifest.csv"
+_MOST_ADDED_CUES = 3  # for each clip
+_SCREENED = """
+    select stored_plan.*, frame_times, item_signature from stored_plan join latest_screen using (clip_id)
+    where error is null and cardinality(labels) > 0 order by clip_id
+"""
+
+
+class _Variant(NamedTuple):
+    path: str  # within the folder
+    edit: str  # `intact`, `removed` or `added`
+    cue: StoredCue | None
+
+
+def write_challenge(
+    run: StoredRun, out: Path, data: Any, chosen: Sequence[str] | None, root: str | None
+) -> pd.DataFrame:
+    cues, notes = stored_cues(run, chosen)
+    if not cues:
+        raise AuditError(f"There is nothing to challenge a model with. {' '.join(notes)}")
+    record, frames, rows = run.record, _frame_source(run, data), run.rows(_SCREENED)
+    signs = {row["clip_id"]: (row.pop("frame_times"), row.pop("item_signature")) for row in rows}
+    clips = [relocated(Clip(**row), record.dataset.root, root) for row in rows]
+    _claim(out, hashlib.sha256(b"".join([record.screened_sha256.encode(), *(one.saved for one in cues)])).hexdigest())
+    variants = {clip.clip_id: list(_variants(number, clip, cues, run)) for number, clip in enumerate(clips)}
+    # A clip's intact video is written last, and so says that it is done.
+    to_do = [clip for clip in clips if not (out / variants[clip.clip_id][-1].path).exists()]
+    with terminal_progress() as progress:
+        for note in notes:
+            progress.note(note)
+        for clip, shot, columns in shots_of(to_do, frames, "Writing videos", progress):
+            times, signature = signs[clip.clip_id]
+            if not (
+                same_signature(signature, columns["item_signature"]) if signature else times == columns["frame_times"]
+            ):
+                raise AuditError(f"{clip.path} gives other frames than the run screened. Give the data that it had.")
+            for variant in variants[clip.clip_id]:
+                if not (out / variant.path).exists() and (video := _edited(shot, variant)) is not None:
+                    pixels = (video.clamp(0, 1) * 255).round().byte().permute(1, 2, 3, 0).numpy()
+                    save_output(out / variant.path, lossless_mp4(pixels, record.model.sampling))
+    manifest = pd.DataFrame(
+        _row(clip, one) for clip in clips for one in variants[clip.clip_id] if (out / one.path).exists()
+    )
+    if manifest.empty:
+        raise AuditError(
+            f"None of the run's clips can be read, such as {clips[0].path}. If they have moved, give --root."
+        )
+    _save_manifest(out, manifest.to_csv(index=False, lineterminator="\n").encode())
+    return manifest
+
+
+def _frame_source(run: StoredRun, data: Any) -> FrameSource:
+    record = run.record
+    if (record.dataset.name == TORCH_DATASET) != (data is not None):
+        remedy = (
+            "a torch Dataset. In Python, give it: run.challenge(out, data=dataset)"
+            if data is None
+            else "files. Leave data out"
+        )
+        raise AuditError(f"{run.folder.location} was made from {remedy}.")
+    if data is None:
+        return VideoFiles(record.model.sampling)
+    config, live = read_call(None, data, recorded_options(record, DATASET_FORM_OPTIONS))
+    return TorchInputs(live.dataset, config).items
+
+
+def _claim(out: Path, sha256: str) -> None:
+    """The folder must be new, empty, or this same challenge's."""
+    if _marker(out).get("sha256") != sha256:
+        if out.is_file() or any(path.suffix != UNFINISHED_SUFFIX for path in out.glob("*")):
+            raise AuditError(f"{out} holds something other than this challenge. Give --out a new or empty folder.")
+        save_output(out / _MARKER, json.dumps({"sha256": sha256}).encode())
+    for draft in out.rglob(f".*{UNFINISHED_SUFFIX}"):
+        draft.unlink()
+
+
+def _marker(out: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((out / _MARKER).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _save_manifest(out: Path, content: bytes) -> None:
+    """It replaces only one that an earlier command wrote."""
+    marker, file = _marker(out), out / _MANIFEST
+    ours = [*marker.get("manifests", []), hashlib.sha256(content).hexdigest()]
+    if file.exists() and hashlib.sha256(file.read_bytes()).hexdigest() not in ours:
+        raise AuditError(f"{file} was changed since it was written. Move it away to get a new one.")
+    save_output(out / _MARKER, json.dumps(marker | {"manifests": sorted(set(ours))}).encode())
+    save_output(file, content)
+
+
+def _variants(number: int, clip: Clip, cues: list[StoredCue], run: StoredRun) -> Iterator[_Variant]:
+    def is_own(cue: StoredCue) -> bool:
+        label = clip.labels[cue.head]
+        return cue.class_name in (
+            label.split(LABEL_SEPARATOR) if cue.head in run.record.model.multi_label_heads else [label]
+        )
+
+    numbered = [(place, cue) for place, cue in enumerate(cues) if cue.head in clip.labels]
+    others = [one for one in numbered if not is_own(one[1])]
+    added = sorted(random.Random(clip.clip_id).sample(others, min(len(others), _MOST_ADDED_CUES)))
+    for edit, some in {
+        "removed": [one for one in numbered if is_own(one[1]) and one[1].cue.can_be_removed],
+        "added": added,
+    }.items():
+        yield from (_Variant(f"videos/{number:06}-{edit}-{place}.mp4", edit, cue) for place, cue in some)
+    yield _Variant(f"videos/{number:06}-intact.mp4", "intact", None)
+
+
+def _edited(shot: Shot, variant: _Variant) -> Tensor | None:
+    """As in the cue tests: a clip that lacks the cue stays as it is, and one that cannot be parted is left out."""
+    if variant.cue is None:
+        return shot.video
+    cue = variant.cue.cue
+    made = (cue.added_to if variant.edit == "added" else cue.removed_from)(shot)
+    return made.edited if made else None if cue.needs_layers else shot.video
+
+
+def _row(clip: Clip, variant: _Variant) -> Row:
+    labels = {"label" if head == "action" else head: name for head, name in clip.labels.items()}
+    cue = {"cue_id": variant.cue.cue_id, "cue_class": variant.cue.class_name} if variant.cue else {}
+    source = {"source_clip_id": clip.clip_id, "group": clip.source_group}
+    return {"path": variant.path, **labels, **source, "edit": variant.edit, "cue_id": None, "cue_class": None} | cue

@@ -1,0 +1,104 @@
+"""A stored run as users hold it: it answers queries, writes its report, displays itself, and helps with a repair.
+
+Drawing and editing are imported when they are needed, since matplotlib and torch are slow to load.
+"""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from wherewhen_audit.queries.run import StoredMasks, StoredRun
+
+if TYPE_CHECKING:
+    from wherewhen_audit.method.cues.augmentation import Augmentation
+
+
+@dataclass(frozen=True)
+class ClipMasks(StoredMasks):
+    _run: StoredRun = field(repr=False)
+    _clip_id: str = field(repr=False)
+
+    def _repr_png_(self) -> bytes:
+        from wherewhen_audit.reports.figures.notebook import stored_masks_png
+        from wherewhen_audit.reports.figures.stored_clip import find_clips
+
+        [stored] = find_clips(self._run, [self._clip_id]).values()
+        return stored_masks_png(self.appearance, self.motion, self.keep, stored.footage())
+
+
+class Run(StoredRun):
+    def masks(self, clip_id: str) -> ClipMasks:
+        masks = super().masks(clip_id)
+        return ClipMasks(masks.appearance, masks.motion, masks.keep, self, str(clip_id))
+
+    def report(
+        self, out: str | os.PathLike[str] | None = None, *, examples: int = 20, examples_for: Sequence[str] = ()
+    ) -> str:
+        """Write the HTML report to `out`, or else into the run, and say where."""
+        from wherewhen_audit.reports.html.document import build_report
+        from wherewhen_audit.reports.html.pages import save_page
+        from wherewhen_audit.reports.html.scan_page import scan_html
+
+        named = [examples_for] if isinstance(examples_for, str) else examples_for
+        html = (
+            scan_html(self) if self.record.is_scan else build_report(self, examples=examples, examples_for=named).html
+        )
+        return save_page(html, self, None if out is None else Path(out).expanduser())
+
+    def augmentation(self, cues: Sequence[str] | None = None) -> "Augmentation":
+        """A function of clips (B, 3, T, H, W) in [0, 1] that adds and removes the proven cues at random.
+
+        `cues` chooses among them, by `cue_id`, kind or class. Its `save(file)` is for `wa.load_augmentation`.
+        """
+        from wherewhen_audit.method.cues.augmentation import Augmentation
+        from wherewhen_audit.reports.stored_cues import stored_cues
+
+        found, notes = stored_cues(self, cues)
+        if cues is None and "noun" in self.record.model.class_names:
+            objects, found = (
+                [one for one in found if one.kind == "object"],
+                [one for one in found if one.kind != "object"],
+            )
+            notes += [f"{one.cue_id} is left out unless you name it: nouns rest on objects." for one in objects]
+        for note in notes:
+            warnings.warn(note if found else f"{note} The augmentation changes nothing.", stacklevel=2)
+        return Augmentation({one.cue_id: one.cue for one in found})
+
+    def sample_weights(self, data: Any = None, *, cues: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
+        """For each training clip, which proven cues it has, and a weight that balances them across the classes.
+
+        `data` and `options` name the training split as for `audit`. By default it is the run's dataset, split `train`.
+        """
+        from wherewhen_audit.pipeline.repair.weights import sample_weights
+
+        table, notes = sample_weights(self, data, cues, options)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return table
+
+    def challenge(
+        self,
+        out: str | os.PathLike[str],
+        data: Any = None,
+        *,
+        cues: Sequence[str] | None = None,
+        root: str | None = None,
+    ) -> pd.DataFrame:
+        """Write each clip intact, without its cue and with other classes', as videos in `out`. Gives their manifest.
+
+        `data` is the torch Dataset, if the run was made from one. `root` is where the videos are, if they have moved.
+        """
+        from wherewhen_audit.pipeline.repair.challenge import write_challenge
+
+        return write_challenge(self, Path(out).expanduser(), data, cues, root)
+
+    def _repr_html_(self) -> str:
+        from wherewhen_audit.reports.html.document import findings_html
+        from wherewhen_audit.reports.html.scan_page import scan_findings_html
+
+        return (scan_findings_html if self.record.is_scan else findings_html)(self)
