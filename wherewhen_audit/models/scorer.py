@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.models.contract import Logits, as_heads
+from wherewhen_audit.models.precision import arithmetic, setting
 from wherewhen_audit.models.videos import take_frames
 
 
@@ -57,13 +58,10 @@ def running(model: Any, device: torch.device, *, reduced_precision: bool = False
         for module in training:
             module.training = False
             stack.callback(setattr, module, "training", True)
-        if device.type in ("cpu", "cuda"):
-            stack.enter_context(torch.autocast(device.type, torch.bfloat16, enabled=reduced_precision))
-        if device.type == "cuda":
-            # cuDNN has no gradient for a recurrent layer in evaluation mode, and would round float32 to 10 bits.
-            recurrent = torch.is_grad_enabled() and any(isinstance(module, nn.RNNBase) for module in modules)
-            enabled = torch.backends.cudnn.enabled and not recurrent
-            stack.enter_context(torch.backends.cudnn.flags(enabled=enabled, allow_tf32=False))
+        stack.enter_context(arithmetic(device, reduced=reduced_precision))
+        if device.type == "cuda" and torch.is_grad_enabled() and any(isinstance(one, nn.RNNBase) for one in modules):
+            # cuDNN has no gradient for a recurrent layer in evaluation mode.
+            stack.enter_context(setting(torch.backends.cudnn, "enabled", False))
         yield
 
 

@@ -12,6 +12,16 @@ from wherewhen_audit.pipeline.steps.stage import Item, Setup
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.text import describe
 
+# PyTorch reports most of these as a plain RuntimeError. cuDNN finds no engine when none has room for its workspace.
+_OUT_OF_MEMORY = (
+    "MemoryError",
+    "out of memory",
+    "allocate memory",
+    "ALLOC_FAILED",
+    "ALLOCATION_FAILED",
+    "unable to find an engine",
+)
+
 
 @dataclass(frozen=True)
 class Call:
@@ -80,7 +90,6 @@ def _trouble(error: Exception) -> Trouble:
     if isinstance(error, AuditError):
         return Trouble("fatal", str(error))
     text = describe(error)
-    # PyTorch reports most of these as a plain RuntimeError.
-    if any(sign in text for sign in ("MemoryError", "out of memory", "allocate memory", "ALLOC_FAILED")):
+    if any(sign in text for sign in _OUT_OF_MEMORY):
         return Trouble("out_of_memory", text)
     return Trouble("broken_device" if "CUDA error" in text or "cuDNN error" in text else "error", text)
