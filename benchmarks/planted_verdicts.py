@@ -39,7 +39,6 @@ def judge(case: Case, work: Path, *, masks_per_class: int, one_head: bool) -> pd
 def detection_table(cases: pd.DataFrame) -> pd.DataFrame:
     rules = {
         "flagged": cases.flagged,
-        "proven": cases.proven,
         "recall on a still frame >= 0.5": cases.still_recall >= 0.5,
     }
     cutoff = best_cutoff(cases.still_recall, cases.true_shortcut)
@@ -59,6 +58,9 @@ def detection_table(cases: pd.DataFrame) -> pd.DataFrame:
 
 def print_results(cases: pd.DataFrame) -> None:
     print(f"{cases.seed.nunique()} models, {len(cases)} cases\n\n{detection_table(cases).to_string()}\n")
+    rests_on_a_cue = cases.true_shortcut | (cases.moved_without_shelf >= 0.5)
+    print(f"Proven, of those that rest on a cue or the shelf: {_share(cases.proven[rests_on_a_cue])}")
+    print(f"Proven, of the others: {_share(cases.proven[~rests_on_a_cue])}\n")
     flagged = cases[cases.flagged]
     print(f"Cause right, of all flagged: {_share(flagged.cause == flagged.true_cause)}")
     print(pd.crosstab(flagged.cue, flagged.cause).to_string(), end="\n\n")

@@ -97,14 +97,16 @@ def truth(case: Case, network: PlantedNet, cache: Path) -> pd.DataFrame:
     path = cache / f"{case.name}.parquet"
     if not path.exists():
         scenes = case.scenes()
-        moved = predict(network, render(scenes)) != predict(network, render(swap_cues(case.world, scenes)))
+        edits = (scenes, swap_cues(case.world, scenes), replace(scenes, shelf=np.zeros_like(scenes.shelf)))
+        intact, swapped, without_shelf = (predict(network, render(one)) for one in edits)
         rows = [
             {
                 "seed": case.seed,
                 "class_name": verb.name,
                 "cue": verb.cue.kind if verb.cue else "none",
                 "strength": case.strengths[index],
-                "moved_by_swap": moved[scenes.verb == index].mean(),
+                "moved_by_swap": (swapped != intact)[scenes.verb == index].mean(),
+                "moved_without_shelf": (without_shelf != intact)[scenes.verb == index].mean(),
             }
             for index, verb in enumerate(case.world)
         ]

@@ -64,7 +64,7 @@ def test_edited_annotations_keep_the_scores_unless_a_segment_changes(inputs):
     rows.drop(index=1).to_csv(manifest, index=False)
     run = audit(inputs)
     assert stored(run.folder, "screen") == before
-    assert sorted(run.sql("from class_verdicts").clips) == [10, 12, 13]
+    assert sorted(run.sql("from class_verdicts").clips) == [11, 11, 13]
     assert set(run.sql("from clips").source_group) == {"one"}
     for edited, words in ((rows.drop(index=1).assign(stop=0.2), "stop_seconds of the clip"), (rows, "was left out")):
         edited.to_csv(manifest, index=False)

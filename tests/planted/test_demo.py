@@ -59,7 +59,7 @@ def test_the_same_command_again_redoes_nothing(demo):
     location, printed = demo
 
     def stored():
-        files = [*location.glob("*/*.parquet"), *location.rglob("*.mp4")]
+        files = [*location.rglob("part-*.parquet"), *location.rglob("*.mp4")]
         return {path: path.stat().st_mtime_ns for path in files}
 
     before = stored()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from wherewhen_audit.method.cues.shot import Shot
     from wherewhen_audit.pipeline.session import Session
 
-_FEWEST_MASKED_GROUPS = 2
+_FEWEST_MASKED_GROUPS = 3
 _PROVEN = "from shortcuts semi join (from tried_cues where stage = 'cues') using (cue_id) where proven"
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wherewhen_audit.reports.figures.evidence import Evidence
-from wherewhen_audit.reports.figures.figure import figure_format, render_figure
 from wherewhen_audit.storage.atomic import save_output
 
 
@@ -42,6 +41,8 @@ class ClipFigure:
         return [*map(str, self.answers), *span]
 
     def write(self, path: Path) -> None:
+        from wherewhen_audit.reports.figures.figure import figure_format, render_figure  # matplotlib is slow to load
+
         sentences = self.sentences
         if self.evidence.original is None:
             sentences.append("The video could not be read, so only the masks are drawn.")
