@@ -1,7 +1,7 @@
 """Does this checkout give a release's results, and in no more time? `python -m benchmarks.against_release`
 
-Runs one command on the real clips with the release, and with this checkout on Ray and with `--workers 0`, in turn.
-Cue tests, which that release lacks, are left out.
+Runs one command on the real clips with the release, and with this checkout under several options, in turn.
+Cue tests, which that release lacks, are in the last of these only.
 """
 
 import argparse
@@ -62,7 +62,9 @@ def main() -> None:
         for python in [sys.executable, *map(os.path.abspath, arguments.python)]:
             version = subprocess.run([python, "--version"], check=True, capture_output=True, text=True).stdout.strip()
             contenders[f"{version}, Ray"] = (python, PROJECT, ["--skip-cues"])
-            contenders[f"{version}, --workers 0"] = (python, PROJECT, ["--skip-cues", "--workers", "0"])
+        contenders["--workers 0"] = (sys.executable, PROJECT, ["--skip-cues", "--workers", "0"])
+        contenders["--precision auto"] = (sys.executable, PROJECT, ["--skip-cues", "--precision", "auto"])
+        contenders["with cue tests"] = (sys.executable, PROJECT, [])
         seconds, rows = defaultdict(list), {}
         for turn in range(arguments.rounds):
             for number, (name, (python, source, options)) in enumerate(contenders.items()):
@@ -71,7 +73,7 @@ def main() -> None:
                 rows[name] = {
                     "seconds": " ".join(f"{value:.1f}" for value in seconds[name]),
                     "of the release's": statistics.mean(seconds[name]) / statistics.mean(seconds[arguments.release]),
-                    **{f"{stage} s": model_seconds(out, stage) for stage in ("screen", "explain")},
+                    **{f"{stage} s": model_seconds(out, stage) for stage in ("screen", "explain", "cues")},
                     **agreement(out, work / f"{turn}-0"),
                 }
     print(pd.DataFrame.from_dict(rows, orient="index").round(2).to_string())

@@ -1,12 +1,13 @@
 """How good the masks are, on clips that no setting was tuned on. Resumes from runs/mask-benchmarks.
 
-python -m benchmarks.mask_quality [motion] [appearance] [planted] [sanity]
+python -m benchmarks.mask_quality [motion] [appearance] [planted] [ablations] [stability] [sanity]
 """
 
 import copy
 import sys
 from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from torch import Tensor
 from benchmarks.helpers import real_clips
 from benchmarks.helpers.mask_cache import WORK, Result, Subject, explained
 from benchmarks.helpers.mask_picture import draw_side_by_side
+from benchmarks.helpers.rough_models import rough_model
 from testbed.mask_truth import evidence_mass, random_and_best_deletion
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import render
@@ -34,6 +36,7 @@ MIN_GAP = 0.05  # between a random order and the best, for a real clip to count
 COLUMNS = [
     *(f"{axis}_{curve}_auc" for axis in ("appearance", "motion") for curve in ("deletion", "insertion")),
     *("area_to_keep_prediction", "appearance_area", "kept_frames", "regions_per_kept_frame", "prediction_kept"),
+    "informative",
 ]
 
 
@@ -70,16 +73,54 @@ def motion() -> None:
 
 
 def appearance() -> None:
-    subject = real(8)
-    results = {method: explained(subject, method) for method in METHODS}
-    rows = {method: means(result) for method, result in results.items()}
-    ours = results["fast"].columns["appearance_deletion_auc"]
-    for method in list(METHODS)[1:]:
-        rows[method]["Wilcoxon p"] = stats.wilcoxon(ours, results[method].columns["appearance_deletion_auc"]).pvalue
-    show("8 real clips", rows)
-    show("48 real clips", {"fast": means(explained(real(48), "fast"))})
-    draw_side_by_side(subject.video, {name: results[name].masks for name in ("fast", "step")}, WORK / "beside-step.png")
-    print(f"The picture is {WORK / 'beside-step.png'}")
+    result = explained(real(48), "fast")
+    show("48 real clips", {"fast": means(result)})
+    draw_side_by_side(real(48).video[:8], {"fast": result.masks}, WORK / "masks.png")
+    print(f"The picture is {WORK / 'masks.png'}")
+
+
+def ablations() -> None:
+    subject, scenes = planted(MOTION_VERBS, 1)
+    optimise, paper = METHODS["paper"]
+    changes = {
+        "area budget": {"area_weight": 0},
+        "frame budget": {"motion": replace(paper.motion, budget_weight=0)},
+        "separation": {"separation_weight": 0},
+        "smoothness in space": {"smoothness_weight": 0, "smoothing_share": 0},
+        "smoothness in time": {"time_smoothing": 0},
+    }
+    rows = {}
+    for name, change in ({"nothing": {}} | changes).items():
+        with mock.patch.dict(METHODS, paper=(optimise, replace(paper, **change))):
+            result = explained(subject, "paper")
+        rows[f"without {name}"] = means(result) | {"mass": mean(evidence_mass(result.masks.appearance, scenes))}
+    show("The paper's loss, on 8 planted motion clips", rows)
+
+
+def stability() -> None:
+    """Beside the settings of release 4ecd8ae."""
+    video, rows = real(12).video, {}
+    noise = torch.randint(-1, 2, video.shape, generator=torch.Generator().manual_seed(0)) / 255
+    optimise, fast = METHODS["fast"]
+    models = {"real": real_clips.classifier, "GRU": lambda: rough_model(18), "ResNet-50": lambda: rough_model(50)}
+    for name, build in models.items():
+        subject = Subject(name, TunedModel(build(), video), video, batch_size=4)
+        random = mean(explained(subject, "random").columns["appearance_deletion_auc"])
+        for version, settings in {"now": fast, "4ecd8ae": replace(fast, rounds=8, region=None)}.items():
+            with mock.patch.dict(METHODS, fast=(optimise, settings)):
+                first = explained(subject, "fast")
+                second = explained(replace(subject, video=(video + noise).clamp(0, 1)), "fast", seed=1)
+            holds = first.columns["action.class_index"] == second.columns["action.class_index"]
+            one, other = (result.masks.appearance.amax(1) for result in (first, second))
+            one, other = (mask > mask.amax((1, 2), keepdim=True) / 2 for mask in (one, other))
+            overlaps = ((one & other).sum((1, 2)) / (one | other).sum((1, 2)))[holds]
+            rows[f"{name}, {version}"] = means(first) | {
+                "clips": int(holds.sum()),
+                "IoU": mean(overlaps),
+                "random deletion": random,
+                "IoU against stability": stats.pearsonr(overlaps, first.columns["stability"][holds]).statistic,
+            }
+    show("Under noise of 1/255 and another seed", rows)
 
 
 def planted_truth() -> None:
@@ -91,7 +132,7 @@ def planted_truth() -> None:
     subject, scenes = planted(MOTION_VERBS, 2)
     rows, falls = {}, {}
     for method in ("fast", "paper", "unified"):
-        seeds = [explained(subject, method, seed) for seed in range(3)]
+        seeds = [explained(subject, method, seed) for seed in range(2)]
         columns, first = seeds[0].columns, seeds[0].masks.appearance
         rows[method] = means(seeds[0]) | {"mass": mean(evidence_mass(first, scenes))}
         for name in ("appearance_deletion_auc", "motion_deletion_auc"):
@@ -102,7 +143,7 @@ def planted_truth() -> None:
                 head: mean(columns[f"{head}.intact_probability"] - columns[f"{head}.without_{axis}_probability"])
                 for head in ("verb", "noun")
             }
-    show("16 planted motion clips, 3 seeds", rows)
+    show("16 planted motion clips, 2 seeds", rows)
     show("The fall in probability", falls)
 
 
@@ -156,6 +197,7 @@ def show(title: str, rows: dict[str, dict[str, float]]) -> None:
 
 if __name__ == "__main__":
     keep_freed_memory()
-    parts = {"motion": motion, "appearance": appearance, "planted": planted_truth, "sanity": sanity}
+    parts = {"motion": motion, "appearance": appearance, "planted": planted_truth}
+    parts |= {"ablations": ablations, "stability": stability, "sanity": sanity}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -8,18 +8,19 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.helpers import real_clips
+from benchmarks.helpers.seeded_tsm import seeded_resnet50
 from wherewhen_audit.method.masks.baselines import STEP, optimise_extremal
+from wherewhen_audit.method.masks.informative import checked_masks
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import find_masks
 from wherewhen_audit.method.measure import measure
-from wherewhen_audit.method.perturb import blur
-from wherewhen_audit.models.families.tsm import Tsm
 from wherewhen_audit.models.scorer import Scorer
 from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
@@ -43,17 +44,6 @@ def one_pass(model: Callable[[Tensor], dict[str, Tensor]], video: Tensor) -> Non
     model(video.clone().requires_grad_())["action"][:, 0].sum().backward()
 
 
-def resnet50(clips: int) -> tuple[nn.Module, Tensor]:
-    """Seeded weights and smooth noise. Only the number of kept frames depends on them."""
-    torch.manual_seed(0)
-    model = Tsm(depth=50, class_counts={"action": 174}, shifted_blocks=(), mean=[0.45] * 3, std=[0.225] * 3)
-    model.shifted_blocks = frozenset(f"layer{stage}.{block}" for stage in (1, 2, 3, 4) for block in range(6))
-    for name, weight in model.named_parameters():
-        if name.endswith("bn3.weight"):  # as small as in a trained network; at 1, rounding errors explode
-            nn.init.constant_(weight, 0.1)
-    return model.eval(), blur(torch.rand(clips, 3, 8, 224, 224), 0.005)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("network", nargs="?", choices=["real", "resnet50"], default="real")
@@ -67,7 +57,7 @@ def main() -> None:
     if options.network == "real":
         model, video = real_clips.classifier(), real_clips.videos(real_clips.clip_ids(options.clips))
     else:
-        model, video = resnet50(options.clips)
+        model, video = seeded_resnet50(options.clips)
     model, video = model.to(options.device).requires_grad_(False), video.to(options.device)
     compare(model, video, options.batch_size)
 
@@ -81,7 +71,7 @@ def compare(model: nn.Module, video: Tensor, batch_size: int) -> None:
         def explain_all() -> None:
             for clips in video.split(size):
                 problem = Problem(scorers, clips, seed=0)
-                masks = find_masks(problem, "fast")
+                masks = checked_masks(problem, partial(find_masks, method="fast"), tries_grey=True).masks
                 if with_curves:
                     measure(problem, masks)
 

@@ -1,11 +1,13 @@
 """Mask pairs with their measurements, kept on disk so that a slow benchmark resumes where it stopped."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from wherewhen_audit.method.masks.informative import checked_masks
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 from wherewhen_audit.method.masks.registry import METHODS, find_masks
 from wherewhen_audit.method.measure import measure
@@ -43,10 +45,12 @@ def _batch(subject: Subject, video: Tensor, method: str, seed: int) -> dict[str,
     path = WORK / f"{subject.name}-{method}-{key}.pt"
     if not path.exists():
         problem = Problem(subject.model, video, seed)
-        masks = find_masks(problem, method)
+        checked = checked_masks(problem, partial(find_masks, method=method), tries_grey=method == "fast")
+        masks = checked.masks
         measured = measure(problem, masks)
         by_head = {f"{head}.{name}": value for head, one in measured.by_head.items() for name, value in one.items()}
         stored = {"levels": masks.levels, "motion": masks.motion, "keep": masks.keep}
+        stored |= {"informative": checked.is_informative} | ({"stability": masks.stability} if method == "fast" else {})
         with replacing(path) as draft, draft.open("wb") as file:
             torch.save(stored | measured.columns | by_head, file)
     return torch.load(path)

@@ -30,10 +30,10 @@ def clip_ids(count: int, *, tuning: bool = False) -> list[str]:
     return [clip_id for turn in zip_longest(*by_class.values()) for clip_id in turn if clip_id][:count]
 
 
-def videos(ids: list[str]) -> torch.Tensor:
+def videos(ids: list[str], folder: str = "clips") -> torch.Tensor:
     from wherewhen_audit.datasets.video.decode import decode_clip
 
-    frames = [decode_clip(Clip(clip_id, str(REAL / "clips" / clip_id), clip_id), SAMPLING).frames for clip_id in ids]
+    frames = [decode_clip(Clip(clip_id, str(REAL / folder / clip_id), clip_id), SAMPLING).frames for clip_id in ids]
     return as_video(np.stack(frames))
 
 

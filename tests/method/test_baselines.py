@@ -1,10 +1,13 @@
+import math
 from dataclasses import replace
 
 import pytest
 import torch
 
+from wherewhen_audit.method.curves import APPEARANCE_AREAS
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import METHODS, find_masks
+from wherewhen_audit.method.measure import measure
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 PATCH = (..., slice(4, 10), slice(12, 18))
@@ -35,3 +38,21 @@ def test_the_random_control_follows_its_seed_and_has_the_common_area():
     assert torch.equal(first.levels, again.levels)
     assert not torch.equal(first.levels, other.levels)
     assert first.appearance.mean() == pytest.approx(0.1, abs=0.01)
+
+
+def test_the_paper_preset_orders_the_pixels_of_frozen_frames_too():
+    def sees_a_mark_in_any_frame(video):
+        contrast = video[..., 4:10, 20:26].diff().abs().mean((1, 3, 4)).logsumexp(1) - math.log(video.shape[2])
+        return 40 * torch.stack([contrast, torch.full_like(contrast, 0.08)], 1)
+
+    video = torch.rand(1, 3, 8, 32, 32, generator=torch.Generator().manual_seed(0))
+    problem, (optimise, settings) = Problem(TunedModel(sees_a_mark_in_any_frame, video), video, 0), METHODS["paper"]
+    smoothed, apart = (
+        measure(problem, optimise(problem, replace(settings, steps=100, learning_rate=0.1, time_smoothing=share)))
+        for share in (settings.time_smoothing, 0)
+    )
+    at_5_percent = APPEARANCE_AREAS.index(0.05)
+    assert (
+        smoothed.columns["appearance_deletion_curve"][0, at_5_percent]
+        < apart.columns["appearance_deletion_curve"][0, at_5_percent] - 0.2
+    )

@@ -3,7 +3,9 @@ import torch
 from torch import nn
 
 from wherewhen_audit.demo.network import demo_model
+from wherewhen_audit.method.probes import screen
 from wherewhen_audit.models.families.tsm import Tsm
+from wherewhen_audit.models.scorer import Scorer
 from wherewhen_audit.models.speedups import tuning
 from wherewhen_audit.models.videos import take_frames
 
@@ -57,6 +59,45 @@ def test_a_speed_up_that_changes_the_output_is_left_out(video, monkeypatch):
         def forward(self, video):
             return nn.functional.linear(video.mean((2, 3, 4)) + 1000, torch.eye(3)).float() - 1000
 
-    monkeypatch.setattr(tuning, "has_fast_bfloat16", lambda device: True)
+    monkeypatch.setattr(tuning, "faster_precisions", lambda device: ["bfloat16"])
     assert "bfloat16" not in tuning.TunedModel(NeedsPrecision(), video).quick.speed_ups
     assert "bfloat16" in tuning.TunedModel(demo_model(), video).quick.speed_ups
+
+
+def test_frames_that_a_tsm_has_seen_among_the_same_neighbours_are_not_computed_again():
+    model, video = tsm(18, "blockres"), torch.rand(2, 3, 8, 32, 32)
+    exact, computed = tuning.TunedModel(model, video).exact, []
+    exact.model.blocks[0].register_forward_hook(lambda block, given, output: computed.append(len(output)))
+    with torch.no_grad():
+        score = exact.reordering(video)
+        for frames in ([3] * 8, [3] * 4 + [5] * 4, list(range(8))):
+            source = torch.tensor([frames] * 2)
+            torch.testing.assert_close(score(source), model(take_frames(video, source)), atol=1e-3, rtol=1e-3)
+    assert computed == [2 * 3, 2 * 4, 2 * 8]
+
+
+class OverFrames(nn.Module):
+    def __init__(self, between):
+        super().__init__()
+        self.backbone = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), between, nn.AdaptiveAvgPool2d(1))
+        self.gru = nn.GRU(4, 3, batch_first=True)
+
+    def forward(self, video):
+        features = self.backbone(video.transpose(1, 2).flatten(0, 1)).relu_()
+        return self.gru(features.view(len(video), -1, 4))[0][:, -1]
+
+
+class LessTheLastFrame(nn.Module):
+    def forward(self, maps):
+        return (maps - maps.roll(1, 0)).abs()
+
+
+@pytest.mark.parametrize(("between", "is_shared"), [(nn.ReLU(), True), (LessTheLastFrame(), False)])
+def test_a_users_backbone_sees_each_frame_once_unless_it_mixes_them(between, is_shared):
+    model, video = OverFrames(between).eval(), torch.rand(1, 3, 8, 16, 16)
+    exact, seen = tuning.TunedModel(model, video).exact, []
+    assert ("backbone once a frame" in exact.speed_ups) == is_shared
+    first = next(layer for layer in exact.model.modules() if isinstance(layer, nn.Conv2d))
+    first.register_forward_hook(lambda layer, given, output: seen.append(len(output)))
+    torch.testing.assert_close(screen(exact, video), screen(Scorer(model), video))
+    assert sum(seen) == (8 + 1 if is_shared else 8 * 8)

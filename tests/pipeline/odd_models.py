@@ -110,3 +110,12 @@ def driver_only():
     if IN_WORKER:
         import module_that_only_the_driver_has  # noqa: F401
     return ColourModel()
+
+
+class Delicate(ColourModel):
+    def forward(self, video):
+        return self.mix(video.mean((2, 3, 4)) + 100).float() - 2000
+
+
+def delicate():
+    return Delicate()

@@ -113,9 +113,10 @@ def test_it_resumes_without_recomputing_a_committed_clip():
 
 
 @pytest.mark.slow
-def test_a_new_run_has_the_released_rows():
+def test_the_released_settings_give_the_released_rows():
     """If a change of code fails this, raise that stage's `revision`, so that old and new rows are never mixed."""
-    shutil.rmtree("run")
+    for stage in STAGES:  # run.json stays, and with it the masks' released settings
+        shutil.rmtree(f"run/{stage}")
     command("run", *INPUTS, "--out=run", "--limit=36", "--masks-per-class=4")
     command("confirm", "run", *INPUTS[-2:])
     for view in ("logits", "explanations", "explanation_targets", "clip_edits", "class_verdicts"):

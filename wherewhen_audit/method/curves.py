@@ -23,7 +23,7 @@ def ranks(values: Tensor, generator: torch.Generator) -> Tensor:
 def appearance_sweeps(problem: Problem, appearance: Tensor) -> tuple[list[Logits], list[Logits]]:
     """Logits as pixels are blurred, and as they are revealed, in order of `Ma`. No frame is frozen."""
     places = ranks(appearance, problem.generator())[:, None]
-    score, video, blurred = problem.model.exact, problem.video, problem.blurred
+    score, video, blurred = problem.model.exact, problem.video, problem.baseline
     deletion, insertion = [problem.intact], [score(blurred)]
     for area in APPEARANCE_AREAS[1:-1]:
         top = places < round(area * places[0].numel())

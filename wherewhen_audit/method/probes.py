@@ -58,9 +58,12 @@ def screen(scorer: Scorer, video: Tensor) -> dict[tuple[str, int], Logits]:
     reordered = scorer.reordering(video)
 
     def score(variant: FrameOrder | Edit) -> Logits:
-        if callable(variant):
-            return scorer(variant(video))
-        return reordered(torch.tensor(variant, device=video.device).expand(len(video), -1))
+        if not callable(variant):
+            return reordered(torch.tensor(variant, device=video.device).expand(len(video), -1))
+        if (edited := variant(video)).stride(2):
+            return scorer(edited)
+        first_frames = torch.arange(len(video), device=video.device) * video.shape[2]  # of a still
+        return scorer.reordering(edited, first_frames)(first_frames.new_zeros(len(video), video.shape[2]))
 
     return {
         (name, number): score(variant)

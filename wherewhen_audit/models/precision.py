@@ -1,10 +1,18 @@
-"""The arithmetic that a model runs in, whatever the process around it has chosen."""
+"""The arithmetic that a model runs in, whatever its process has chosen, and when less than float32 will do."""
 
 import contextlib
 from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch import Tensor
+
+from wherewhen_audit.schemas.model_card import Precision
+
+# The largest error in a logit, as a share of the logits' range.
+FLOAT32_TOLERANCE = 1e-4  # of a speed-up
+AUTO_TOLERANCE = 0.01  # of the stored scores, under --precision auto
+SEARCH_TOLERANCE = 0.05  # of what only steers the search for masks
 
 # Each of these may otherwise round float32 to 10 bits or fewer. Torch refuses to mix them with `allow_tf32`.
 _backends: Any = torch.backends
@@ -14,15 +22,30 @@ _FLOAT32_SWITCHES = (
 )
 
 
+def faster_precisions(device: torch.device) -> list[Precision]:
+    """Those that this device has hardware for, the more exact first."""
+    if device.type == "cuda":
+        return ["float16", "bfloat16"] if torch.cuda.is_bf16_supported(including_emulation=False) else ["float16"]
+    has_it = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return ["bfloat16"] if has_it else []
+
+
+def logit_error(found: dict[str, Tensor], expected: dict[str, Tensor]) -> float:
+    """NaN, which passes no tolerance, if any logit is not finite."""
+    theirs, ours = (torch.cat(list(heads.values()), 1) for heads in (expected, found))
+    return float((ours - theirs).abs().max() / (theirs.max() - theirs.min()).clamp(min=1e-6))
+
+
 @contextlib.contextmanager
-def arithmetic(device: torch.device, *, reduced: bool) -> Iterator[None]:
-    """Full float32, or bfloat16 where autocast allows it."""
+def arithmetic(device: torch.device, precision: Precision) -> Iterator[None]:
+    """Full float32, or the lower precision where autocast allows it."""
     with contextlib.ExitStack() as stack:
         for switch in _FLOAT32_SWITCHES:
             if switch.fp32_precision not in ("none", "ieee"):
                 stack.enter_context(setting(switch, "fp32_precision", "ieee"))
         if device.type in ("cpu", "cuda"):
-            stack.enter_context(torch.autocast(device.type, torch.bfloat16, enabled=reduced))
+            lower = torch.float16 if precision == "float16" else torch.bfloat16
+            stack.enter_context(torch.autocast(device.type, lower, enabled=precision != "float32"))
         yield
 
 

@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from wherewhen_audit.models.contract import Logits, as_heads
 from wherewhen_audit.models.precision import arithmetic, setting
+from wherewhen_audit.models.speedups.frame_memory import FrameMemory
 from wherewhen_audit.models.videos import take_frames
+from wherewhen_audit.schemas.model_card import Precision
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Scorer:
     """Calls a model in evaluation mode and returns float32 logits by head."""
 
     model: Any
-    reduced_precision: bool = False
+    autocast: Precision = "float32"
     speed_ups: tuple[str, ...] = ()
 
     def __call__(self, video: Tensor) -> Logits:
@@ -31,8 +33,9 @@ class Scorer:
 
         Layers that treat each frame alone run once, and only on `used`: indices into the B * T frames.
         """
+        memory = FrameMemory()
         if not hasattr(self.model, "run_framewise_layers"):
-            return lambda source: self(take_frames(video, source))
+            return memory.in_use()(lambda source: self(take_frames(video, source)))
         frames = video.transpose(1, 2).flatten(0, 1)
         positions = torch.arange(len(frames), device=video.device)
         with self._running(video.device):
@@ -41,24 +44,24 @@ class Scorer:
         def score(source: Tensor) -> Logits:
             wanted = (source + positions[:: video.shape[2], None]).flatten()
             rows = wanted if used is None else torch.searchsorted(used, wanted)
-            with self._running(video.device):
+            with self._running(video.device), memory.in_use():
                 return _float(self.model.run_temporal_layers(encoded.index_select(0, rows).unflatten(0, source.shape)))
 
         return score
 
     def _running(self, device: torch.device) -> contextlib.AbstractContextManager[None]:
-        return running(self.model, device, reduced_precision=self.reduced_precision)
+        return running(self.model, device, self.autocast)
 
 
 @contextlib.contextmanager
-def running(model: Any, device: torch.device, *, reduced_precision: bool = False) -> Iterator[None]:
+def running(model: Any, device: torch.device, autocast: Precision = "float32") -> Iterator[None]:
     modules = list(getattr(model, "modules", tuple)())
     training = [module for module in modules if module.training]
     with contextlib.ExitStack() as stack:
         for module in training:
             module.training = False
             stack.callback(setattr, module, "training", True)
-        stack.enter_context(arithmetic(device, reduced=reduced_precision))
+        stack.enter_context(arithmetic(device, autocast))
         if device.type == "cuda" and torch.is_grad_enabled() and any(isinstance(one, nn.RNNBase) for one in modules):
             # cuDNN has no gradient for a recurrent layer in evaluation mode.
             stack.enter_context(setting(torch.backends.cudnn, "enabled", False))

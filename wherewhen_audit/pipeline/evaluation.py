@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.method.masks.registry import METHODS
+from wherewhen_audit.method.masks.registry import METHODS, require_method
 from wherewhen_audit.pipeline.audit import open_audit, plan_and_screen
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.steps.explain import Explain
@@ -15,13 +15,15 @@ def run_evaluation(config: RunConfig, methods: Sequence[str], seeds: int, progre
     """With no `methods`, all of them, beginning with the preset."""
     if not config.masks_per_class:
         raise AuditError("evaluate compares masks, and --masks-per-class 0 makes none. Give 1 or more.")
-    explain = Explain()
-    compared = [
-        explain.method_settings(method, config.seed + offset)
-        for method in dict.fromkeys(methods or [config.preset, *METHODS])
-        for offset in range(seeds)
-    ]
+    explain, names = Explain(), dict.fromkeys(methods or [config.preset, *METHODS])
+    for method in names:
+        require_method(method)
     with open_audit("evaluate", config.model_copy(update={"skip_cues": True}), progress) as session:
+        compared = [
+            explain.settings_in(session.record, method, config.seed + offset)
+            for method in names
+            for offset in range(seeds)
+        ]
         shown = explain.settings(config, session.record)
         if shown not in compared:  # no masks are made with the preset, so any earlier ones stay in view
             shown = explain.shown_settings(session.record) or compared[0]

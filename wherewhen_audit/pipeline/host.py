@@ -23,7 +23,7 @@ class Host:
         # Speed-ups are checked on a made-up clip, so that every worker makes the same choice.
         noise = noise_video(model.card.sampling)
         self.example = ((noise + 3 * blur(noise)) / 4).to(device)
-        self.model = TunedModel(model.moved_to(device), self.example)
+        self.model = TunedModel(model.moved_to(device), self.example, model.card.precision)
 
     def compute(self, setup: Setup, items: list[Item], frames: np.ndarray) -> list[Row]:
         """`frames` are bytes (B, 1 + companions, T, H, W, 3)."""

@@ -18,7 +18,7 @@ from wherewhen_audit.models.loading import load_source, locate_model
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.config_file import build_config
 from wherewhen_audit.pipeline.inputs import given_by
-from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
+from wherewhen_audit.reports.figures.clip_figure import UNINFORMATIVE, Answer, ClipFigure
 from wherewhen_audit.reports.figures.evidence import draw_evidence
 from wherewhen_audit.storage import files
 
@@ -49,7 +49,8 @@ def explain_file(
     decoded = decode_clip(clip, model.card.sampling)
     video = as_video(decoded.frames[None], device)
     Diagnosis(model, video).require_gradient()
-    masks = explain_tensor(model, video, config.preset, seed)
+    checked = explain_tensor(model, video, config.preset, seed)
+    masks = checked.masks
     with torch.no_grad():
         intact, masked = model(video.clone()), model(perturb(video, masks.appearance, masks.keep))
     for head in model.card.multi_label_heads:
@@ -59,7 +60,7 @@ def explain_file(
     evidence = draw_evidence(
         appearance, motion, keep, decoded.frames, frame_times=decoded.frame_times, blur_sigma_share=BLUR_SIGMA_SHARE
     )
-    warnings = list(model.notes)
+    warnings = [*model.notes, *[UNINFORMATIVE] * (not checked.is_informative[0])]
     if model.card.class_names.keys() != intact.keys():
         warnings.append("The model does not name its classes, so they are numbered. Give --classes for names.")
     return ClipFigure(clip.clip_id, evidence, answers, warnings)

@@ -26,6 +26,7 @@ OTHER_MEASURES = [
     "regions_per_kept_frame",
     "prediction_kept",
     "seconds",
+    "informative",
 ]
 
 
@@ -42,7 +43,7 @@ def evaluation(run: StoredRun) -> Evaluation:
         raise AuditError(f"No clip of {run.folder.location} has masks from every method. The view failures says why.")
     # A clip counts once, however many seeds explained it.
     by_clip = scores.pivot_table("score", ["method", "clip_id"], "measure", sort=False)
-    methods = by_clip.groupby("method", sort=False).mean()[QUALITY_MEASURES + OTHER_MEASURES]
+    methods = by_clip.groupby("method", sort=False).mean().reindex(columns=QUALITY_MEASURES + OTHER_MEASURES)
     methods.insert(0, "clips", scores["clip_id"].nunique())
     return Evaluation(methods.reset_index(), _paired_tests(by_clip, list(methods.index)), _seed_spread(scores))
 

@@ -131,6 +131,12 @@ class RunConfig(BaseModel):
     preset: Annotated[
         Literal["fast", "paper"], Option("plan", None, "How masks are optimised; paper takes 500 steps.", "word")
     ] = "fast"
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16", "float16"] | None,
+        Option(
+            "plan", None, "Of the stored scores; auto lowers it after a check. Default: the run's, or float32.", "word"
+        ),
+    ] = None
     seed: Annotated[int, Option("plan", "N", "Seeds the order of clips and the masks.")] = Field(
         default=0, ge=0, lt=2**32
     )
@@ -163,6 +169,10 @@ class RunConfig(BaseModel):
     @property
     def is_scan(self) -> bool:
         return self.encoder is not None
+
+    @property
+    def run_location(self) -> str:
+        return self.out or default_out(self.dataset, self.is_scan)
 
     def stored(self) -> dict[str, Any]:
         return {OPTIONS[name].also or name: value for name, value in self.model_dump().items()}

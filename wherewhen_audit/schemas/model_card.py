@@ -15,6 +15,7 @@ Fit = Literal[
     "squash",  # both sides go to `resize`
     "pad",  # the whole frame goes within `resize`, between black bars
 ]
+Precision = Literal["float32", "bfloat16", "float16"]
 Size = int | tuple[int, int]  # in pixels: a side, or a height and a width
 
 AS_GIVEN: Final = "as_given"  # the frame rule of a torch Dataset, which chooses and resizes its own frames
@@ -85,3 +86,4 @@ class ModelCard:
     form: dict[str, Any] | None = None  # how it is fed and read, by option, where that is not the contract's way
     began_in_format_1: bool = False  # and so goes on being fed and read as it was then
     probe_logits: list[float] = field(default_factory=list)  # on made-up clips: a sign of what a user's model computes
+    precision: Precision = "float32"  # of the stored scores

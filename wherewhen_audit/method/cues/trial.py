@@ -1,8 +1,9 @@
 """Tries cues on one class: takes each off the class's clips, and puts it onto other classes'."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -16,8 +17,10 @@ FIRST_OWN_CLIPS, FIRST_OTHER_CLIPS = 8, 12  # a cue that changes none of these a
 CONTROLLED_FROM = 0.1  # a cue that changes a smaller share of the answers gets no control, and so no proof
 _NEAR = 0.5  # of the way from the intact clip's lead to another answer
 
-# Of a clip (3, T, H, W): the class's logit less its best rival's. Above 0, the clip is called that class.
-Lead = Callable[[Tensor], float]
+_BATCH_CLIPS = 4
+
+# Of clips (B, 3, T, H, W): the class's logit less its best rival's. Above 0, a clip is called that class.
+Lead = Callable[[Tensor], list[float]]
 
 
 @dataclass
@@ -65,34 +68,38 @@ class ClassTrial:
         cue = next(cue for cue in cues.values() if cue.description == description)
         trials: list[Trial] = []
         for is_added, shots, first in ((True, self._others, FIRST_OTHER_CLIPS), (False, self._own, FIRST_OWN_CLIPS)):
-            side: list[Trial] = []
-            for shot in shots:
-                if stops_early and len(side) == first and not any(trial.came_near for trial in trials + side):
-                    break
-                side += self._trial(shot, cues.get(shot), is_added=is_added)
+            edits = _edits(shots, cues, is_added=is_added)
+            side = self._trials(islice(edits, first), is_added=is_added)
+            if not stops_early or any(trial.came_near for trial in trials + side):
+                side += self._trials(edits, is_added=is_added)
             self._control(side)
             trials += side
         if propose is propose_overlay:  # or it would travel with the scene, and tilt the colours
             self._take_off(cues)
         return TriedCue(cue, trials)
 
-    def _trial(self, shot: Shot, cue: Cue | None, *, is_added: bool) -> list[Trial]:
-        if cue is None:
-            return []
-        made = (cue.added_to if is_added else cue.removed_from)(shot)
-        if made is None and cue.needs_layers:
-            return []
-        if shot not in self._intact_leads:
-            self._intact_leads[shot] = self._lead(shot.video)
-        intact = self._intact_leads[shot]
-        return [Trial(shot, cue, is_added, intact, intact if made is None else self._lead(made.edited.clamp(0, 1)))]
+    def _trials(self, edits: Iterator[tuple[Shot, Cue, Edit | None]], *, is_added: bool) -> list[Trial]:
+        trials = []
+        while batch := list(islice(edits, _BATCH_CLIPS)):
+            new = {shot: shot.video for shot, _, _ in batch if shot not in self._intact_leads}
+            self._intact_leads |= self._leads(new)
+            edited = self._intact_leads | self._leads(
+                {shot: made.edited.clamp(0, 1) for shot, _, made in batch if made}
+            )
+            trials += [Trial(shot, cue, is_added, self._intact_leads[shot], edited[shot]) for shot, cue, _ in batch]
+        return trials
 
     def _control(self, trials: list[Trial]) -> None:
         if sum(trial.gain for trial in trials) < CONTROLLED_FROM * len(trials):
             return
-        for trial in trials:
-            made = trial.edit()
-            trial.control_lead = trial.intact_lead if made is None else self._lead(made.control().clamp(0, 1))
+        for start in range(0, len(trials), _BATCH_CLIPS):
+            batch = trials[start : start + _BATCH_CLIPS]
+            leads = self._leads({one.shot: made.control().clamp(0, 1) for one in batch if (made := one.edit())})
+            for trial in batch:
+                trial.control_lead = leads.get(trial.shot, trial.intact_lead)
+
+    def _leads(self, videos: dict[Shot, Tensor]) -> dict[Shot, float]:
+        return dict(zip(videos, self._lead(torch.stack(list(videos.values()))), strict=True)) if videos else {}
 
     def _take_off(self, cues: dict[Shot, Cue]) -> None:
         for place, shot in enumerate(self._own):
@@ -100,6 +107,15 @@ class ClassTrial:
                 self._givers[place] = replace(shot, video=made.edited.clamp(0, 1))
 
 
-def lead_of(logits: Tensor, class_index: int, *, is_multi_label: bool) -> float:
-    rivals = torch.cat([logits[:class_index], logits[class_index + 1 :]])
-    return float(logits[class_index] - (0 if is_multi_label else rivals.max()))
+def _edits(shots: Shots, cues: dict[Shot, Cue], *, is_added: bool) -> Iterator[tuple[Shot, Cue, Edit | None]]:
+    """A clip that lacks the cue stays as it is. One that cannot be parted into layers is left out."""
+    for shot in shots:
+        if cue := cues.get(shot):
+            made = (cue.added_to if is_added else cue.removed_from)(shot)
+            if made or not cue.needs_layers:
+                yield shot, cue, made
+
+
+def leads_of(logits: Tensor, class_index: int, *, is_multi_label: bool) -> list[float]:
+    rivals = torch.cat([logits[:, :class_index], logits[:, class_index + 1 :]], 1)
+    return (logits[:, class_index] - (0 if is_multi_label else rivals.amax(1))).tolist()

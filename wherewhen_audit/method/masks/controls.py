@@ -19,13 +19,18 @@ class ControlSettings:
 
 
 def random_masks(problem: Problem, settings: ControlSettings) -> MaskPair:
-    generator, device = problem.generator(), problem.video.device
-    # Cropped from a larger field, since a blur that replicates the border would favour the border.
+    generator = problem.generator()
+    field = random_field(problem, settings, generator)
+    motion = torch.rand(problem.frames, generator=generator).to(field.device)
+    return _at_budget(problem, field, motion + problem.full(0.0), settings)
+
+
+def random_field(problem: Problem, settings: ControlSettings, generator: torch.Generator | None = None) -> Tensor:
+    """Cropped from a larger one, since a blur that replicates the border would favour the border."""
     height, width = problem.grid
-    noise = torch.randn(problem.frames, 2 * height, 2 * width, generator=generator).to(device)
-    field = blur(noise, settings.smoothing_share / 2)[:, height // 2 :, width // 2 :][:, :height, :width]
-    motion = torch.rand(problem.frames, generator=generator).to(device)
-    return _at_budget(problem, field + problem.full(0.0, 1, 1), motion + problem.full(0.0), settings)
+    noise = torch.randn(problem.frames, 2 * height, 2 * width, generator=generator or problem.generator())
+    field = blur(noise.to(problem.video.device), settings.smoothing_share / 2)
+    return field[:, height // 2 :, width // 2 :][:, :height, :width] + problem.full(0.0, 1, 1)
 
 
 def gradient_masks(problem: Problem, settings: ControlSettings) -> MaskPair:

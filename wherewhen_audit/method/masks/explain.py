@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.method.masks.informative import CheckedMasks, checked_masks
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 from wherewhen_audit.method.masks.registry import PRESETS, find_masks, require_method
 from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
@@ -20,19 +22,23 @@ _PIXEL_TOLERANCE = 0.01  # resizing can overshoot a little
 
 
 @torch.inference_mode(False)
-def explain_tensor(model: Callable[[Tensor], object], video: Tensor, preset: str, seed: int) -> MaskPair:
+def explain_tensor(model: Callable[[Tensor], object], video: Tensor, preset: str, seed: int) -> CheckedMasks:
     require_method(preset, PRESETS)
     _check(video)
     weight = next(iter(getattr(model, "parameters", tuple)()), video)
     if isinstance(model, nn.Module) and weight is not video and weight.dtype != torch.float32:
         model = copy.deepcopy(model).float()
     clips = video.detach().to(weight.device, torch.float32, copy=True)
-    masks = find_masks(Problem(TunedModel(_keeping_the_contract(model, clips), clips), clips, seed), preset)
+    problem = Problem(TunedModel(_keeping_the_contract(model, clips), clips), clips, seed)
+    checked = checked_masks(problem, partial(find_masks, method=preset), tries_grey=preset == "fast")
+    masks = checked.masks
     if not masks.motion.isfinite().all():
         failed = masks.motion.isfinite().all(1).logical_not().nonzero()[:, 0].tolist()
         raise AuditError(f"The model's output or gradient is not finite for clips {failed}. Leave those clips out.")
     levels, motion, keep = (part.to(video.device) for part in (masks.levels, masks.motion, masks.keep))
-    return MaskPair(levels, motion, keep, masks.size)
+    stability = None if masks.stability is None else masks.stability.to(video.device)
+    flags = (one.to(video.device) for one in (checked.is_informative, checked.is_against_grey))
+    return CheckedMasks(MaskPair(levels, motion, keep, masks.size, stability=stability), *flags)
 
 
 def _keeping_the_contract(model: Any, clips: Tensor) -> Any:

@@ -32,12 +32,17 @@ class MotionSettings:
 @dataclass(frozen=True)
 class JointSettings:
     steps: int = 500
-    learning_rate: float = 0.1
-    area_budget: float = 0.1
+    learning_rate: float = 0.02
+    adam_epsilon: float = 1e-4  # near a cell's gradient, so that a cell that hardly matters hardly moves
+    starting_logit: float = -2.0
+    area_budget: float = 0.05
     area_weight: float = 10.0
-    separation_weight: float = 2.0
-    smoothness_weight: float = 2.0
-    smoothing_share: float = 0.04  # the sigma, as a share of the frame, that smooths the logits of `Ma`
+    separation_weight: float = 0.2
+    smoothness_weight: float = 0.5
+    smoothing_share: float = 0.06  # the sigma, as a share of the frame, that smooths the logits of `Ma`
+    # How far each frame's logits are drawn to the mean over frames. A frozen frame gets no gradient from the model, so
+    # without this its pixels are in no order, and a deletion curve finds the evidence intact there.
+    time_smoothing: float = 0.9
     motion: MotionSettings = field(default_factory=MotionSettings)
     unified: bool = False  # the baseline with one mask, whose frame means also decide the freezing
 
@@ -64,12 +69,13 @@ class MotionMask:
 
 
 def optimise_jointly(problem: Problem, settings: JointSettings) -> MaskPair:
-    logits = _starting_logits(problem, 0.0, *problem.grid)
+    logits = _starting_logits(problem, settings.starting_logit, *problem.grid)
     motion_mask = MotionMask(problem, settings.motion)
-    optimisers = [torch.optim.Adam([logits], settings.learning_rate), motion_mask.optimiser]
+    optimisers = [torch.optim.Adam([logits], settings.learning_rate, eps=settings.adam_epsilon), motion_mask.optimiser]
 
     def masks() -> tuple[Tensor, Tensor]:
-        appearance = blur(logits, settings.smoothing_share).sigmoid()
+        smooth = blur(logits, settings.smoothing_share)
+        appearance = smooth.lerp(smooth.mean(1, keepdim=True), settings.time_smoothing).sigmoid()
         return appearance, frame_means(appearance) if settings.unified else motion_mask.values()
 
     for _ in range(settings.steps):

@@ -1,7 +1,8 @@
 """The clips to explain, and the mask pair that every method returns."""
 
+import copy
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -22,6 +23,7 @@ class MaskPair:
     motion: Tensor  # (B, T) in [0, 1]
     keep: Tensor  # (B, T) bool
     size: tuple[int, ...]  # (H, W)
+    stability: Tensor | None = field(default=None, kw_only=True)  # (B,) in [0, 1], where the method has a measure
 
     @cached_property
     def appearance(self) -> Tensor:
@@ -43,13 +45,22 @@ class Problem:
 
     def __init__(self, model: TunedModel, video: Tensor, seed: int) -> None:
         self.model, self.video, self.seed = model, video, seed
-        self.blurred = blur(video)
+        self.baseline = blur(video)  # what a pixel outside `Ma` becomes
         self.clips, _, self.frames, *size = video.shape
         self.size = tuple(size)
         self.grid = tuple(min(GRID_CELLS, side) for side in self.size)
         with torch.no_grad():
             self.intact = model.exact(video)
         self.targets = {head: logits.argmax(1, keepdim=True) for head, logits in self.intact.items()}
+
+    def against(self, baseline: Tensor, clips: Tensor) -> "Problem":
+        """Some of the clips, under another baseline for each."""
+        other = copy.copy(self)
+        other.video, other.baseline, other.clips = self.video[clips], baseline[clips], len(clips)
+        other.intact, other.targets = (
+            {head: values[clips] for head, values in one.items()} for one in (self.intact, self.targets)
+        )
+        return other
 
     def generator(self) -> torch.Generator:
         """Every clip of a batch gets the same draws, so that its result does not depend on its neighbours."""
@@ -61,7 +72,7 @@ class Problem:
 
     def revealed(self, appearance: Tensor) -> Tensor:
         """The clips, blurred outside a mask of any resolution."""
-        return blend(self.video, self.blurred, upsample(appearance, self.size))
+        return blend(self.video, self.baseline, upsample(appearance, self.size))
 
     def pooled(self, pixels: Tensor) -> Tensor:
         return functional.adaptive_avg_pool2d(pixels, (self.grid[0], self.grid[1]))

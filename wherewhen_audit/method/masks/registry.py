@@ -1,7 +1,7 @@
 """Every way to find a mask pair, behind one interface."""
 
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import fields, replace
 from typing import Any
 
 import torch
@@ -22,10 +22,12 @@ METHODS: dict[str, tuple[Callable[[Problem, Any], MaskPair], Any]] = {
     "ep+mm": (optimise_extremal, ExtremalSettings(motion=MotionSettings())),
     "step": (optimise_extremal, STEP),
     "step+mm": (optimise_extremal, replace(STEP, motion=MotionSettings())),
-    "unified": (optimise_jointly, JointSettings(unified=True)),
+    "unified": (optimise_jointly, JointSettings(unified=True, time_smoothing=0.5)),
     "gradient": (gradient_masks, ControlSettings()),
     "random": (random_masks, ControlSettings()),
 }
+# What release 4ecd8ae did in place of the settings that came later.
+_BEFORE_THEY_WERE_STORED = {"adam_epsilon": 1e-8, "starting_logit": 0.0, "time_smoothing": 0.0, "region": None}
 
 
 def require_method(name: str, choices: Collection[str] = METHODS) -> None:
@@ -34,6 +36,13 @@ def require_method(name: str, choices: Collection[str] = METHODS) -> None:
 
 
 @torch.enable_grad()
-def find_masks(problem: Problem, method: str) -> MaskPair:
+def find_masks(problem: Problem, method: str, stored: Mapping[str, Any] | None = None) -> MaskPair:
+    """Under today's settings, or those that a run has `stored`."""
     optimise, settings = METHODS[method]
-    return optimise(problem, settings)
+    return optimise(problem, settings if stored is None else _restored(settings, stored))
+
+
+def _restored(usual: Any, stored: Mapping[str, Any]) -> Any:
+    values = {field.name: {**_BEFORE_THEY_WERE_STORED, **stored}[field.name] for field in fields(usual)}
+    nested = {name: _restored(getattr(usual, name), one) for name, one in values.items() if isinstance(one, Mapping)}
+    return replace(usual, **values | nested)

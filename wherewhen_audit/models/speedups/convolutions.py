@@ -35,7 +35,7 @@ def folded(convolution: Any, norm: Any, arithmetic: Arithmetic) -> nn.Module:
     suits_winograd = fused.kernel_size == (3, 3) and fused.stride == (1, 1)
     if arithmetic == "Winograd" and suits_winograd and fused.in_channels >= _WINOGRAD_MIN_CHANNELS:
         return WinogradConvolution(fused)
-    return fused.bfloat16() if arithmetic == "bfloat16" else fused
+    return fused if arithmetic == "Winograd" else fused.to(getattr(torch, arithmetic))
 
 
 class StemConvolution(nn.Module):

@@ -1,5 +1,6 @@
 """TSM for inference and input gradients: batch norm folded, channels last, and one copy per temporal shift."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,10 @@ from torch import Tensor, nn
 
 from wherewhen_audit.models.contract import Logits
 from wherewhen_audit.models.speedups.convolutions import LinearMap, StemConvolution, folded
+from wherewhen_audit.models.speedups.frame_memory import fingerprints, memory_in_use
 from wherewhen_audit.models.speedups.tuning import Arithmetic
+
+_REMEMBERED_BLOCKS = 5  # by then nearly every frame has seen the whole clip
 
 
 class TunedTsm(nn.Module):
@@ -16,7 +20,7 @@ class TunedTsm(nn.Module):
         super().__init__()
         self.stem = StemConvolution(folded(tsm.backbone.conv1, tsm.backbone.bn1, arithmetic))
         self.pool = tsm.backbone.maxpool
-        self.blocks = nn.ModuleList(
+        self.blocks: Any = nn.ModuleList(
             _Block(block, tsm.shift_divisor if shifts else None, tsm.shift_place == "block", arithmetic)
             for shifts, block in tsm.blocks()
         )
@@ -33,8 +37,16 @@ class TunedTsm(nn.Module):
         """Logits from (B, T, ...) encoded frames."""
         num_frames = encoded.shape[1]
         features = encoded.flatten(0, 1).permute(0, 3, 1, 2)
-        for block in self.blocks:
-            features = block(features, num_frames)
+        # On a GPU, the wait for the fingerprints would cost more than it saves.
+        memory = memory_in_use.get() if encoded.device.type == "cpu" and not encoded.requires_grad else None
+        keys: list[Hashable] = list(fingerprints(encoded.flatten(0, 1))) if memory else []
+        for depth, block in enumerate(self.blocks):
+            if memory is None or depth >= _REMEMBERED_BLOCKS:
+                features = block(features, block.shifted(features, num_frames))
+                continue
+            keys = _with_neighbours(keys, num_frames) if block.shift_divisor else [(key,) for key in keys]
+            some = partial(block.of_some, features, block.shifted(features, num_frames))
+            features = memory.recall(keys, some).permute(0, 3, 1, 2)
         pooled = features.permute(0, 2, 3, 1).reshape(len(encoded), -1, features.shape[1]).mean(1, dtype=torch.float32)
         logits = self.fc(pooled)
         return dict(zip(self.class_counts, logits.split(list(self.class_counts.values()), dim=1), strict=True))
@@ -56,16 +68,30 @@ class _Block(nn.Module):
         self.shortcut = folded(downsample[0], downsample[1], arithmetic) if downsample else nn.Identity()
         self.shift_divisor, self.shifts_shortcut = shift_divisor, shifts_shortcut
 
-    def forward(self, features: Tensor, num_frames: int) -> Tensor:
-        branch = features
-        if self.shift_divisor:
-            shift = partial(_shift, num_frames=num_frames, fold=features.shape[1] // self.shift_divisor)
-            branch = LinearMap.apply(features, partial(shift, adjoint=False), partial(shift, adjoint=True))
-        shortcut = self.shortcut(branch if self.shifts_shortcut else features)
+    def shifted(self, features: Tensor, num_frames: int) -> Tensor:
+        if not self.shift_divisor:
+            return features
+        shift = partial(_shift, num_frames=num_frames, fold=features.shape[1] // self.shift_divisor)
+        return LinearMap.apply(features, partial(shift, adjoint=False), partial(shift, adjoint=True))
+
+    def forward(self, features: Tensor, shifted: Tensor) -> Tensor:
+        shortcut = self.shortcut(shifted if self.shifts_shortcut else features)
         *inner, last = self.convolutions
         for convolution in inner:
-            branch = convolution(branch).relu_()
-        return last(branch).add_(shortcut).relu_()
+            shifted = convolution(shifted).relu_()
+        return last(shifted).add_(shortcut).relu_()
+
+    def of_some(self, features: Tensor, shifted: Tensor, frames: list[int] | slice) -> Tensor:
+        """The output for these frames, with the channels last."""
+        return self(*(one.permute(0, 2, 3, 1)[frames].permute(0, 3, 1, 2) for one in (features, shifted))).permute(
+            0, 2, 3, 1
+        )
+
+
+def _with_neighbours(keys: list[Hashable], num_frames: int) -> list[Hashable]:
+    """After a shift, two frames are equal only if the frames beside them were too."""
+    clips = [[None, *keys[start : start + num_frames], None] for start in range(0, len(keys), num_frames)]
+    return [tuple(clip[frame : frame + 3]) for clip in clips for frame in range(num_frames)]
 
 
 def _shift(features: Tensor, *, num_frames: int, fold: int, adjoint: bool) -> Tensor:

@@ -15,22 +15,22 @@ from torch.nn import functional
 
 from wherewhen_audit.models.contract import Classifier, Logits
 from wherewhen_audit.models.diagnosis import NO_GRADIENT, gradient_error
+from wherewhen_audit.models.precision import FLOAT32_TOLERANCE, SEARCH_TOLERANCE, faster_precisions, logit_error
 from wherewhen_audit.models.scorer import Scorer
-from wherewhen_audit.schemas.model_card import ENCODER_FAMILY
+from wherewhen_audit.models.speedups.frame_memory import Remembered, image_backbones
+from wherewhen_audit.models.videos import take_frames
+from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, Precision
 
-Arithmetic = Literal["float32", "bfloat16", "Winograd"]
+Arithmetic = Precision | Literal["Winograd"]  # which is in float32
 
-# The largest error in a logit, as a share of the logits' range.
-_EXACT_TOLERANCE = 1e-4
-_QUICK_TOLERANCE = 0.05
 _MIN_GRADIENT_COSINE = 0.9
 
 
 class TunedModel:
-    """`exact` gives every stored figure, in float32. `quick` only steers the search for masks."""
+    """`exact` gives every stored figure, in the run's precision. `quick` only steers the search for masks."""
 
-    def __init__(self, model: Any, example: Tensor) -> None:
-        self._plain, self._example = Scorer(model), example[:1].detach().clone()
+    def __init__(self, model: Any, example: Tensor, precision: Precision = "float32") -> None:
+        self._plain, self._example, self._precision = Scorer(model), example[:1].detach().clone(), precision
         self.multi_label_heads = model.card.multi_label_heads if isinstance(model, Classifier) else ()
         self._is_encoder = isinstance(model, Classifier) and model.card.family == ENCODER_FAMILY  # of any length
         with torch.no_grad():
@@ -38,23 +38,7 @@ class TunedModel:
 
     @functools.cached_property
     def exact(self) -> Scorer:
-        def agrees(candidate: Scorer) -> bool:
-            with torch.no_grad():
-                return self._error(candidate(self._example)) <= _EXACT_TOLERANCE
-
-        def agrees_in_a_batch(candidate: Scorer) -> bool:
-            # Some views of a tensor work in any memory layout for one clip, but not for two.
-            with torch.no_grad():
-                return agrees(candidate) and self._error(candidate(torch.cat([self._example] * 2))) <= _EXACT_TOLERANCE
-
-        # A hook in a copy may still write to the original, and leave the copy with the last clip's features.
-        if _has_hooks(self._plain.model) or self._is_encoder:
-            return self._plain
-        scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(plain.model)))
-        if scorer is self._plain or _offers_own_tuning(self._plain.model):
-            return scorer
-        scorer = _attempt(scorer, "batch norm folded", agrees_in_a_batch, _with_folded_norms)
-        return _attempt(scorer, "channels last", agrees_in_a_batch, _with_channels_last)
+        return self._float32 if self._precision == "float32" else self.lowered(self._float32, self._precision)
 
     @functools.cached_property
     def quick(self) -> Scorer:
@@ -63,26 +47,60 @@ class TunedModel:
         def agrees(candidate: Scorer) -> bool:
             logits, gradient = _logits_and_gradient(candidate, self._example)
             cosine = functional.cosine_similarity(gradient.flatten(), reference.flatten(), dim=0, eps=1e-30)
-            return self._error(logits) <= _QUICK_TOLERANCE and bool(cosine >= _MIN_GRADIENT_COSINE)
+            return logit_error(logits, self._logits) <= SEARCH_TOLERANCE and bool(cosine >= _MIN_GRADIENT_COSINE)
 
-        scorer = self.exact if _attempt(self.exact, "gradients", agrees, replace) is not self.exact else self._plain
-        model, reduced = self._plain.model, has_fast_bfloat16(self._example.device)
+        tuned = self._float32
+        if "bfloat16" in faster_precisions(self._example.device):  # in float16, small gradients would vanish
+            lowered = _attempt(tuned, "bfloat16", agrees, lambda base: self.lowered(base, "bfloat16"))
+            if lowered is not tuned:
+                return lowered
+        return tuned if _attempt(tuned, "gradients", agrees, replace) is not tuned else self._plain
+
+    def lowered(self, scorer: Scorer, precision: Precision) -> Scorer:
+        if "own copy" in scorer.speed_ups and _offers_own_tuning(self._plain.model):
+            return Scorer(_copy(self._plain.model, precision), speed_ups=("own copy", precision))
+        return replace(scorer, autocast=precision, speed_ups=(*scorer.speed_ups, precision))
+
+    @functools.cached_property
+    def _float32(self) -> Scorer:
+        @torch.no_grad()
+        def agrees(candidate: Scorer, clips: int = 1) -> bool:
+            return logit_error(candidate(torch.cat([self._example] * clips)), self._logits) <= FLOAT32_TOLERANCE
+
+        def agrees_in_a_batch(candidate: Scorer) -> bool:
+            # Some views of a tensor work in any memory layout for one clip, but not for two.
+            return agrees(candidate) and agrees(candidate, 2)
+
+        # A hook in a copy may still write to the original, and leave the copy with the last clip's features.
+        if _has_hooks(model := self._plain.model) or self._is_encoder:
+            return self._plain
+        scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(model)))
+        if scorer is self._plain:
+            return scorer
         if _offers_own_tuning(model):
-            arithmetic: Arithmetic = "bfloat16" if reduced else "Winograd"
-            return _attempt(scorer, arithmetic, agrees, lambda base: replace(base, model=_copy(model, arithmetic)))
-        if reduced:
-            return _attempt(scorer, "bfloat16", agrees, lambda base: replace(base, reduced_precision=True))
-        return scorer
+            if self._example.device.type != "cpu":
+                return scorer
+            return _attempt(scorer, "Winograd", agrees, lambda base: replace(base, model=_copy(model, "Winograd")))
+        scorer = _attempt(scorer, "backbone once a frame", self._agrees_reordered, self._with_remembered_backbones)
+        scorer = _attempt(scorer, "batch norm folded", agrees_in_a_batch, _with_folded_norms)
+        return _attempt(scorer, "channels last", agrees_in_a_batch, _with_channels_last)
 
-    def _error(self, logits: Logits) -> float:
-        expected, found = (torch.cat(list(heads.values()), 1) for heads in (self._logits, logits))
-        return float((found - expected).abs().max() / (expected.max() - expected.min()).clamp(min=1e-6))
+    def _with_remembered_backbones(self, scorer: Scorer) -> Scorer:
+        if not (names := image_backbones(scorer.model, lambda: scorer(self._example))):
+            raise LookupError
+        model = copy.deepcopy(scorer.model)
+        for name in names:
+            model.set_submodule(name, Remembered(model.get_submodule(name)).eval())
+        return replace(scorer, model=model)
 
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    @torch.no_grad()
+    def _agrees_reordered(self, candidate: Scorer) -> bool:
+        frames = torch.arange(self._example.shape[2], device=self._example.device)[None]
+        score = candidate.reordering(self._example)
+        return all(
+            logit_error(score(source), self._plain(take_frames(self._example, source))) <= FLOAT32_TOLERANCE
+            for source in (frames // 2, frames.flip(1))
+        )
 
 
 def _attempt(scorer: Scorer, name: str, agrees: Callable[[Scorer], bool], change: Callable[[Scorer], Scorer]) -> Scorer:
@@ -94,7 +112,7 @@ def _attempt(scorer: Scorer, name: str, agrees: Callable[[Scorer], bool], change
     ):
         candidate = change(scorer)
         if agrees(candidate):
-            return replace(candidate, speed_ups=(*scorer.speed_ups, name))
+            return replace(candidate, speed_ups=tuple(dict.fromkeys((*candidate.speed_ups, name))))
     return scorer
 
 
@@ -127,7 +145,12 @@ def _unwrapped(model: Any) -> nn.Module:
 def _with_folded_norms(scorer: Scorer) -> Scorer:
     from torch.fx.experimental.optimization import fuse
 
-    return replace(scorer, model=fuse(scorer.model).eval().requires_grad_(False))
+    if not any(isinstance(module, Remembered) for module in scorer.model.modules()):
+        return replace(scorer, model=fuse(scorer.model).eval().requires_grad_(False))
+    model = copy.deepcopy(scorer.model)  # tracing the whole would pass over the memory
+    for module in [module for module in model.modules() if isinstance(module, Remembered)]:
+        module.backbone = fuse(module.backbone)
+    return replace(scorer, model=model.eval().requires_grad_(False))
 
 
 def _with_channels_last(scorer: Scorer) -> Scorer:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,9 @@ _TABLE = stage_table(
         ),
     ),
     ("prediction_kept", pa.bool_()),
+    ("informative", pa.bool_()),  # neither an empty nor a random mask keeps the prediction
+    ("baseline", pa.string()),  # blur or grey: what the mask was found and checked against
+    *floats("stability"),
     ("kept_frames", pa.int32()),
     *floats("appearance_area", "visible_area", "area_to_keep_prediction", "regions_per_kept_frame"),
     # Of `Ma` on kept frames: overlap between frames, mass on moving pixels, and its centre as a share of the frame.
@@ -77,7 +81,13 @@ class Explain(Stage):
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         if not config.masks_per_class and (earlier := self.shown_settings(record)):
             return earlier  # a command that makes no masks leaves the earlier ones in view
-        return self.method_settings(config.preset, config.seed)
+        return self.settings_in(record, config.preset, config.seed)
+
+    def settings_in(self, record: RunRecord, method: str, seed: int) -> Settings:
+        """A run goes on with the settings that it began with, so that a retuned method costs it no mask."""
+        begun = (one for one in record.settings.values() if (one.get("method"), one.get("seed")) == (method, seed))
+        today = self.method_settings(method, seed)
+        return next(begun, today) | {name: today[name] for name in (*self.unrecorded, "blur_sigma_share")}
 
     def method_settings(self, method: str, seed: int) -> Settings:
         from wherewhen_audit.method import curves, measure, perturb
@@ -89,6 +99,7 @@ class Explain(Stage):
             "seed": seed,
             "blur_sigma_share": perturb.BLUR_SIGMA_SHARE,
             **asdict(registry.METHODS[method][1]),
+            "baselines": ["blur", "grey"] if method == "fast" else ["blur"],
             "grid_cells": problem.GRID_CELLS,
             "curve_areas": list(curves.APPEARANCE_AREAS),
             "fidelity_area": measure.FIDELITY_AREA,
@@ -117,22 +128,32 @@ class Explain(Stage):
     def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
         import torch
 
+        from wherewhen_audit.method.masks.informative import checked_masks
         from wherewhen_audit.method.masks.problem import Problem
         from wherewhen_audit.method.masks.registry import find_masks
         from wherewhen_audit.method.measure import measure
 
         problem = Problem(model, batch.video, settings["seed"])
-        masks = find_masks(problem, settings["method"])
+        find, checks = partial(find_masks, method=settings["method"], stored=settings), {}
+        if baselines := settings.get("baselines"):  # release 4ecd8ae checked no mask
+            checked = checked_masks(problem, find, tries_grey="grey" in baselines)
+            masks, checks = checked.masks, {"informative": checked.is_informative, "is_grey": checked.is_against_grey}
+        else:
+            masks = find(problem)
+        checks |= {} if masks.stability is None else {"stability": masks.stability}
         measured = measure(problem, masks)
         values = [masks.motion, *measured.columns.values()]
         finite = torch.cat([value.reshape(problem.clips, -1).isfinite() for value in values], 1).all(1).tolist()
         levels, motion, keep = (part.cpu().numpy() for part in (masks.levels, masks.motion, masks.keep))
         common = {"method": settings["method"], "curve_seed": settings["seed"]}
         return [
-            common | columns | {"targets": heads} | encode_masks(levels[clip], motion[clip], keep[clip])
+            common
+            | columns
+            | {"targets": heads, "baseline": "grey" if columns.get("is_grey") else "blur"}
+            | encode_masks(levels[clip], motion[clip], keep[clip])
             if finite[clip]
             else non_finite("output or gradient")
             for clip, (columns, heads) in enumerate(
-                zip(clip_rows(measured.columns), head_rows(measured.by_head), strict=True)
+                zip(clip_rows(measured.columns | checks), head_rows(measured.by_head), strict=True)
             )
         ]

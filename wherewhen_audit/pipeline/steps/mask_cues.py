@@ -15,7 +15,7 @@ from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.mask_codec import APPEARANCE_COLUMNS, decode_appearance
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row
-from wherewhen_audit.storage.ledger import latest_outcomes, predicted_classes, stored_rows, succeeded
+from wherewhen_audit.storage.ledger import clips_with_masks, predicted_classes, stored_rows
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -41,7 +41,7 @@ class MaskCues(Cues):
 
     def choose(self, session: Session, setups: Sequence[Setup]) -> list[Item]:
         folder, record, names = session.folder, session.record, session.record.model.class_names
-        explained = succeeded(latest_outcomes(folder, "explain", record.current["explain"]))
+        explained = clips_with_masks(folder, record)
         predicted = {head: predicted_classes(folder, record, head) for head in names}
 
         def has_mask(clip: Clip, head: str, name: str) -> bool:

@@ -7,7 +7,7 @@ with masks as (
     select head, label as class_name, centre_x, centre_y, staticness, share_on_moving_pixels, moving_pixel_area,
         moving_pixel_area between 0.01 and 0.8 as partly_moving
     from explanations join explanation_targets using (clip_id)
-    where correct and visible_area >= 0.002
+    where correct and informative is not false and visible_area >= 0.002
 ),
 per_class as (
     select head, class_name, count(*) as mask_clips, count(*) filter (partly_moving) as moving_clips,

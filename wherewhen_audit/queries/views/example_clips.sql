@@ -21,7 +21,7 @@ scored as (
     end as support
     from per_clip join class_verdicts using (head, class_name)
 )
-select head, class_name, verdict, clip_id, clip_id in (select clip_id from explanations) as explained,
+select head, class_name, verdict, clip_id, clip_id in (select clip_id from explanations where informative is not false) as explained,
     row_number() over (partition by head, class_name order by support desc, clip_id) as shows_rank,
     row_number() over (partition by head, class_name order by support, clip_id desc) as contradicts_rank,
     survival, intact_probability, still_probability, source_group

@@ -23,7 +23,7 @@ with evaluated as (
 ), measures as (
     select method, (settings ->> 'seed')::bigint as seed, min(evaluated) over (partition by method) as method_order,
         clip_id, prediction_kept::double as prediction_kept, kept_frames::double as kept_frames,
-        model_seconds::double as seconds,
+        model_seconds::double as seconds, informative::double as informative,
         columns('_auc$|^drop_|^appearance_area$|^area_to_keep_prediction$|^regions_per_kept_frame$')::double
     from evaluated join drops using (clip_id, settings_hash)
 )

@@ -5,7 +5,7 @@ with frames as (
     select head, label, generate_subscripts(keep, 1) - 1 as frame, len(keep) as frame_count,
         unnest(keep) as kept, unnest(motion_mask) as weight
     from explanations join explanation_targets using (clip_id)
-    where correct
+    where correct and informative is not false
 )
 select head, label as class_name, frame, frame / (frame_count - 1) as position, count(*) as clips,
     avg(kept::integer) as kept_share, avg(weight) as motion_mask
