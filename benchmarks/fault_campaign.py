@@ -28,7 +28,7 @@ from wherewhen_audit import open_run
 from wherewhen_audit.pipeline.steps.registry import run_folder
 
 _CLIPS_PER_ROUND = 160
-_PR_SET_CHILD_SUBREAPER = 36
+PR_SET_CHILD_SUBREAPER = 36
 _STALL_SECONDS = 300
 
 
@@ -148,7 +148,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay our descendants, so none can hide
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans stay our descendants, so none can hide
     try:
         with tempfile.TemporaryDirectory() as folder:
             run_campaign(Path(folder), arguments.kills, arguments.seed)

@@ -21,24 +21,32 @@ set -euo pipefail
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
 
-head=$(hostname)  # this script runs on the job's first node
-port=$((20000 + SLURM_JOB_ID % 10000))
-ray_start=(ray start --block --disable-usage-stats --num-cpus="$SLURM_CPUS_PER_TASK" --object-store-memory=8000000000)
-step=(srun --cpus-per-task="$SLURM_CPUS_PER_TASK")
+# Ray's sockets lie in this folder, and their paths must be short. A site's TMPDIR is often too long.
+ray_folder=/tmp/ww-$SLURM_JOB_ID
+export RAY_TMPDIR=$ray_folder
 
-"${step[@]}" --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" \
-    "${ray_start[@]}" --head --port="$port" --include-dashboard=false &
+# The system picks every port, so that two jobs can share a node.
+head=$(hostname)  # this script runs on the job's first node
+port=$(python -c 'import socket; print(socket.create_server(("", 0)).getsockname()[1])')
+ray_start=(ray start --block --disable-usage-stats --num-cpus="$SLURM_CPUS_PER_TASK")
+ray_start+=(--object-store-memory=$((SLURM_CPUS_PER_TASK * 250000000)))
+ray_start+=(--min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0)
+
+# The head is no job step, so that it outlives the driver when the job is pre-empted.
+"${ray_start[@]}" --head --port="$port" --include-dashboard=false --temp-dir="$ray_folder" &
+ray_head=$!
+trap 'kill -TERM "$ray_head" || true; wait "$ray_head" || true; rm -rf "$ray_folder"' EXIT
 for _ in {1..60}; do
-    ray status --address="$head:$port" &> /dev/null && break
+    ray health-check --address="$head:$port" &> /dev/null && break
     sleep 2
 done
 if ((SLURM_JOB_NUM_NODES > 1)); then
     others=$((SLURM_JOB_NUM_NODES - 1))
-    "${step[@]}" --nodes="$others" --ntasks="$others" --exclude="$SLURMD_NODENAME" --kill-on-bad-exit=0 \
-        "${ray_start[@]}" --address="$head:$port" &
+    srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --nodes="$others" --ntasks="$others" --exclude="$SLURMD_NODENAME" \
+        --kill-on-bad-exit=0 "${ray_start[@]}" --address="$head:$port" &
 fi
 
-# USR1 warns of the time limit. TERM is pre-emption, after which SLURM requeues by itself, or scancel.
+# USR1 warns of the time limit. TERM is pre-emption, or scancel.
 out_of_time=false
 trap 'out_of_time=true; kill -TERM "$driver" || true' USR1
 trap 'kill -TERM "$driver" || true' TERM
@@ -46,6 +54,13 @@ trap 'kill -TERM "$driver" || true' TERM
 # Work starts on the first GPU that appears. The other nodes get workers as they join.
 wherewhen-audit run --address="$head:$port" --device=cuda "$@" &
 driver=$!
+
+# At the start of a grace time, SLURM signals only job steps. This one does nothing but pass that on.
+{
+    srun --overlap --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" sleep infinity 2> /dev/null || (($? != 143)) ||
+        kill -TERM "$driver" 2> /dev/null
+} &
+
 status=0
 wait "$driver" || status=$?
 while kill -0 "$driver" 2> /dev/null; do  # a trap ends `wait` early
@@ -53,7 +68,8 @@ while kill -0 "$driver" 2> /dev/null; do  # a trap ends `wait` early
     wait "$driver" || status=$?
 done
 
-if $out_of_time && ((status != 0)); then
+# SLURM takes a job that ends within its grace time for finished.
+if ((status != 0)) && { $out_of_time || [[ $(scontrol show job "$SLURM_JOB_ID") == *PreemptTime=[0-9]* ]]; }; then
     scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"

@@ -22,6 +22,13 @@ class ColourModel(nn.Module):
         return self.mix(video.mean((2, 3, 4)))
 
 
+class SpotModel(nn.Module):
+    """Reads the colour of one pixel."""
+
+    def forward(self, video: Tensor) -> Tensor:
+        return 10 * video[..., 2, 2].mean(2)
+
+
 def build() -> nn.Module:
     return ColourModel()
 

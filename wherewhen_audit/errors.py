@@ -1,9 +1,18 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
+import re
 from enum import IntEnum
 from typing import Literal
 
-FailureKind = Literal["absent", "unreadable", "crashed", "timed_out", "model_error", "non_finite"]
+FailureKind = Literal["absent", "unreachable", "unreadable", "crashed", "timed_out", "model_error", "non_finite"]
+PASSING_FAILURES = ("absent", "unreachable")  # the same command tries these again
+
+# A password before the host, or a signed address. As a Path, a URI has only one slash.
+_SECRET = re.compile(
+    r"\w:/{1,2}[^/:@\s]*:(?!\d+[/?])\S*@|\bhttps?:/{1,2}[^/\s]*@"
+    r"|\w:/\S*[?&][\w-]*(secret|token|passw|signature|credential|access_?key|\bsig\b)[\w-]*=",
+    re.IGNORECASE,
+)
 
 
 class ExitCode(IntEnum):
@@ -11,6 +20,7 @@ class ExitCode(IntEnum):
     BAD_INPUT = 2
     RUN_STOPPED = 3
     INTERRUPTED = 130
+    PIPE_CLOSED = 141
     TERMINATED = 143
 
 
@@ -32,3 +42,12 @@ class ClipError(AuditError):
     def __init__(self, message: str, kind: FailureKind = "unreadable") -> None:
         super().__init__(message)
         self.kind = kind
+
+
+def refuse_secrets(value: object) -> None:
+    """Before it can reach a stored run, a log or a message."""
+    if isinstance(value, str) and _SECRET.search(value):
+        raise AuditError(
+            "An address holds a password, key or token, and a run records its addresses. Write a place on S3 as "
+            "s3://BUCKET/PREFIX, with its credentials in the AWS_* variables."
+        )

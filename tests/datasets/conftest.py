@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.download_server import serving
@@ -12,8 +14,7 @@ def cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WHEREWHEN_AUDIT_OFFLINE", "1")
     monkeypatch.delenv("EPIC_KITCHENS_ROOT", raising=False)
     yield folder
-    for path in folder.glob("*"):
-        path.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture

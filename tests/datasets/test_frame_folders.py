@@ -1,8 +1,11 @@
+import numpy as np
 import pytest
+from PIL import Image
 
 from testbed.videos import frame_numbers, write_numbered_frames
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
+from wherewhen_audit.errors import ClipError
 from wherewhen_audit.schemas.model_card import Sampling
 
 
@@ -39,3 +42,41 @@ def test_numbering_from_zero_beside_flow_and_stray_files(tmp_path):
     for name in ("._img_00001.png", "cover.jpg", "notes1.txt"):
         (tmp_path / name).write_text("stray")
     assert decoded(tmp_path, start_seconds=0.4, frames_per_second=10) == ([4, 5, 6, 7], [0.4, 0.5, 0.6, 0.7])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda n: f"{n:03}_cam2",
+        lambda n: f"f_{n}_{n * 0.3:.2f}",
+        lambda n: f"{n / 20}",
+        lambda n: f"shot1.{n + 5}",
+        lambda n: f"shot1.{n:04}",
+        lambda n: f"{1617.8 + n / 30:.6f}",
+    ],
+)
+def test_the_order_of_other_usual_names(tmp_path, name):
+    write_numbered_frames(tmp_path, range(8), name="{}.png")
+    for number in range(8):
+        (tmp_path / f"{number}.png").rename(tmp_path / f"{name(number + 1)}.png")
+    assert decoded(tmp_path)[0] == [1, 3, 5, 7]
+
+
+def test_missing_frames_never_shift_the_others(tmp_path):
+    write_numbered_frames(tmp_path / "a", set(range(1, 25)) - {5, 6, 7, 8})
+    assert decoded(tmp_path / "a")[0] == [4, 10, 16, 22]
+    write_numbered_frames(tmp_path / "b", set(range(1, 25)) - {10})
+    with pytest.raises(ClipError, match="lacks frame 10"):
+        decoded(tmp_path / "b")
+
+
+def test_a_segment_that_is_mostly_absent_fails(frames):
+    with pytest.raises(ClipError, match="ends at frame 24"):
+        decoded(frames, start_seconds=0.3, stop_seconds=0.9, frames_per_second=60)
+
+
+def test_16_bit_pictures_are_scaled(tmp_path):
+    for number in range(4):
+        Image.fromarray(np.full((48, 48), 257 * 40 * number, np.uint16)).save(tmp_path / f"{number}.png")
+    frames = decode_clip(Clip("clip", str(tmp_path), "group"), Sampling(4, 48, 48)).frames
+    assert frames.mean((1, 2, 3)).tolist() == [0, 40, 80, 120]

@@ -85,7 +85,7 @@ def test_manifest_ids_groups_splits_and_action_parts(tmp_path, write):
     ("text", "message"),
     [
         ("", "needs a header row with a `path` column"),
-        ("file,label\na.mp4,open", "It starts with 'file,label'"),
+        ("film,label\na.mp4,open", "It starts with 'film,label'.* rename"),
         ("path,label\n", "lists no clips"),
         ("path,label\na.mp4,é", 'line 2: .* "CSV UTF-8"'),
         ("path,label\na\0/a.mp4,open", "NUL"),
@@ -99,7 +99,9 @@ def test_manifest_ids_groups_splits_and_action_parts(tmp_path, write):
         ("path,start,stop\na.mp4,-1,5", "line 2, start: '-1' is not a time"),
         ("path,start,stop\na.mp4,0,nan", "'nan' is not a time"),
         ('path,start,stop\na.mp4,0,"1,234"', "ambiguous"),
-        ("path,start,end\na.mp4,0,1", "Rename `end` to `stop`"),
+        ("path,start_frame\na.mp4,0\na.mp4,90", "other values of start_frame"),
+        ("path,label,action\na.mp4,0,x\nb.mp4,0,x\nc.mp4,1,y\nd.mp4,1,y\ne.mp4,0,y", "line 6: `label` and `action`"),
+        ("path,label,action\na.mp4,0,x\nb.mp4,1,y\nTotal,1,", "line 4: `label` and `action`"),
         ("path,label\nb.mp4,open", "Give --root"),
     ],
 )
@@ -110,11 +112,92 @@ def test_manifest_errors_name_the_file_and_the_cause(write, text, message):
     assert "clips.csv" in str(raised.value)
 
 
-def test_manifest_points_out_columns_that_it_does_not_use(write):
+@pytest.mark.parametrize(
+    "times", ["start_frame,end_frame", "youtube_id,time_start", "From,To", "tmin,tmax", "first_frame,last_frame"]
+)
+def test_manifest_points_out_columns_that_it_does_not_use(write, times):
     write("a.mp4")
-    notes = read_dataset("manifest", annotations=write("clips.csv", "path,class,start_time\na.mp4,open,3")).notes
-    assert "`label`" in notes[0]
-    assert "not used: start_time" in notes[1]
+    dataset = read_dataset("manifest", annotations=write("clips.csv", f"path,kind,{times}\na.mp4,open,3,9"))
+    assert dataset.clips[0].start_seconds is None
+    assert times.lower().split(",")[1] in dataset.notes[0].partition("not used:")[2]
+    assert "`label`" in dataset.notes[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "video_path,class,start_time,end_time,subset\na.mp4,open,1.5,4,Validation",
+        "Video\n\nFile Name;Class Name;Start (s);End (s);Set\na.mp4;open;1,5;4;valid",
+        "videoPath,labelName,startMs,endMs,Split\na.mp4,open,1500,4000,VAL",
+        "# video, label and split of each clip\npath,label,start_s,duration_s,split\na.mp4,open,1.5,2.5,val",
+        "video,label,action,begin,duration,partition\na.mp4,7.0,open,1.5,2.5,val",
+    ],
+)
+def test_manifest_columns_under_their_usual_names(write, text):
+    write("a.mp4")
+    [clip] = read_dataset("manifest", annotations=write("clips.csv", text), split="val").clips
+    assert (clip.clip_id, clip.labels, clip.start_seconds, clip.stop_seconds) == (
+        "a.mp4@1.5-4",
+        {"action": "open"},
+        1.5,
+        4,
+    )
+
+
+def test_columns_that_only_have_such_names_stay_metadata(write):
+    write("a.mp4")
+    rows = [
+        f"{name}.mp4,{n},{kind},2024-03-04 10:00,prep" for n, (name, kind) in enumerate(zip("abc", "xyy", strict=True))
+    ]
+    dataset = read_dataset("manifest", write("m.csv", "\n".join(["path,label,category,start_time,phase", *rows])))
+    assert [(clip.clip_id, clip.labels["action"]) for clip in dataset.clips] == [
+        ("a.mp4", "0"),
+        ("b.mp4", "1"),
+        ("c.mp4", "2"),
+    ]
+    assert dataset.clips[0].metadata == {"category": "x", "start_time": "2024-03-04 10:00", "phase": "prep"}
+
+
+def test_a_split_folder_in_another_spelling(tmp_path, write):
+    write("Training/open/a.mp4")
+    write("Validation/open/b.mp4")
+    assert [clip.clip_id for clip in read_dataset("folder", tmp_path, split="val").clips] == ["open/b.mp4"]
+
+
+@pytest.mark.parametrize("text", ["0\t2\ta b.mp4\r\n", "0 2.0 a b.mp4", "2,a b.mp4", '"a b.mp4";"2.0";\n;;'])
+def test_file_list_in_other_layouts(write, text):
+    write("a b.mp4")
+    [clip] = read_dataset("filelist", annotations=write("val.txt", text)).clips
+    assert (clip.clip_id, clip.labels) == ("a b.mp4", {"action": "2"})
+
+
+def test_a_number_that_begins_a_file_name_is_no_label(write):
+    write("3 cats.mp4")
+    [clip] = read_dataset("filelist", annotations=write("val.txt", "3 cats.mp4")).clips
+    assert (clip.clip_id, clip.labels) == ("3 cats.mp4", {})
+
+
+@pytest.mark.parametrize("numbers", [range(8), range(1001, 1009), range(0, 40, 5)])
+def test_a_file_list_counts_from_the_folders_first_frame(tmp_path, write, numbers):
+    write_numbered_frames(tmp_path / "one", range(8), name="{}.png")
+    for picture, number in zip(sorted((tmp_path / "one").iterdir()), numbers, strict=True):
+        picture.rename(picture.with_name(f"img_{number}.png"))
+    [clip] = read_dataset("filelist", annotations=write("val.txt", "one 8 0")).clips
+    assert frame_numbers(decode_clip(clip, Sampling(8, 48, 48)).frames) == list(range(8))
+
+
+def test_frame_folders_with_no_classes_are_unlabelled(tmp_path):
+    write_numbered_frames(tmp_path / "one", range(4))
+    assert [(clip.clip_id, clip.labels) for clip in read_dataset("folder", tmp_path).clips] == [("one", {})]
+
+
+def test_kinetics_600_as_its_scripts_leave_it(tmp_path, write):
+    header = "label,youtube_id,time_start,time_end,split\n"
+    write("annotations/val.txt", f"{header}air drumming,aaaaaaaaaaa,1,11,val\nyoga,bbbbbbbbbbb,0,10,val")
+    write("annotations/val.csv", f"{header}yoga,bbbbbbbbbbb,0,10,val")
+    write("val/air drumming/aaaaaaaaaaa_000001_000011.mp4")
+    dataset = read_dataset("kinetics", tmp_path)
+    assert (len(dataset.clips), dataset.absent_clip_ids) == (2, {"bbbbbbbbbbb_000000_000010"})
 
 
 def test_a_changed_label_changes_the_hash_and_row_order_does_not(write):
@@ -147,7 +230,12 @@ def test_file_list_of_frames(tmp_path, write, row, expected):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a.mp4 1 2", "only one label"), ("a 9 1\nb 9 1 2", "only one label"), ("a.mp4 open", "then a class id")],
+    [
+        ("a.mp4 1 2", "only one label"),
+        ("a 9 1\nb 9 1 2", "only one label"),
+        ("a.mp4 open", "then a class id"),
+        ("0,a.mp4\n1,b.mp4\n2,c.mp4", "counts the rows"),
+    ],
 )
 def test_file_list_errors(write, text, message):
     with pytest.raises(AuditError, match=message):

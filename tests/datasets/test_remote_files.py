@@ -18,11 +18,11 @@ FOUR = Sampling(4, 48, 48)
 def connections(tmp_path, monkeypatch):
     uris = set()
 
-    def connect(bucket_uri):
+    def connect(bucket_uri, anew):
         uris.add(bucket_uri)
         return pafs.SubTreeFileSystem(str(tmp_path), pafs.LocalFileSystem()), "bucket"
 
-    monkeypatch.setattr(files, "_shared_connection", connect)
+    monkeypatch.setattr(files, "connect", connect)
     return uris
 
 

@@ -46,7 +46,7 @@ def test_a_stopped_driver_loses_only_its_batches_in_flight(inputs, tmp_path, mon
                 audit(inputs)
             family = psutil.Process(driver.pid).children(recursive=True)
             before = stored(folder, "screen")
-            # A terminal and SLURM signal Ray's processes too.
+            # A terminal and `timeout` signal the whole process group.
             (os.kill if sent == signal.SIGKILL else os.killpg)(driver.pid, sent)
             output, errors = driver.communicate(timeout=PATIENCE_SECONDS)
         assert (driver.returncode, output) == (exit_code, ""), errors

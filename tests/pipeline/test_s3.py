@@ -1,6 +1,8 @@
 """Videos and the run on a real S3 server: SeaweedFS, on loopback."""
 
+import itertools
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -11,10 +13,17 @@ import pyarrow.fs as pafs
 import pytest
 from typer.testing import CliRunner
 
-from tests.pipeline.helpers import Recorder, audit, require, stored, wait_until
+from testbed.videos import frame_numbers, write_numbered_frames
+from tests.pipeline import flaky_proxy as flaky
+from tests.pipeline.helpers import Recorder, audit, failures, require, stored, wait_until
 from wherewhen_audit.cli.main import app
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.decode import decode_clip
+from wherewhen_audit.datasets.video.frame_index import frame_index
 from wherewhen_audit.pipeline.ray.cluster import connected
 from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.storage import remote
 
 pytestmark = pytest.mark.slow
 
@@ -112,3 +121,34 @@ def test_a_run_on_s3_resumes_and_is_read_there(inputs, bucket, tmp_path):
     assert printed("sql", inputs["out"], "select count(*) as n from explanations", "--format=csv").split() == ["n", "3"]
     printed("report", inputs["out"], "--out", str(tmp_path / "report.html"))
     assert "green" in (tmp_path / "report.html").read_text()
+
+
+def test_failed_requests_cost_no_clip_and_a_tar_is_indexed_once(inputs, bucket, tmp_path, monkeypatch):
+    write_numbered_frames(tmp_path / "videos/frames.tar", range(250))
+    pafs.copy_files(str(tmp_path / "videos"), "audits/videos", destination_filesystem=bucket, use_threads=False)
+    inputs |= {"annotations": "s3://audits/videos/clips-36.csv", "workers": 0}
+    with flaky.flaky_proxy(int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])) as proxy:
+        for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.server_port}")
+        monkeypatch.setenv("WHEREWHEN_AUDIT_CACHE", str(tmp_path / "cache"))
+        remote.connect("s3://audits", anew=True)
+
+        proxy.fails = lambda number, path: number % 10 == 0
+        assert len(audit(inputs).sql("from predictions where label = predicted")) == 36
+        assert proxy.requests > 100
+
+        monkeypatch.setattr(remote, "PAUSES_SECONDS", (0.0,))
+        monkeypatch.setattr(flaky, "_FAULTS", itertools.repeat((400, "ExpiredToken")))
+        inputs["out"], proxy.fails = str(tmp_path / "second"), lambda number, path: path.endswith("red/0.mp4")
+        assert failures(audit(inputs)) == {"red-0": "unreachable"}
+        proxy.fails = lambda number, path: False
+        assert failures(audit(inputs)) == {}
+
+        clip = Clip(
+            "clip", "s3://audits/videos/frames.tar", "group", first_frame=9, last_frame=16, frames_per_second=60
+        )
+        for most_requests in (20, 12):  # with the indexing, and as another process
+            frame_index.cache_clear()
+            proxy.requests = 0
+            assert frame_numbers(decode_clip(clip, Sampling(8, 48, 48)).frames) == list(range(9, 17))
+            assert proxy.requests <= most_requests

@@ -84,9 +84,11 @@ def test_the_new_split_is_balanced_and_passes_the_gate(scanned, encoder, tmp_pat
     assert pd.read_csv(manifest).query("split == 'test'").label.value_counts().tolist() == [6, 6, 6]
     assert "exists" in command("split", scanned.folder.location, "--out", manifest, exit_code=2)
     words = ["scan", "--dataset=manifest", "--annotations", manifest, "--encoder", encoder, "--out", tmp_path / "again"]
-    assert "lacks 30 clips" in command(*words, "--workers=0", "--fail-on-leaks", "--limit=30", exit_code=3)
+    assert "lacks 30 of 60 clips" in command(*words, "--workers=0", "--fail-on-leaks", "--limit=30", exit_code=3)
     assert "No leak." in command(*words, "--workers=0", "--fail-on-leaks")
     assert wa.open_run(tmp_path / "again").folder.dataset("screen").count_rows() == 60
+    manifest.write_text(manifest.read_text().replace("train", "test", 1))
+    assert "have changed" in command("report", tmp_path / "again", "--fail-on-leaks", exit_code=3)
 
 
 def test_a_finished_run_takes_the_groups_without_screening_again(scanned, clips, tmp_path):

@@ -11,7 +11,7 @@ from wherewhen_audit import api
 from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.query_output import Format, FormatOption, print_result
 from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, print_class_table
-from wherewhen_audit.cli.verdict_options import ThresholdOption, open_with_options
+from wherewhen_audit.cli.verdict_options import AllowMissingOption, ThresholdOption, open_with_options
 from wherewhen_audit.errors import ExitCode
 from wherewhen_audit.text import counted, printable
 
@@ -33,6 +33,7 @@ def compare(
         bool,
         typer.Option("--fail-on-worse", help="Exit with 1 if a shortcut is new or stronger, or 3 if one is untested."),
     ] = False,
+    allow_missing: AllowMissingOption = 0,
 ) -> None:
     """Did the fix work? The paired change in each class's reliance and accuracy, with intervals."""
     first, second = (open_with_options(run, threshold, None) for run in (run_a, run_b))
@@ -44,6 +45,7 @@ def compare(
             raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
         if fail_on_worse:
             found.require_whole()
+            api.require_complete(second, allow_missing)
         return
     comparison = api.compare_runs(first, second)
     if output_format is not Format.table:

@@ -1,5 +1,7 @@
 """`evaluate`: the paper's comparison of mask methods, on any dataset and model."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -30,7 +32,8 @@ def evaluate(
     output_format: FormatOption = Format.table,
 ) -> None:
     """Compare our masks with the paper's baselines on the same clips. Slow; the same command resumes."""
-    tables, location = api.evaluate(config, (methods or "").lower().replace(",", " ").split(), seeds)
+    with redirect_stdout(sys.stderr):  # whatever the model prints
+        tables, location = api.evaluate(config, (methods or "").lower().replace(",", " ").split(), seeds)
     if output_format is Format.table:
         _print_tables(tables)
     else:

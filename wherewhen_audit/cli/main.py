@@ -1,5 +1,7 @@
 """The command line."""
 
+import signal
+import sys
 from importlib import metadata
 from typing import Annotated, Any, NoReturn
 
@@ -23,7 +25,8 @@ from wherewhen_audit.cli.scan import scan, split
 from wherewhen_audit.cli.show import show
 from wherewhen_audit.cli.sql import sql
 from wherewhen_audit.cli.status import status
-from wherewhen_audit.errors import AuditError, ExitCode
+from wherewhen_audit.cli.streams import take_streams
+from wherewhen_audit.errors import AuditError, ExitCode, refuse_secrets
 
 
 class _Commands(TyperGroup):
@@ -31,6 +34,8 @@ class _Commands(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
+            for word in ctx.args:
+                refuse_secrets(word)
             return super().invoke(ctx)
         except AuditError as error:
             _fail(str(error), error.exit_code)
@@ -38,8 +43,8 @@ class _Commands(TyperGroup):
             first = error.errors()[0]
             where = " ".join([error.title, ".".join(map(str, first["loc"]))]).strip()
             _fail(f"Invalid {where}: {first['msg']}.", ExitCode.BAD_INPUT)
-        except BrokenPipeError:
-            raise  # as after `| head`: Typer ends quietly
+        except MemoryError:
+            _fail("Out of memory. Ask for more, or give fewer clips or columns.", ExitCode.RUN_STOPPED)
         except OSError as error:
             _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), ExitCode.BAD_INPUT)
 
@@ -91,4 +96,27 @@ for _command in (
 
 
 def main() -> None:
-    app(prog_name="wherewhen-audit")
+    output, stdout, received = take_streams(), sys.stdout, list[int]()
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt  # unlike the signal's own ending, this removes drafts on its way out
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, stop)
+    code: Any = 0
+    try:
+        app(prog_name="wherewhen-audit")
+    except SystemExit as ending:
+        code = ending.code
+    except BaseException:
+        if not received:  # DuckDB turns an interruption into an error of its own
+            raise
+    finally:
+        stdout.flush()
+        sys.stdout = sys.stderr  # for whatever a user's model prints at exit
+    if output.error and not output.was_closed_by_reader:
+        err.print(f"Error: The output is cut short: {output.error.strerror}.", soft_wrap=True)
+    cut_short = ExitCode.PIPE_CLOSED if output.was_closed_by_reader else ExitCode.RUN_STOPPED if output.error else 0
+    sys.exit(128 + received[0] if received else code or int(cut_short))

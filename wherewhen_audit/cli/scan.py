@@ -9,7 +9,7 @@ import typer
 from wherewhen_audit import api
 from wherewhen_audit.cli import console
 from wherewhen_audit.cli.options import with_options
-from wherewhen_audit.cli.verdict_options import RunArgument
+from wherewhen_audit.cli.verdict_options import AllowMissingOption, RunArgument
 from wherewhen_audit.errors import ExitCode
 from wherewhen_audit.schemas.config import SCAN_OPTIONS
 from wherewhen_audit.text import counted, printable
@@ -30,14 +30,14 @@ _SUSPECT = "Suspect: {class_name} has {description} in {share_of_class:.0%} of c
 
 
 @with_options(SCAN_OPTIONS, required=["dataset"], helps=_HELPS)
-def scan(options: dict[str, Any], fail_on_leaks: LeakGateOption = False) -> None:
+def scan(options: dict[str, Any], fail_on_leaks: LeakGateOption = False, allow_missing: AllowMissingOption = 0) -> None:
     """Find leaks between splits, hidden sources, and classes that need no watching. Needs no model."""
     config = api.read_config(None, options, for_scan=True)
     if config.in_process:
         api.own_the_process()
     run = api.run(config)
     _print_scan(run)
-    report_scan(run, None, fail_on_leaks=fail_on_leaks)
+    report_scan(run, None, allow_missing, fail_on_leaks=fail_on_leaks)
 
 
 def split(
@@ -52,14 +52,15 @@ def split(
     console.out.print(printable(f"{out}: {', '.join(words)}"), soft_wrap=True)
 
 
-def report_scan(run: "Run", out: Path | None, *, fail_on_leaks: bool) -> None:
+def report_scan(run: "Run", out: Path | None, allow_missing: float, *, fail_on_leaks: bool) -> None:
     console.out.print(f"Report: {run.report(out)}", soft_wrap=True)
     if fail_on_leaks:
         summary = api.summarise_scan(run)
         if summary.leaked_clips:
             console.err.print(f"{summary.headline}.", soft_wrap=True)
             raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
-        summary.require_whole()
+        api.require_complete(run, allow_missing)
+        summary.require_splits()
         console.out.print("No leak.")
 
 

@@ -27,6 +27,16 @@ ExcuseOption = Annotated[
         help="A class, or HEAD:CLASS, whose appearance is legitimate evidence: it is not flagged. May be repeated.",
     ),
 ]
+AllowMissingOption = Annotated[
+    float,
+    typer.Option(
+        "--allow-missing",
+        metavar="SHARE",
+        min=0,
+        max=0.5,
+        help="A gate passes although this share of the clips is lacking.",
+    ),
+]
 
 
 def open_with_options(location: str, threshold: list[str] | None, excuse: list[str] | None) -> "Run":

@@ -40,3 +40,4 @@ class ClipSet:
     default_model: str | None = None
     action_parts: dict[str, tuple[str, str]] = field(default_factory=dict)  # action name -> (verb, noun)
     notes: tuple[str, ...] = ()  # one-line remarks for the user
+    label_ids: dict[str, str] = field(default_factory=dict)  # by action name, where the annotations give both

@@ -4,6 +4,7 @@ from wherewhen_audit.errors import AuditError, ClipError
 
 MAX_CLIPS = 1_000_000
 MAX_ANNOTATION_BYTES = 512 * 2**20
+MAX_TABLE_CELLS = 50_000_000
 MAX_FRAME_SIDE = 8192
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.advice import CLASSES_ADVICE
+from wherewhen_audit.models.label_forms import with_tidy_labels
 from wherewhen_audit.models.labels import are_numbers, first_number, loosely, match_names, unknown_labels_error
 from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.text import first_few
@@ -23,7 +24,7 @@ class Alignment:
 
 
 def align(dataset: ClipSet, card: ModelCard) -> Alignment:
-    dataset = _with_pairs_as_actions(dataset, card)
+    dataset = _with_pairs_as_actions(with_tidy_labels(dataset, card), card)
     labels: dict[str, set[str]] = {}
     for clip in dataset.clips:
         for column, label in clip.labels.items():

@@ -26,9 +26,9 @@ class ModelRecipe:
     code: dict[Path, bytes] = field(default_factory=dict)  # a user's FILE.py and the modules of theirs that it imports
     gives: OutputForm | None = None  # where the audited heads are not the model's own
 
-    def load(self) -> Classifier:
-        """Uses the driver's files where this machine sees them."""
-        source, folder = self._local_source(), self.working_folder
+    def load(self, scratch_folder: str | None = None) -> Classifier:
+        """Uses the driver's files where this machine sees them, and else copies its code into `scratch_folder`."""
+        source, folder = self._local_source(scratch_folder), self.working_folder
         with contextlib.chdir(folder if folder.is_dir() else os.curdir):
             model = load_source(source, self.given)
         if model.tensors_sha256 != self.tensors_sha256:
@@ -45,13 +45,13 @@ class ModelRecipe:
         adapted.forms = model.forms
         return adapted
 
-    def _local_source(self) -> ModelSource:
+    def _local_source(self, scratch_folder: str | None) -> ModelSource:
         """The driver's file, or else a download or a copy on this machine."""
         if self.source.remote_name and not self.source.is_users and not self.source.path.exists():
             return (locate_encoder if self.source.kind == "encoder" else locate_model)(self.source.remote_name)
         if all(path.is_file() and path.read_bytes() == text for path, text in self.code.items()):
             return self.source
-        root = Path(tempfile.mkdtemp(prefix="wherewhen-model-"))
+        root = Path(tempfile.mkdtemp(prefix="wherewhen-model-", dir=scratch_folder))
         atexit.register(shutil.rmtree, root, ignore_errors=True)
 
         def copy_of(path: Path) -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from wherewhen_audit.datasets.annotations.text_files import read_text
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, refuse_secrets
 from wherewhen_audit.schemas.config import (
     AUDIT_OPTIONS,
     DATASET_FORM_OPTIONS,
@@ -27,6 +27,10 @@ _BACKSLASH_ADVICE = "Put a path with backslashes in single quotes."
 
 def build_config(file: Path | None, flags: dict[str, Any], *, for_scan: bool = False) -> RunConfig:
     values = ({"encoder": DEFAULT_ENCODER} if for_scan else {}) | (read_options(file) if file else {}) | flags
+    for value in values.values():
+        refuse_secrets(value)
+    if values.get("address") is None and str(values.get("workers")) != "0" and (address := _surrounding_cluster()):
+        values["address"] = address
     for name in values.keys() - ({*SCAN_OPTIONS, *DATASET_FORM_OPTIONS} if for_scan else AUDIT_OPTIONS):
         raise AuditError(f"{name} is not an option of {'a scan' if for_scan else 'an audit'}. Leave it out.")
     try:
@@ -47,6 +51,14 @@ def build_config(file: Path | None, flags: dict[str, Any], *, for_scan: bool = F
         if getattr(config, name) is not None:
             raise AuditError(f"{flag(name)} needs Ray, and --workers 0 runs without it. Leave one of the two out.")
     return config
+
+
+def _surrounding_cluster() -> str | None:
+    """That of a Ray job, or the one that RAY_ADDRESS names. A dashboard's or a client's URL is no address to join."""
+    address = os.environ.get("RAY_ADDRESS", "")
+    if address not in ("", "local") and "://" not in address:
+        return address
+    return "auto" if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None
 
 
 def named_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,6 +84,7 @@ def read_options(file: Path) -> dict[str, Any]:
 
     options: dict[str, Any] = {}
     for key, value in table.items():
+        refuse_secrets(value)
         name = key.lower().replace("-", "_")
         if isinstance(value, dict) and name not in ("heads", "class_names"):
             raise AuditError(f"{file}: [{key}] is a table. Options go at the top level, under no heading.")

@@ -11,9 +11,10 @@ import numpy as np
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
-from wherewhen_audit.errors import ClipError
+from wherewhen_audit.errors import ClipError, FailureKind
 from wherewhen_audit.pipeline.work import Failure
 from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.storage.files import is_remote
 from wherewhen_audit.text import describe
 
 
@@ -69,4 +70,5 @@ def _decode_segments(clips: list[Clip], source: FrameSource) -> Sequence[Decoded
     except ImportError:
         raise  # the machine's fault, not the clip's
     except Exception as error:
-        return [ClipError(f"Decoding {clips[0].path} failed: {describe(error)}")] * len(clips)
+        kind: FailureKind = "unreachable" if isinstance(error, OSError) and is_remote(clips[0].path) else "unreadable"
+        return [ClipError(f"Decoding {clips[0].path} failed: {describe(error)}", kind)] * len(clips)

@@ -26,10 +26,12 @@ from wherewhen_audit.models.multi_label import align_multi_label, lists_labels
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.pipeline.item_labels import LabelsOfItems
+from wherewhen_audit.pipeline.moves import with_earlier_ids
+from wherewhen_audit.pipeline.precision_choice import choose_precision
 from wherewhen_audit.pipeline.regrouping import NO_GROUPS, Regrouping
 from wherewhen_audit.pipeline.steps.registry import run_folder
 from wherewhen_audit.pipeline.torch_inputs import TorchInputs
-from wherewhen_audit.schemas.config import RunConfig, default_out
+from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
 from wherewhen_audit.storage.ledger import has_results
 
@@ -63,7 +65,8 @@ class Inputs:
 def prepare_inputs(config: RunConfig, live: Live | None = None) -> Inputs:
     live = live or Live()
     if live.dataset is None:
-        inputs = load_inputs(config, read_dataset(config.dataset, config.root, config.annotations, config.split), live)
+        dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
+        inputs = load_inputs(config, with_earlier_ids(dataset, config.run_location), live)
     else:
         items = TorchInputs(live.dataset, config)
         inputs = replace(load_inputs(config, items.clip_set(), live, items), is_repeatable=items.is_repeatable)
@@ -108,7 +111,7 @@ def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInp
         )
     else:
         source = locate_model(spec)
-    out = config.out or default_out(config.dataset, for_scan=False)
+    out = config.run_location
     if earlier := _card_of_format_1(out):
         given = _as_released(given, earlier, source)
     model = load_source(source, given)
@@ -129,6 +132,10 @@ def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInp
     given = replace(given, forms=model.forms)
     recipe = ModelRecipe(source, given, card, model.tensors_sha256, Path.cwd(), model.code, gives)
     frames = items.items if items else VideoFiles(card.sampling)
+    present = [clip for clip in dataset.clips if clip.clip_id not in dataset.absent_clip_ids]
+    precision, precision_notes = choose_precision(config, recipe.adapt(model), present, frames)
+    card, notes = replace(card, precision=precision), notes + precision_notes
+    recipe = replace(recipe, card=card)
     item_labels = items.item_labels(card) if items else None
     adapted = recipe.adapt(model)
     return Inputs(dataset, alignment.clips, frames, item_labels, recipe, card, model.as_released, out, notes, adapted)

@@ -11,7 +11,7 @@ from torch import nn
 
 from wherewhen_audit.datasets.readers.manifest import manifest_text
 from wherewhen_audit.datasets.readers.registry import is_dataset_name
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, refuse_secrets
 from wherewhen_audit.pipeline.config_file import build_config, named_options, read_options, tidied
 from wherewhen_audit.pipeline.inputs import Live
 from wherewhen_audit.schemas.config import RunConfig, default_out
@@ -24,6 +24,8 @@ def read_call(model: Any, data: Any, keywords: Mapping[str, Any], *, for_scan: b
     file = keywords.get("config")
     options = named_options({name: value for name, value in keywords.items() if name != "config"})
     options = (read_options(Path(file)) if file else {}) | options
+    for value in options.values():  # before a DataFrame is stored
+        refuse_secrets(value)
     if isinstance(model, str | os.PathLike):
         options["model"] = os.fspath(model)
     elif model is not None and not isinstance(model, nn.Module):
@@ -34,9 +36,8 @@ def read_call(model: Any, data: Any, keywords: Mapping[str, Any], *, for_scan: b
     options = {"root": os.curdir} | options if isinstance(data, pd.DataFrame) else options
     options |= _data_options(data, options, for_scan) if is_named else {"dataset": TORCH_DATASET}
 
-    config = build_config(None, options, for_scan=for_scan)
-    if "workers" not in config.model_fields_set and not (config.address or config.clip_timeout_seconds):
-        config = config.model_copy(update={"workers": 0})
+    in_process = {} if options.keys() & {"address", "clip_timeout_seconds"} else {"workers": 0}
+    config = build_config(None, in_process | options, for_scan=for_scan)
     is_live = isinstance(model, nn.Module)
     config = config.model_copy(update={"model": None}) if is_live else config
     return config, Live(model if is_live else None, None if is_named else data)
@@ -49,6 +50,7 @@ def _data_options(data: Any, options: Mapping[str, Any], for_scan: bool) -> dict
             manifest_text(data).encode(),
             Folder(tidied("out", options.get("out", default_out("manifest", for_scan)))),
         )
+        refuse_secrets(content.decode())
         name = f"manifests/{hashlib.sha256(content).hexdigest()[:16]}.csv"
         folder.write_bytes(name, content)
         return {"dataset": "manifest", "annotations": f"{folder.location.rstrip('/')}/{name}"}

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -23,7 +24,7 @@ from wherewhen_audit.schemas.config import OPTIONS, RunConfig, flag
 from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, ModelCard
 from wherewhen_audit.schemas.run_record import FORMAT_VERSION, TORCH_DATASET, DatasetRecord, Invocation, RunRecord
 from wherewhen_audit.storage.files import name_of
-from wherewhen_audit.storage.ledger import has_results, latest_outcomes, screened_items, succeeded
+from wherewhen_audit.storage.ledger import has_results, latest_outcomes, screened_items, succeeded, video_hashes
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _PACKAGES = ("wherewhen-audit", "torch", "torchvision", "ray", "av", "pyarrow", "numpy")
@@ -58,6 +59,8 @@ def resumed_record(folder: RunFolder, inputs: Inputs) -> RunRecord:
     elif not differences:
         differences = _video_differences(folder, record, inputs.clips)
     if not differences:  # either may have moved
+        if now.annotations_sha256 != record.dataset.annotations_sha256:
+            record.set_screened(now.annotations_sha256)  # until the screening is whole again
         return record.model_copy(update={"dataset": now, "model": inputs.card, "format_version": FORMAT_VERSION})
     if has_results(folder):
         raise AuditError(
@@ -105,6 +108,7 @@ def _dataset_differences(then: DatasetRecord, now: DatasetRecord) -> list[str]:
 def _video_differences(folder: RunFolder, record: RunRecord, clips: list[Clip]) -> list[str]:
     """Videos may move, and one that failed may be replaced. One that was screened must stay what it was."""
     by_id, suspects = {clip.clip_id: clip for clip in clips}, list(record.video_hashes)
+    hashes, hashed = video_hashes(folder, record), cache(video_hash)
     screened = succeeded(latest_outcomes(folder, "screen", record.current.get("screen", "")))
     if screened and not by_id.keys() & screened:
         return [f"the dataset has none of the clips that were screened, such as {min(screened)!r}"]
@@ -120,9 +124,10 @@ def _video_differences(folder: RunFolder, record: RunRecord, clips: list[Clip]) 
             for name in SEGMENT_FIELDS:
                 if changed := _changed(f"{name} of the clip {clip.clip_id!r}", row[name], getattr(clip, name)):
                     return changed
-            suspects += [clip.clip_id] * (name_of(row["path"]) != name_of(clip.path))
+            has_moved = row["path"] != clip.path and clip.clip_id in hashes
+            suspects += [clip.clip_id] * (has_moved or name_of(row["path"]) != name_of(clip.path))
     for clip in (by_id[clip_id] for clip_id in suspects if clip_id in screened and clip_id in by_id):
-        if video_hash(clip.path) not in (None, record.video_hashes.get(clip.clip_id)):
+        if hashed(clip.path) not in (None, hashes.get(clip.clip_id)):
             return [f"{clip.path} is not the video that was screened as {clip.clip_id!r}"]
     return []
 
@@ -156,7 +161,7 @@ def _in_todays_terms(record: RunRecord, inputs: Inputs) -> ModelCard:
 
 
 def _model_differences(then: ModelCard, now: ModelCard) -> list[str]:
-    found = []
+    found = _changed("--precision", then.precision, now.precision)
     before = then.sampling.as_options()
     for name, value in now.sampling.as_options().items():
         is_unused = name == "frame_stride" and not now.sampling.frame_rule.startswith("dense")

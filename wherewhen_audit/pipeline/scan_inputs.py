@@ -20,9 +20,10 @@ from wherewhen_audit.models.loading import load_source, locate_encoder
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.pipeline.inputs import Inputs, Live
 from wherewhen_audit.pipeline.item_labels import is_one_hot
+from wherewhen_audit.pipeline.moves import with_earlier_ids
 from wherewhen_audit.pipeline.regrouping import NO_GROUPS
 from wherewhen_audit.pipeline.torch_inputs import TorchInputs
-from wherewhen_audit.schemas.config import RunConfig, default_out
+from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 from wherewhen_audit.schemas.tables import Row
 
@@ -33,6 +34,7 @@ def prepare_scan(config: RunConfig, live: Live | None = None) -> Inputs:
     items, item_labels = None, None
     if live is None or live.dataset is None:
         dataset = read_every_split(config.dataset, config.root, config.annotations, config.split)
+        dataset = with_earlier_ids(dataset, config.run_location)
     else:
         items, dataset = _read_datasets(live.dataset, config)
         item_labels = _PlainLabels(config.class_names or items.class_names)
@@ -48,10 +50,7 @@ def prepare_scan(config: RunConfig, live: Live | None = None) -> Inputs:
             f"{', '.join(sorted(filter(None, splits))) or 'no splits'}. "
             "Give a `split` column, or train/ and test/ folders."
         )
-    out, model = (
-        config.out or default_out(config.dataset, for_scan=True),
-        recipe.adapt(encoder) if config.in_process else None,
-    )
+    out, model = config.run_location, recipe.adapt(encoder) if config.in_process else None
     is_repeatable = items.is_repeatable if items else True
     return Inputs(
         dataset, dataset.clips, frames, item_labels, recipe, card, encoder.as_released, out, notes, model, is_repeatable

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import PASSING_FAILURES, AuditError
 from wherewhen_audit.pipeline.capacity import first_batch_size
 from wherewhen_audit.pipeline.committer import Committer
 from wherewhen_audit.pipeline.in_process import InProcessRunner
@@ -25,6 +25,7 @@ from wherewhen_audit.pipeline.steps.survey import Survey
 from wherewhen_audit.pipeline.work import Failure, failure_rows
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import settings_hash
+from wherewhen_audit.storage import files
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.compaction import compact, repair
 from wherewhen_audit.storage.ledger import Outcome, latest_outcomes, succeeded
@@ -48,9 +49,10 @@ class Session:
 
     @contextmanager
     def opened(self) -> Iterator["Session"]:
-        if self.folder.filesystem.get_file_info(self.folder.path).is_file:
+        if files.is_file(files.absolute(self.folder.location)):
             raise AuditError(f"--out {self.folder.location} is a file. Give a folder, which need not exist.")
-        with self._claim, self._stop, self._resources:
+        # Ray stops last: where its cluster has died too, that can end this process.
+        with self._resources, self._claim, self._stop:
             if self.folder.exists():
                 self.folder.read_record()  # refuses a newer format before anything in it is touched
                 for name in repair(self.folder):
@@ -147,7 +149,7 @@ class Session:
             if outcome is None:
                 (absent if is_absent else to_do).append(replace(item))  # strikes are counted for each setup
             elif not is_absent and (
-                outcome.error_kind == "absent" or (outcome.error_kind and self.config.retry_failed)
+                outcome.error_kind in PASSING_FAILURES or (outcome.error_kind and self.config.retry_failed)
             ):
                 to_do.append(replace(item, attempt=outcome.attempt + 1))
         return to_do, absent

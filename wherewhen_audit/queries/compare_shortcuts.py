@@ -74,9 +74,9 @@ def compare_shortcuts(first: StoredRun, second: StoredRun) -> ShortcutComparison
         {(row["head"], row["class_name"]) for row in run.rows("from cue_coverage where tested")}
         for run in (first, second)
     ]
-    unsearched = sorted(
-        name for _, name in (searched[0] if second.has_unfinished_cue_tests() else searched[0] - searched[1])
-    )
+    due = searched[0] or {(row["head"], row["class_name"]) for row in classes.to_pylist()}
+    is_void = second.has_unfinished_cue_tests() or not searched[1]
+    unsearched = sorted(name for _, name in (due if is_void else searched[0] - searched[1]))
     return ShortcutComparison(
         both.arrow(read_sql("comparison/shortcuts")), both.arrow(_ACCURACY).to_pylist(), unsearched
     )

@@ -1,5 +1,7 @@
 """A run as one DuckDB file, with its rows, views and macros, that needs neither the run nor this package."""
 
+import shutil
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -17,11 +19,13 @@ def export_run(run: StoredRun, file: str, *, overwrite: bool) -> None:
         raise AuditError(f"{file} exists. Choose another name, or add --overwrite.")
 
     def write(opened: Database) -> None:
-        with replacing(path) as draft:
-            database = Database(opened.snapshot, run.thresholds, run.excused, file=str(draft))
+        # DuckDB takes a ? in a path for options, and leaves a log beside a file that it does not finish.
+        with tempfile.TemporaryDirectory() as scratch, replacing(path) as draft:
+            database = Database(opened.snapshot, run.thresholds, run.excused, file=f"{scratch}/run.duckdb")
             with closing(database.connection) as connection:
                 database.prepare_all()
                 record = opened.snapshot.record.model_dump_json()
                 connection.execute("create table run_record as select ?::json as record", [record])
+            shutil.copyfile(f"{scratch}/run.duckdb", draft)
 
     run.ask(write)

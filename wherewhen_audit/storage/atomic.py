@@ -14,6 +14,7 @@ UNFINISHED_SUFFIX = ".unfinished"
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a draft to write, which then becomes `path`. After an error, an earlier file there is as it was."""
+    _require_lasting(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.parent / f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}"  # its own name, so that writers may overlap
     try:
@@ -37,6 +38,14 @@ def save_output(path: Path, content: bytes) -> None:
         write_whole(path, content)
     except OSError as error:
         raise AuditError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def _require_lasting(path: Path) -> None:
+    if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and "runtime_resources" in path.resolve().parts:
+        raise AuditError(
+            f"{path.resolve().parent} is in a Ray job's working folder, which Ray deletes. Give --out an absolute "
+            "path on a disk that lasts, or s3://BUCKET/PREFIX."
+        )
 
 
 def _sync(path: Path) -> None:

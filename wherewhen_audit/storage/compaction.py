@@ -19,7 +19,7 @@ def repair(folder: RunFolder) -> list[str]:
         for name in damaged:
             folder.rename(name, f"{name}.damaged")
         set_aside += damaged
-    for subfolder in (".", *folder.tables):
+    for subfolder in (".", "surveys", *folder.tables):
         for file in folder.list_files(subfolder.strip(".")):
             if file.base_name.endswith(UNFINISHED_SUFFIX):
                 folder.delete(f"{subfolder}/{file.base_name}")

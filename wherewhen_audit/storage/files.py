@@ -3,15 +3,15 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
-import pyarrow as pa
 import pyarrow.fs as pafs
 
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, refuse_secrets
+from wherewhen_audit.storage.remote import RemoteFile, Result, connect, retried
 
 _URI = re.compile(r"(?P<bucket>\w+://[^/?]+)(?P<moved>\?(?:://|[^/])*)?(?P<key>/.*?)?(?P<options>\?\w+=.*)?")
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
@@ -21,12 +21,13 @@ def is_remote(location: str) -> bool:
     return "://" in location
 
 
-def absolute(location: str | os.PathLike[str], *, allows_credentials: bool = False) -> str:
+def absolute(location: str | os.PathLike[str]) -> str:
     location = os.fspath(location).removeprefix("file://")
+    refuse_secrets(location)
     if not is_remote(location):
         return Path(location).expanduser().absolute().as_posix()
     uri = _URI.fullmatch(location)
-    if uri is None or ("@" in uri["bucket"] and uri["bucket"].startswith("s3:") and not allows_credentials):
+    if uri is None or ("@" in uri["bucket"] and uri["bucket"].startswith("s3:")):
         raise AuditError("Write a place on S3 as s3://BUCKET/PREFIX, with its credentials in the AWS_* variables.")
     # PyArrow's options, such as ?endpoint_override=, move next to the bucket so that names can be appended.
     options = uri["moved"] or uri["options"] or ""
@@ -57,8 +58,7 @@ def stem_of(location: str) -> str:
 
 
 def info(location: str) -> pafs.FileInfo:
-    filesystem, path = locate(location)
-    return filesystem.get_file_info(path)
+    return ask(location, lambda filesystem, path: filesystem.get_file_info(path))
 
 
 def is_file(location: str) -> bool:
@@ -72,15 +72,18 @@ def is_folder(location: str) -> bool:
 def open_file(location: str) -> BinaryIO:
     if not is_remote(location):
         return Path(location).open("rb")
-    filesystem, path = locate(location)
-    return filesystem.open_input_file(path)
+
+    def open_remote(anew: bool) -> object:
+        filesystem, path = locate(location, anew=anew)
+        return filesystem.open_input_file(path)
+
+    return cast(BinaryIO, RemoteFile(open_remote))
 
 
 def list_folder(folder: str) -> dict[str, bool]:
     """Whether each entry is a folder, by name, in order. Hidden entries are left out. An absent folder is empty."""
     if is_remote(folder):
-        filesystem, path = locate(folder)
-        found = filesystem.get_file_info(pafs.FileSelector(path, allow_not_found=True))
+        found = ask(folder, lambda remote, path: remote.get_file_info(pafs.FileSelector(path, allow_not_found=True)))
         entries = [(entry.base_name, not entry.is_file) for entry in found]
     else:
         try:
@@ -106,6 +109,13 @@ def absent_among(locations: Iterable[str]) -> set[str]:
     return {location for location in unlisted if is_remote(location) or not Path(location).exists()}
 
 
+def ask(location: str, request: Callable[[pafs.FileSystem, str], Result]) -> Result:
+    """On S3, a request that fails is made again."""
+    if not is_remote(location):
+        return request(*locate(location))
+    return retried(lambda anew: request(*locate(location, anew=anew)))
+
+
 def locate(location: str, *, anew: bool = False) -> tuple[pafs.FileSystem, str]:
     """The filesystem, and the path on it. A connection is shared unless it is made `anew`, with today's credentials.
 
@@ -115,15 +125,5 @@ def locate(location: str, *, anew: bool = False) -> tuple[pafs.FileSystem, str]:
         return pafs.LocalFileSystem(), location
     scheme, _, rest = location.partition("://")
     bucket, _, key = rest.partition("/")
-    filesystem, top = (_connect if anew else _shared_connection)(f"{scheme}://{bucket}")
+    filesystem, top = connect(f"{scheme}://{bucket}", anew=anew)
     return filesystem, posixpath.normpath(posixpath.join(top, key))
-
-
-def _connect(bucket_uri: str) -> tuple[pafs.FileSystem, str]:
-    try:
-        return pafs.FileSystem.from_uri(bucket_uri)
-    except pa.ArrowException as error:
-        raise OSError(f"{bucket_uri} is neither a path nor a place on S3 ({error})") from error
-
-
-_shared_connection = cache(_connect)

@@ -15,38 +15,46 @@ from wherewhen_audit.storage.atomic import write_whole
 
 class Folder:
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.location = os.fspath(location)
+        self.location, self._absolute = os.fspath(location), files.absolute(location)
         try:
-            self.filesystem, self.path = files.locate(files.absolute(location, allows_credentials=True), anew=True)
+            _, self.path = files.locate(self._absolute, anew=True)
         except OSError as error:
             raise AuditError(f"Cannot open {self.location}: {error}. Give a folder or s3://BUCKET/PREFIX.") from None
 
+    @property
+    def filesystem(self) -> pafs.FileSystem:
+        return files.locate(self._absolute)[0]
+
     def has(self, name: str) -> bool:
-        return self.filesystem.get_file_info(f"{self.path}/{name}").is_file
+        return files.is_file(f"{self._absolute}/{name}")
 
     def list_files(self, folder: str) -> list[pafs.FileInfo]:
         selector = pafs.FileSelector(f"{self.path}/{folder}".rstrip("/"), allow_not_found=True)
-        return [file for file in self.filesystem.get_file_info(selector) if file.is_file]
+        found = files.ask(self._absolute, lambda filesystem, _: filesystem.get_file_info(selector))
+        return [file for file in found if file.is_file]
 
     def read_bytes(self, name: str) -> bytes:
-        with self.filesystem.open_input_stream(f"{self.path}/{name}", compression=None) as stream:
-            return stream.read()
+        with files.open_file(f"{self._absolute}/{name}") as file:
+            return file.read()
 
     def write_bytes(self, name: str, content: bytes) -> None:
+        def upload(filesystem: pafs.FileSystem, path: str) -> None:
+            with filesystem.open_output_stream(path, compression=None) as stream:
+                stream.write(content)
+
         with self._changing():
-            if isinstance(self.filesystem, pafs.LocalFileSystem):
+            if files.is_remote(self._absolute):  # an object appears only when its upload is complete
+                files.ask(f"{self._absolute}/{name}", upload)
+            else:
                 write_whole(Path(self.path, name), content)
-            else:  # an object appears only when its upload is complete
-                with self.filesystem.open_output_stream(f"{self.path}/{name}", compression=None) as stream:
-                    stream.write(content)
 
     def rename(self, name: str, new_name: str) -> None:
         with self._changing():
-            self.filesystem.move(f"{self.path}/{name}", f"{self.path}/{new_name}")
+            files.ask(self._absolute, lambda filesystem, path: filesystem.move(f"{path}/{name}", f"{path}/{new_name}"))
 
     def delete(self, name: str) -> None:
         with self._changing(), suppress(FileNotFoundError):
-            self.filesystem.delete_file(f"{self.path}/{name}")
+            files.ask(f"{self._absolute}/{name}", lambda filesystem, path: filesystem.delete_file(path))
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

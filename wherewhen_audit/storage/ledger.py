@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.storage.run_folder import RunFolder
 
@@ -31,8 +33,23 @@ def succeeded(outcomes: dict[str, Outcome]) -> Collection[str]:
     return {clip_id for clip_id, outcome in outcomes.items() if outcome.error is None}
 
 
+def clips_with_masks(folder: RunFolder, record: RunRecord) -> set[str]:
+    """Those whose masks point somewhere, or were not checked."""
+    rows = stored_rows(folder, "explain", record.current["explain"], ["clip_id", "error", "informative"])
+    return {row["clip_id"] for row in rows if row["error"] is None and row["informative"] is not False}
+
+
 def has_results(folder: RunFolder) -> bool:
-    return any(batch["error"].null_count for batch in folder.dataset("screen").to_batches(columns=["error"]))
+    try:
+        return any(batch["error"].null_count for batch in folder.dataset("screen").to_batches(columns=["error"]))
+    except (OSError, pa.ArrowException):  # a damaged part, which a resume sets aside
+        return True
+
+
+def video_hashes(folder: RunFolder, record: RunRecord) -> dict[str, str]:
+    """By clip. Format 1 has those of only a few."""
+    rows = stored_rows(folder, "screen", record.current.get("screen", ""), ["clip_id", "video_hash"])
+    return record.video_hashes | {row["clip_id"]: row["video_hash"] for row in rows if row["video_hash"]}
 
 
 def screened_items(folder: RunFolder, settings_hash: str) -> dict[str, dict[str, Any]]:

@@ -4,16 +4,19 @@ import csv
 import io
 import json
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from wherewhen_audit.datasets.limits import MAX_ANNOTATION_BYTES, check_clip_count
+from wherewhen_audit.datasets.limits import MAX_ANNOTATION_BYTES, MAX_TABLE_CELLS, check_clip_count
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
 
 _SEPARATORS = ",;\t|"
+_MOST_LINES_ABOVE_HEADER = 100
 
 
 def read_text(location: str) -> str:
@@ -59,18 +62,25 @@ class Table:
     rows: list[tuple[str, dict[str, str]]]  # a row's place for error messages, and its stripped cells by column
 
 
-def read_table(location: str, required: Sequence[str]) -> Table:
-    """The header is the first line that names the first required column. Lines above it and empty rows are skipped."""
-    text = read_text(location)
-    name = required[0].replace("_", "[_ -]")
-    header = re.search(rf'^(.*[{_SEPARATORS}])?[ "]*{name}[ "]*([{_SEPARATORS}].*)?$', text[: 2**16], re.I | re.M)
+def read_table(location: str, required: Sequence[str] = (), *, one_of: Sequence[str] = ()) -> Table:
+    """The header is the line that names the first required column, or `one_of` these in any spelling.
+
+    Lines above it and empty rows are skipped.
+    """
+    text, names = read_text(location), one_of or required[:1]
+    header = _header(text[: 2**18], names)
     if header is None:
         first_line = text.strip().partition("\n")[0][:120]
-        raise AuditError(f"{location} needs a header row with a `{required[0]}` column. It starts with {first_line!r}.")
-    check_clip_count(text.rstrip().count("\n", header.start()), location)
-    separator = max(_SEPARATORS, key=header[0].count)
+        raise AuditError(
+            f"{location} needs a header row with a `{names[0]}` column. It starts with {first_line!r}. "
+            "Add that row, or rename the column."
+        )
+    row_count, separator = text.rstrip().count("\n", header.start()), max(_SEPARATORS, key=header[0].count)
+    check_clip_count(row_count, location)
     records = _records(location, text, header.start(), separator)
     columns = [column_name(cell) for cell in next(records)[1]]
+    if row_count * len(columns) > MAX_TABLE_CELLS:
+        raise AuditError(f"{location} is past the limit of {MAX_TABLE_CELLS:,} cells. Delete the columns of no use.")
     if missing := [column for column in required if column not in columns]:
         raise AuditError(f"{location} lacks the column `{missing[0]}`. Its columns are {', '.join(columns)}.")
     if repeated := [column for column in columns if column and columns.count(column) > 1]:
@@ -85,6 +95,22 @@ def read_table(location: str, required: Sequence[str]) -> Table:
         cells += [""] * (len(columns) - len(cells))
         rows.append((place, {column: cell for column, cell in zip(columns, cells, strict=False) if column}))
     return Table([column for column in columns if column], separator, rows)
+
+
+def _header(text: str, names: Sequence[str]) -> re.Match[str] | None:
+    """A title can hold a column's name too. So a line with the first name goes first, and then the fullest one."""
+    wanted = set(map(bare_name, names))
+    found = [
+        (bare_name(names[0]) not in cells, -sum(cell.isidentifier() for cell in cells), line)
+        for line in islice(re.finditer(r"^.+$", text, re.M), _MOST_LINES_ABOVE_HEADER)
+        if wanted.intersection(cells := [bare_name(cell) for cell in re.split(f"[{_SEPARATORS}]", line[0])])
+    ]
+    return min(found, key=lambda one: one[:2])[2] if found else None
+
+
+def bare_name(heading: str) -> str:
+    """The same for `Video Path`, `videoPath` and `video_path`."""
+    return re.sub(r"[\s_()\[\]\"#.-]+", "", heading.lower())
 
 
 def column_name(heading: str) -> str:
@@ -107,7 +133,7 @@ def _records(location: str, text: str, start: int, separator: str) -> Iterator[t
     line = first_line = text.count("\n", 0, start) + 1
     try:
         for record in reader:
-            if any(cells := [cell.strip() for cell in record]):
+            if any(cells := [sys.intern(cell.strip()) for cell in record]):
                 yield f"{location}, line {line}", cells
             line = first_line + reader.line_num
     except csv.Error as error:

@@ -10,6 +10,14 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
 
 
+class AllAbsentError(AuditError):
+    """The annotations can be read, but none of their videos is there."""
+
+    def __init__(self, message: str, clips: list[Clip]) -> None:
+        super().__init__(message)
+        self.annotations_sha256 = _hash(clips)
+
+
 def assemble(
     name: str,
     root: str,
@@ -52,10 +60,10 @@ def absent_from_list(clips: list[Clip], source: str) -> list[str]:
     absent_paths = files.absent_among(clip.path for clip in clips)
     absent = [clip.clip_id for clip in clips if clip.path in absent_paths]
     if clips and len(absent) == len(clips):
-        raise AuditError(
-            f"None of the {len(clips):,} clips in {source} is there, such as {clips[0].path}. "
-            "Give --root, the folder that its paths start from."
-        )
+        is_absolute = clips[0].clip_id.startswith(clips[0].path)
+        remedy = "Correct its paths." if is_absolute else "Give --root, the folder that its paths start from."
+        text = f"None of the {len(clips):,} clips in {source} is there, such as {clips[0].path}. {remedy}"
+        raise AllAbsentError(text, clips)
     return absent
 
 

@@ -22,6 +22,7 @@ def read_every_split(name: str, root: str | None, annotations: str | None, split
     uses = Counter(clip.clip_id for part in parts.values() for clip in part.clips)
     in_split_folders = name == "folder" and None not in parts
     clips, absent, class_names = [], [], dict[str, list[str]]()
+    spellings: dict[str, str] = {}  # train/Open and test/open are one class
     for given, part in parts.items():
         split_name = standard_split((given or part.split or "").rstrip("123" if name in _NUMBERED else ""))
         for clip in part.clips:
@@ -29,10 +30,12 @@ def read_every_split(name: str, root: str | None, annotations: str | None, split
             # Files in two folders may share a name and nothing else.
             group = clip_id if in_split_folders and clip.source_group == clip.clip_id else clip.source_group
             metadata = clip.metadata | {"split": split_name}
-            clips.append(replace(clip, clip_id=clip_id, source_group=group, metadata=metadata))
+            labels = {head: spellings.setdefault(label.casefold(), label) for head, label in clip.labels.items()}
+            clips.append(replace(clip, clip_id=clip_id, source_group=group, labels=labels, metadata=metadata))
             absent += [clip_id] * (clip.clip_id in part.absent_clip_ids)
         for head, names in part.class_names.items():
-            class_names[head] = list(dict.fromkeys([*class_names.get(head, ()), *names]))
+            spelled = [spellings.get(one.casefold(), one) for one in names]
+            class_names[head] = list(dict.fromkeys([*class_names.get(head, ()), *spelled]))
     first = next(iter(parts.values()))
     top = files.parent_of(first.root) if in_split_folders else first.root
     return assemble(first.name, top, clips, class_names, source=top, split=split, absent_clip_ids=absent, notes=notes)

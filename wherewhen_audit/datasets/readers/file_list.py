@@ -11,7 +11,9 @@ from wherewhen_audit.datasets.suffixes import VIDEO_SUFFIXES
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
 
-_ROW = re.compile(r"(?P<path>.+?)(?P<numbers>(?:[\s,;]+-?\d{1,9})*)")
+_ROW = re.compile(r"(?P<path>.+?)(?P<numbers>(?:[\s,;|]+\"?-?\d{1,9}(?:\.0+)?\"?)*)[\s,;|]*")
+# MXNet's lists have an index, a label and a path. Some others have the last two.
+_NUMBERS_FIRST = re.compile(r"(?:\d{1,9}[\s,;|]+)?(?P<label>-?\d{1,9})(?:\.0+)?[\s,;|]+(?P<path>.+)")
 _MAX_LABEL = 99_999
 _ONE_LABEL = "A clip can have only one label: keep the first."
 
@@ -22,7 +24,8 @@ def read_file_list(root: str | None, annotations: str | None, split: str | None)
             "--dataset filelist needs --annotations, a file with a row such as `path.mp4 3` for each clip."
         )
     root = root or files.parent_of(annotations)
-    rows = [(place, *_split_row(line)) for place, line in read_lines(annotations)]
+    lines = [(place, line) for place, line in read_lines(annotations) if line.strip(',;|\t "')]
+    rows = [(place, *_split_row(line)) for place, line in _with_paths_first(lines, root)]
     frame_row_lengths = {len(numbers) for _, path, numbers in rows if not _is_video(path)}
     if len(frame_row_lengths) > 1 and max(frame_row_lengths) > 2:
         raise AuditError(f"{annotations} has rows of several lengths, as a multi-label list does. {_ONE_LABEL}")
@@ -41,10 +44,23 @@ def read_file_list(root: str | None, annotations: str | None, split: str | None)
     )
 
 
+def _with_paths_first(lines: list[tuple[str, str]], root: str) -> list[tuple[str, str]]:
+    """Unless the numbers are part of the names, as in `3 cats.mp4`."""
+    found = [(place, row) for place, line in lines if (row := _NUMBERS_FIRST.fullmatch(line)) and _is_video(line)]
+    if not found or len(found) < len(lines) or any(files.is_file(files.join(root, line)) for _, line in lines[:20]):
+        return lines
+    if len(found) > 2 and [int(row["label"]) - int(found[0][1]["label"]) for _, row in found] == list(
+        range(len(found))
+    ):
+        raise AuditError(f"{found[0][0]}: the number before the path counts the rows. Put a class id after each path.")
+    return [(place, f"{row['path']} {row['label']}") for place, row in found]
+
+
 def _split_row(line: str) -> tuple[str, list[int]]:
     row = _ROW.fullmatch(line)
     assert row is not None
-    return row["path"].replace("\\", "/"), [int(number) for number in re.findall(r"-?\d+", row["numbers"])]
+    numbers = [int(number) for number in re.findall(r"(-?\d+)(?:\.0+)?", row["numbers"])]
+    return row["path"].strip('"').replace("\\", "/"), numbers
 
 
 def _is_video(path: str) -> bool:

@@ -8,8 +8,9 @@ from wherewhen_audit.datasets.annotations.text_files import plain_name
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import assemble
 from wherewhen_audit.datasets.readers.groups import source_group_of
+from wherewhen_audit.datasets.readers.splits import standard_split
 from wherewhen_audit.datasets.suffixes import VIDEO_SUFFIXES
-from wherewhen_audit.datasets.video.frame_clips import frame_number
+from wherewhen_audit.datasets.video.frame_index import is_frame
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
 
@@ -21,7 +22,7 @@ def read_folder(root: str | None, annotations: str | None, split: str | None) ->
         raise AuditError("--dataset folder needs --root, a folder that holds one folder of videos for each class.")
     if annotations is not None:
         raise AuditError("--dataset folder takes its labels from folder names. For a CSV, use --dataset manifest.")
-    top = files.join(root, split) if split else root
+    top = _split_folder(root, split) if split else root
     if not files.is_folder(top):
         raise AuditError(f"{top} is not a folder. Check --root{' and --split' if split else ''}.")
     paths = list(islice(_clip_paths(top, "", 0), limits.MAX_CLIPS + 1))
@@ -47,9 +48,15 @@ def read_folder(root: str | None, annotations: str | None, split: str | None) ->
         for path in paths
     ]
     names = sorted({clip.labels["action"] for clip in clips if clip.labels})
-    if names and {name.lower() for name in names} <= {"train", "val", "valid", "validation", "test"}:
+    if names and set(map(standard_split, names)) <= {"train", "val", "test", "dev", "eval"}:
         raise AuditError(f"{top} holds splits ({', '.join(names)}), not classes. Choose one with --split {names[-1]}.")
     return assemble("folder", top, clips, {"action": names} if names else {}, source=top, split=split, notes=notes)
+
+
+def _split_folder(root: str, split: str) -> str:
+    """`--split val` finds Validation/ too."""
+    alike = [name for name in files.list_folder(root) if standard_split(name) == standard_split(split)]
+    return files.join(root, alike[0] if len(alike) == 1 else split)
 
 
 def _clip_paths(folder: str, prefix: str, depth: int) -> Iterator[str]:
@@ -63,5 +70,5 @@ def _clip_paths(folder: str, prefix: str, depth: int) -> Iterator[str]:
         for path in paths:
             found_any = True
             yield path
-    if depth > 1 and not found_any and sum(frame_number(name) is not None for name in entries) > 1:
+    if depth and not found_any and sum(map(is_frame, entries)) > 1:
         yield prefix.removesuffix("/")

@@ -3,7 +3,7 @@
 import re
 
 from wherewhen_audit.datasets.annotations.class_names import read_class_list
-from wherewhen_audit.datasets.annotations.text_files import read_table
+from wherewhen_audit.datasets.annotations.text_files import read_table, read_text
 from wherewhen_audit.datasets.annotations.times import parse_seconds
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import assemble
@@ -23,9 +23,16 @@ def read_kinetics(root: str | None, annotations: str | None, split: str | None) 
     tree = DownloadTree(_TITLE, root, annotations, _HOW_TO_GET)
     split = named_split(split, tree.given_file, ["val", "train", "test"], _TITLE)
     spellings = ["val", "validate"] if split == "val" else [split]
-    source = tree.given_file or tree.find(*(f"{prefix}{name}.csv" for prefix in _PREFIXES for name in spellings))
+    # Kinetics-600's whole tables are named val.txt and train.txt. A file list may have that name too.
+    stems = [f"{prefix}{name}" for prefix in _PREFIXES for name in spellings]
+    texts = filter(None, (tree.find(f"{stem}.txt") for stem in stems))
+    source = (
+        tree.given_file
+        or next((text for text in texts if "youtube_id" in read_text(text)[:4096].lower()), None)
+        or tree.find(*(f"{stem}.csv" for stem in stems))
+    )
     if source is None:
-        raise tree.missing(f"{split}.csv")
+        raise tree.missing(f"{split}.csv or {split}.txt")
     rows = read_table(source, ["youtube_id", "time_start", "time_end"]).rows
     names = sorted({row["label"] for _, row in rows if row.get("label")})
     if label_map := tree.find("label_map_k400.txt", "kinetics_label_map.txt"):

@@ -1,6 +1,6 @@
 """`manifest`: a CSV with a row for each clip."""
 
-import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,41 +9,53 @@ from wherewhen_audit.datasets.annotations.text_files import Table, plain_name, r
 from wherewhen_audit.datasets.annotations.times import parse_seconds
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.assembly import absent_from_list, assemble
+from wherewhen_audit.datasets.readers.manifest_columns import PATHS, Columns, find_columns
+from wherewhen_audit.datasets.readers.splits import standard_split
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 from wherewhen_audit.storage import files
+from wherewhen_audit.text import first_few
 
-_HEAD_BY_COLUMN = {"label": "action", "action": "action", "verb": "verb", "noun": "noun"}
-_CLIP_COLUMNS = {"path", "clip_id", "start", "stop", "group", "fps"}
-_TIMELIKE_COLUMN = re.compile(r"(start|stop|end)_.+|.+_(start|stop|end)|begin|end|duration")
+_HEADS = ("action", "verb", "noun")
+
+Rows = list[tuple[str, dict[str, str]]]
 
 
 def read_manifest(root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     source, root = _locate(root, annotations)
-    table = read_table(source, ["path"])
-    if {"start", "end"} <= set(table.columns) and "stop" not in table.columns:
-        raise AuditError(f"{source} has the columns `start` and `end`. Rename `end` to `stop`.")
-    heads = {column: head for column, head in _HEAD_BY_COLUMN.items() if column in table.columns}
-    if "label" in heads:
-        heads.pop("action", None)
-    clips = [_clip(row, place, root, heads, table.separator) for place, row in _rows_of_split(table, split, source)]
-    names = {head: sorted({clip.labels[head] for clip in clips if head in clip.labels}) for head in heads.values()}
-    return assemble(
+    table = read_table(source, one_of=PATHS)
+    columns = find_columns(table, source)
+    rows, notes = _rows_of_split(table, columns, split, source), columns.notes
+    if split is None and len(splits := _splits(table, columns)) > 1:
+        notes.append(f"The manifest has the splits {first_few(splits)}, and all are read. Choose one with --split.")
+    ids, names = columns.label_ids, columns.by_role.get("action", "")
+    label_ids = {plain_name(row[names]): row[ids].partition(".")[0] for _, row in rows if row[ids]} if ids else {}
+    rows.reverse()  # each is let go once it is a clip, since a wide table is large
+    clips = [_clip(*rows.pop(), root, columns, table.separator) for _ in range(len(rows))]
+    found = {head: sorted({clip.labels[head] for clip in clips if head in clip.labels}) for head in _HEADS}
+    dataset = assemble(
         "manifest",
         root,
         clips,
-        {head: found for head, found in names.items() if found},
+        {head: labels for head, labels in found.items() if labels},
         source=source,
         split=split,
         absent_clip_ids=absent_from_list(clips, source),
         action_parts=_action_parts(clips),
-        notes=_notes_on_columns(table.columns, bool(heads)),
+        notes=notes,
     )
+    return replace(dataset, label_ids=label_ids)
 
 
 def manifest_splits(root: str | None, annotations: str | None) -> list[str]:
-    table = read_table(_locate(root, annotations)[0], ["path"])
-    return sorted({row["split"].lower() for _, row in table.rows}) if "split" in table.columns else []
+    source, _ = _locate(root, annotations)
+    table = read_table(source, one_of=PATHS)
+    return _splits(table, find_columns(table, source))
+
+
+def _splits(table: Table, columns: Columns) -> list[str]:
+    column = columns.by_role.get("split")
+    return sorted({standard_split(row[column]) for _, row in table.rows}) if column else []
 
 
 def manifest_text(frame: Any) -> str:
@@ -76,14 +88,6 @@ def _action_parts(clips: list[Clip]) -> dict[str, tuple[str, str]]:
     return parts if len(parts) == len(triples) else {}
 
 
-def _notes_on_columns(columns: list[str], has_labels: bool) -> list[str]:
-    notes = [] if has_labels else [f"Name the labels' column `label`. The manifest has {', '.join(columns)}."]
-    timelike = [column for column in columns if _TIMELIKE_COLUMN.fullmatch(column)]
-    if timelike and not {"start", "stop"} <= set(columns):
-        notes.append(f"Only `start` and `stop` cut a segment. Kept for SQL and not used: {', '.join(timelike)}.")
-    return notes
-
-
 def _locate(root: str | None, annotations: str | None) -> tuple[str, str]:
     """The manifest, and the folder that its paths start from."""
     if annotations is not None:
@@ -96,36 +100,44 @@ def _locate(root: str | None, annotations: str | None) -> tuple[str, str]:
     return f"{root}/{found[0] if len(found) == 1 else 'manifest.csv'}", root
 
 
-def _rows_of_split(table: Table, split: str | None, source: str) -> list[tuple[str, dict[str, str]]]:
+def _rows_of_split(table: Table, columns: Columns, split: str | None, source: str) -> Rows:
     if split is None:
         return table.rows
-    if "split" not in table.columns:
+    if (column := columns.by_role.get("split")) is None:
         raise AuditError(f"{source} has no `split` column. Leave out --split {split}.")
-    rows = [(place, row) for place, row in table.rows if row["split"].lower() == split.lower()]
+    rows = [(place, row) for place, row in table.rows if standard_split(row[column]) == standard_split(split)]
     if not rows:
-        known = ", ".join(sorted({row["split"] for _, row in table.rows})[:10])
+        known = ", ".join(sorted({row[column] for _, row in table.rows})[:10])
         raise AuditError(f"No row of {source} has the split {split!r}. Its splits are {known}.")
     return rows
 
 
-def _clip(row: dict[str, str], place: str, root: str, heads: dict[str, str], separator: str) -> Clip:
-    path = row["path"].replace("\\", "/").removeprefix("./")
+def _clip(place: str, row: dict[str, str], root: str, columns: Columns, separator: str) -> Clip:
+    cells = {role: row[column] for role, column in columns.by_role.items() if row[column]}
+
+    def number(role: str) -> float | None:
+        if role not in cells:
+            return None
+        column = columns.by_role[role]
+        unit = columns.seconds_per_unit.get(column, 1)
+        return round(unit * parse_seconds(cells[role], f"{place}, {column}", separator), 6)
+
+    path = cells.get("path", "").replace("\\", "/").removeprefix("./")
     if not path:
         raise AuditError(f"{place} has no path. Fill it in, or delete the row.")
-    start, stop, fps = (
-        parse_seconds(row[column], f"{place}, {column}", separator) if row.get(column) else None
-        for column in ("start", "stop", "fps")
-    )
+    start, stop, duration, fps = map(number, ("start", "stop", "duration", "fps"))
+    stop = stop if duration is None else round((start or 0) + duration, 6)
     if stop is not None and stop <= (start or 0):
-        raise AuditError(f"{place}: stop ({row['stop']}) must be later than start ({row.get('start') or 0}).")
+        raise AuditError(f"{place}: stop ({stop:g}) must be later than start ({start or 0:g}).")
     segment = "" if start is None and stop is None else f"@{start or 0:.10g}-{'' if stop is None else f'{stop:.10g}'}"
+    metadata = {column: cell for column, cell in row.items() if columns.is_metadata(column)}
     return Clip(
-        clip_id=row.get("clip_id") or path + segment,
+        clip_id=cells.get("clip_id") or path + segment,
         path=files.join(root, path),
-        source_group=plain_name(row.get("group", "")) or path,
-        labels={head: plain_name(row[column]) for column, head in heads.items() if row[column]},
+        source_group=plain_name(cells.get("group", "")) or path,
+        labels={head: plain_name(cells[head]) for head in _HEADS if head in cells},
         start_seconds=start,
         stop_seconds=stop,
         frames_per_second=fps or None,
-        metadata={column: cell for column, cell in row.items() if column not in _CLIP_COLUMNS and column not in heads},
+        metadata=metadata | ({"split": cells.get("split", "")} if "split" in columns.by_role else {}),
     )

@@ -32,5 +32,5 @@ def numbered_split(split: str | None, given_file: str | None, title: str) -> tup
 
 def standard_split(name: str) -> str:
     """`train`, `val` or `test` for their usual spellings."""
-    match = re.fullmatch(r"(train|test|val)(ing|id|idation|idate)?([ _-]?set)?", name.lower())
+    match = re.fullmatch(r"(train|test|val)(ing|id|idation|idate)?([ _-]?(set|data|split|videos))?", name.lower())
     return match[1] if match else name.lower()

@@ -1,10 +1,12 @@
 """Clips as the frames that a model sees."""
 
+import errno
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import av
 import numpy as np
@@ -12,12 +14,17 @@ import pyarrow.fs as pafs
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip
+from wherewhen_audit.datasets.video.fingerprint import video_hash
 from wherewhen_audit.datasets.video.frame_clips import FrameClips
 from wherewhen_audit.datasets.video.resizing import resize_and_crop
 from wherewhen_audit.datasets.video.video_clips import VideoClips
-from wherewhen_audit.errors import ClipError
+from wherewhen_audit.errors import ClipError, FailureKind
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.storage import files
+from wherewhen_audit.storage.remote import watching_requests
+from wherewhen_audit.text import first_line
+
+_PASSING_ERRORS = (errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.EMFILE, errno.EACCES)  # as of a network disk
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,11 @@ class VideoFiles:
     reads_in_any_thread = True
 
     def read(self, clips: Sequence[Clip]) -> Sequence[DecodedClip | ClipError]:
-        return decode_clips(clips, self.sampling)
+        hashed = cache(video_hash)
+        return [
+            one if isinstance(one, ClipError) else replace(one, columns={"video_hash": hashed(clip.path)})
+            for clip, one in zip(clips, decode_clips(clips, self.sampling), strict=True)
+        ]
 
     def can_see(self, path: str) -> bool:
         try:
@@ -37,7 +48,7 @@ class VideoFiles:
 
 
 def decode_clip(clip: Clip, sampling: Sampling) -> DecodedClip:
-    """Raises ClipError, of kind `absent` or `unreadable`."""
+    """Raises ClipError, of kind `absent`, `unreachable` or `unreadable`."""
     (result,) = decode_clips([clip], sampling)
     if isinstance(result, ClipError):
         raise result
@@ -51,14 +62,21 @@ def decode_clips(clips: Sequence[Clip], sampling: Sampling) -> list[DecodedClip 
         indices_by_path[clips[index].path].append(index)
     results: dict[int, DecodedClip | ClipError] = {}
     for path, indices in indices_by_path.items():
-        try:
-            source = _open(path)
-        except ClipError as error:
-            results |= dict.fromkeys(indices, error)
-            continue
-        with closing(source):
-            results |= {index: _decode(source, clips[index], sampling) for index in indices}
+        with watching_requests() as given_up:
+            results |= zip(indices, _decode_file(path, [clips[index] for index in indices], sampling), strict=True)
+        if given_up:  # whatever was decoded may have been cut short
+            text = f"{path} could not be fetched: {first_line(given_up[0])}. The same command tries it again."
+            results |= dict.fromkeys(indices, ClipError(text, "unreachable"))
     return [results[index] for index in range(len(clips))]
+
+
+def _decode_file(path: str, clips: list[Clip], sampling: Sampling) -> list[DecodedClip | ClipError]:
+    try:
+        source = _open(path)
+    except ClipError as error:
+        return [error] * len(clips)
+    with closing(source):
+        return [_decode(source, clip, sampling) for clip in clips]
 
 
 def _open(path: str) -> VideoClips | FrameClips:
@@ -92,4 +110,5 @@ def _as_clip_error(path: str) -> Iterator[None]:
     except (av.InvalidDataError, av.EOFError) as error:
         raise ClipError(f"{path} is truncated, damaged or not a video. Download or copy it again.") from error
     except (av.FFmpegError, OSError) as error:
-        raise ClipError(f"{path} cannot be read: {error.strerror or error}.") from error
+        kind: FailureKind = "unreachable" if error.errno in _PASSING_ERRORS else "unreadable"
+        raise ClipError(f"{path} cannot be read: {error.strerror or error}.", kind) from error

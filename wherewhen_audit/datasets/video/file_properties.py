@@ -19,7 +19,9 @@ class DescribedVideoFiles(VideoFiles):
 
     def read(self, clips: Sequence[Clip]) -> Sequence[DecodedClip | ClipError]:
         return [
-            one if isinstance(one, ClipError) else replace(one, columns={"file_properties": _properties(clip, one)})
+            one
+            if isinstance(one, ClipError)
+            else replace(one, columns=one.columns | {"file_properties": _properties(clip, one)})
             for clip, one in zip(clips, super().read(clips), strict=True)
         ]
 

@@ -2,124 +2,103 @@
 
 import io
 import math
-import re
-import tarfile
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from PIL import Image
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.limits import check_frame_size
-from wherewhen_audit.datasets.suffixes import IMAGE_SUFFIXES
 from wherewhen_audit.datasets.video.frame_choice import frame_positions
+from wherewhen_audit.datasets.video.frame_index import frame_index
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.storage import files
 
 ASSUMED_FPS = 30
-_OVERRUN_SECONDS = 1  # a segment may end this long after the last frame; more means that frames are missing
-_LAST_NUMBER = re.compile(r"(\d{1,18})\D*$")
-_OPTICAL_FLOW_PREFIXES = ("flow_", "x_", "y_")  # mmaction2 extracts these beside the RGB frames
-
-
-def frame_number(name: str) -> int | None:
-    """None for a file that is not a frame."""
-    if files.suffix_of(name) not in IMAGE_SUFFIXES or name.startswith((".", *_OPTICAL_FLOW_PREFIXES)):
-        return None
-    number = _LAST_NUMBER.search(name)
-    return int(number[1]) if number else None
-
-
-@dataclass(frozen=True)
-class _Contents:
-    """In order of frame number. Arrays keep the cache small."""
-
-    numbers: np.ndarray
-    places: np.ndarray  # in a folder, the file's name; in a tar, its offset and size
+# A segment may end this long after the last frame. More means that frames are missing.
+_OVERRUN_FRAMES, _OVERRUN_SHARE, _MOST_OVERRUN_SECONDS = 2, 0.1, 1
 
 
 class FrameClips:
     def __init__(self, location: str) -> None:
-        self._location = location
-        found = files.info(location)
-        self._is_tar = found.is_file
-        self._contents = _contents(location, self._is_tar, (found.size, found.mtime_ns))
+        self._location, found = location, files.info(location)
+        self._index = frame_index(location, found.size if found.is_file else None, found.mtime_ns)
+        self._tar = files.open_file(location) if found.is_file else None
 
     def close(self) -> None:
-        """Nothing stays open between frames."""
+        if self._tar:
+            self._tar.close()
 
     def pictures(self, clip: Clip, sampling: Sampling) -> Iterator[tuple[float, Image.Image]]:
-        rate = clip.frames_per_second or ASSUMED_FPS
-        numbers = self._contents.numbers
-        if clip.first_frame is None and not clip.start_seconds and clip.stop_seconds is None:
-            for position in frame_positions(len(numbers), rate, sampling):
-                yield int(position) / rate, self._picture(int(position))
-            return
-        origin = min(1, int(numbers[0]))  # the number of the video's first frame
-        first, last = self._range(clip, origin, rate)
-        for position in frame_positions(last - first + 1, rate, sampling):
-            number = first + int(position)
-            index = int(np.searchsorted(numbers, number))
-            if numbers[index] != number:
-                raise ClipError(f"{self._location} lacks frame {number}. Extract or download it again.")
-            yield (number - origin) / rate, self._picture(index)
+        rate, numbers = clip.frames_per_second or ASSUMED_FPS, self._index.numbers
+        is_listed_whole = (clip.first_frame, clip.last_frame, clip.frames_per_second) == (1, len(numbers), None)
+        if is_listed_whole or (clip.first_frame is None and not clip.start_seconds and clip.stop_seconds is None):
+            wanted, start = self._whole(), 0
+        else:
+            origin = min(1, int(numbers[0]))  # the number of the video's first frame
+            first, last = self._range(clip, origin, rate)
+            wanted, start = np.arange(first, last + 1), first - origin
+        for position in map(int, frame_positions(len(wanted), rate, sampling)):
+            place = int(np.searchsorted(numbers, wanted[position]))
+            if numbers[place] != wanted[position]:
+                raise ClipError(
+                    f"{self._location} lacks frame {wanted[position]}: it has {len(numbers):,} of those from "
+                    f"{numbers[0]} to {numbers[-1]}. Extract or download it again."
+                )
+            yield (start + position) / rate, self._picture(place)
+
+    def _whole(self) -> np.ndarray:
+        """The numbers that it should have. Those that keep no beat, such as times, are all that there are."""
+        numbers, steps = self._index.numbers, np.diff(self._index.numbers)
+        if not len(steps) or (steps % steps.min()).any() or (steps == steps.min()).mean() < 0.75:
+            return numbers
+        if (numbers[-1] - numbers[0]) // steps.min() > 100 * len(numbers):
+            raise ClipError(f"{self._location} has a gap after frame {numbers[steps.argmax()]}. Keep one clip in it.")
+        return np.arange(numbers[0], numbers[-1] + 1, steps.min())
 
     def _range(self, clip: Clip, origin: int, rate: float) -> tuple[int, int]:
-        final = int(self._contents.numbers[-1])
+        lowest, final = map(int, self._index.numbers[[0, -1]])
         if clip.first_frame is not None:
             first, last = clip.first_frame, final if clip.last_frame is None else clip.last_frame
+            # An offset into a folder that starts late may count from a first frame that is missing.
+            has_no_offset = first == 1 and "@" not in clip.clip_id and last <= len(self._index.numbers)
+            if clip.frames_per_second is None and clip.last_frame and (lowest == 0 or has_no_offset):
+                first, last = first + lowest - 1, last + lowest - 1  # a file list counts from the folder's first
         elif clip.frames_per_second is None:
             raise ClipError(f"{self._location} holds frames, so a start or stop time needs their rate: give `fps`.")
         else:
             first = origin + math.floor((clip.start_seconds or 0) * rate + 1e-6)
             last = final if clip.stop_seconds is None else origin + math.ceil(clip.stop_seconds * rate - 1e-6) - 1
-        if first > final or last > final + _OVERRUN_SECONDS * rate:
+        overrun = max(_OVERRUN_FRAMES, min(_OVERRUN_SHARE * (last - first), _MOST_OVERRUN_SECONDS * rate))
+        if first > final or last > final + overrun:
             raise ClipError(
                 f"The clip needs frames {first} to {last}, but {self._location} ends at frame {final}. "
                 "Extract or download it again."
             )
         return first, max(first, min(last, final))
 
-    def _picture(self, index: int) -> Image.Image:
-        place = self._contents.places[index]
-        with files.open_file(self._location if self._is_tar else f"{self._location}/{place.decode()}") as file:
-            if self._is_tar:
-                file.seek(int(place[0]))
-            content = file.read(int(place[1])) if self._is_tar else file.read()
-        name = f"Frame {self._contents.numbers[index]} of {self._location}"
+    def _picture(self, place: int) -> Image.Image:
+        where, name = self._index.places[place], f"Frame {self._index.numbers[place]} of {self._location}"
+        if self._tar:
+            self._tar.seek(int(where[0]))
+            content = self._tar.read(int(where[1]))
+        else:
+            with files.open_file(f"{self._location}/{where.decode()}") as file:
+                content = file.read()
         try:
             picture = Image.open(io.BytesIO(content))
             check_frame_size(*picture.size, name)
-            return picture.convert("RGB")
+            return _in_8_bits(picture, name).convert("RGB")
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
             reason = "it is not a picture" if isinstance(error, Image.UnidentifiedImageError) else error
             raise ClipError(f"{name} cannot be read: {reason}.") from error
 
 
-@lru_cache(maxsize=512)
-def _contents(location: str, is_tar: bool, version: object) -> _Contents:
-    """Cached until the file's `version` changes, because listing a long video's frames takes seconds."""
-    entries = _tar_entries(location) if is_tar else [(name, name.encode()) for name in files.list_folder(location)]
-    frames = sorted((number, place) for name, place in entries if (number := frame_number(name)) is not None)
-    if not frames:
-        raise ClipError(f"{location} holds no numbered pictures, such as frame_0001.jpg.", "absent")
-    numbers = np.array([number for number, _ in frames])
-    if len(repeated := numbers[1:][np.diff(numbers) == 0]):
-        raise ClipError(f"{location} holds several pictures numbered {repeated[0]}. Keep one clip's frames in it.")
-    return _Contents(numbers, np.array([place for _, place in frames]))
-
-
-def _tar_entries(location: str) -> list[tuple[str, tuple[int, int]]]:
-    with files.open_file(location) as file:
-        try:
-            with tarfile.open(fileobj=file, mode="r:") as tar:
-                members = [member for member in tar if member.isfile()]
-                file.seek(tar.offset)
-                if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-                    raise tarfile.ReadError("it has no end marker")
-        except tarfile.TarError as error:
-            raise ClipError(f"{location} is truncated, or not a plain tar: {error}. Download it again.") from error
-    return [(files.name_of(member.name), (member.offset_data, member.size)) for member in members]
+def _in_8_bits(picture: Image.Image, name: str) -> Image.Image:
+    """Pillow would clip these to white."""
+    if picture.mode in ("I", "F"):
+        raise ClipError(f"{name} has signed or 32-bit values, which state no range. Save it as an 8- or 16-bit PNG.")
+    if picture.mode.startswith("I;16"):
+        return Image.fromarray((np.asarray(picture) / 257).round().astype(np.uint8))
+    return picture

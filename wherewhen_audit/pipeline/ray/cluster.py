@@ -5,9 +5,11 @@ import io
 import os
 import secrets
 import socket
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from typing import Any, TypeVar
 from unittest import mock
 
@@ -101,11 +103,20 @@ def _embedded(gpus: int) -> Iterator[None]:
     )
     with reaping(temp_folder) as adopt_agents, private_settings():
         try:
-            start_patiently(start)
+            with _in_sessions_of_their_own():
+                start_patiently(start)
             adopt_agents()
             yield
         finally:
             ray.shutdown()
+
+
+def _in_sessions_of_their_own() -> AbstractContextManager[object]:
+    """A driver whose raylet dies is ended at once, with code 1. So a signal to our process group must not reach Ray."""
+    if sys.platform != "linux":  # where Ray relies on that group to end with its driver
+        return nullcontext()
+    popen = getattr(services, "ConsolePopen", subprocess.Popen)
+    return mock.patch.object(services, "ConsolePopen", functools.partial(popen, start_new_session=True), create=True)
 
 
 @contextmanager

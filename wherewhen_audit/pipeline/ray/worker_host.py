@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import ray
 import torch
 
 from wherewhen_audit.models.devices import choose_device
@@ -21,7 +22,8 @@ class WorkerHost(Host):
         device = choose_device(config.device if on_gpu else "cpu")
         if device.type == "cpu":
             keep_freed_memory()
-        model = recipe.load()
+        # A worker is killed, and clears nothing up. Ray's folder goes with its cluster.
+        model = recipe.load(ray._private.worker.global_worker.node.get_session_dir_path())
         super().__init__(model, device, config.gpus_per_worker)
 
         started = time.perf_counter()

@@ -145,7 +145,7 @@ def _edited(shot: Shot, variant: _Variant) -> Tensor | None:
     """As in the cue tests: a clip that lacks the cue stays as it is, and one that cannot be parted is left out."""
     if variant.cue is None:
         return shot.video
-    cue = variant.cue.cue
+    cue = variant.cue.for_clip(shot.clip_id)
     made = (cue.added_to if variant.edit == "added" else cue.removed_from)(shot)
     return made.edited if made else None if cue.needs_layers else shot.video
 

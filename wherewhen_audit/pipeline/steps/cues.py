@@ -70,7 +70,7 @@ class Cues(Stage):
     def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
         import torch
 
-        from wherewhen_audit.method.cues.trial import ClassTrial, lead_of
+        from wherewhen_audit.method.cues.trial import ClassTrial, leads_of
 
         [item] = batch.items
         about, videos = item.earlier_row or {}, [batch.video[0], *batch.companions[0]]
@@ -78,9 +78,15 @@ class Cues(Stage):
         clips = (item.clip, *item.companions)
         shots = [self.shot(clip, video.cpu(), about) for clip, video in zip(clips, videos, strict=True)]
 
-        def lead(video: Tensor) -> float:
+        def lead(video: Tensor) -> list[float]:
+            logits = model.exact(video.to(batch.video.device))[head]
+            return leads_of(logits, class_index, is_multi_label=head in model.multi_label_heads)
+
+        def answer(video: Tensor) -> Row:
             logits = model.exact(video[None].to(batch.video.device))[head][0]
-            return lead_of(logits, class_index, is_multi_label=head in model.multi_label_heads)
+            if head in model.multi_label_heads:
+                return {"class_index": class_index, "probability": float(logits[class_index].sigmoid())}
+            return {"class_index": int(logits.argmax()), "probability": float(logits.softmax(0).max())}
 
         with torch.no_grad():
             trial, proposers = ClassTrial(shots[:own_count], shots[own_count:], lead), self.proposers(about)
@@ -91,7 +97,7 @@ class Cues(Stage):
             ]
             if any((~one.isfinite()).float().mean() > _MOST_NON_FINITE_SHARE for one in leads):
                 return [non_finite("output on edited clips")]
-            return [{"head": head, "class_index": class_index} | cue_columns(self.name, tried)]
+            return [{"head": head, "class_index": class_index} | cue_columns(self.name, tried, answer)]
 
 
 def screened_clips(session: Session) -> list[Clip]:

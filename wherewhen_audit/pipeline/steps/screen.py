@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _TABLE = stage_table(
     "screen",
     ("frame_times", pa.list_(pa.float64())),
+    ("video_hash", pa.string()),  # by which a moved file is known
     ("predictions", structs(("head", pa.string()), ("class_index", pa.int32()), ("probability", pa.float32()))),
     ("scores", structs(("head", pa.string()), ("probe", pa.string()), ("variant", pa.int8()), ("logits", FLOATS))),
     # Of a torch Dataset's item: its label as JSON, its group, and a few means of its pixels.

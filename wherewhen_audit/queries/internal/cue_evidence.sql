@@ -7,6 +7,7 @@ with classes as (
     union all select head, class_index, mask_cues_evidence
     from latest_mask_cues join stored_mask_cues_evidence using (clip_id, settings_hash, attempt)
 )
-select distinct on (cue_id) head || ':' || class_name || ':' || cue.name as cue_id, cue.saved_cue, cue.pictures
+select distinct on (cue_id) head || ':' || class_name || ':' || cue.name as cue_id, head, cue.saved_cue,
+    cue.other_folds, cue.pictures
 from (select head, class_index, unnest(evidence) as cue from classes)
 join model_classes using (head, class_index)

@@ -1,0 +1,100 @@
+"""Whether a run is whole enough for a gate to pass it. What a gate finds, it finds in any run."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from wherewhen_audit.errors import AuditError, RunStoppedError
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.run_record import TORCH_DATASET, Invocation
+from wherewhen_audit.text import counted, first_few
+
+# Labels are those of the plan, so a class that --limit left out whole is not among these.
+_LOST_CLASSES = """
+    select distinct class_name
+    from (
+        select unnest(map_keys(labels)) as head, unnest(map_values(labels)) as class_name
+        from stored_plan anti join (from latest_screen where error is null) using (clip_id)
+    )
+    anti join (from class_verdicts where verdict <> 'too_few_clips') using (head, class_name)
+    anti join excused_classes using (head, class_name)
+    where head <> 'noun' and head not in (from multi_label_heads)
+    order by class_name
+"""
+
+
+def require_whole(run: StoredRun, allowed_missing_share: float) -> None:
+    record, [coverage] = run.record, run.rows("from coverage")
+    annotated = max(record.dataset.annotated_clips, coverage["planned"])
+    missing = annotated - coverage["screened"]
+    if not coverage["planned"]:
+        raise _refusal("it has no plan.parquet", "Repeat the run's command")
+    if missing > allowed_missing_share * annotated + 1e-9:
+        parts = {"pending": coverage["pending"], "left out by --limit": annotated - coverage["planned"]}
+        parts["absent or failed"] = missing - sum(parts.values())
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in parts.items() if count)
+        raise _refusal(
+            f"it lacks {missing:,} of {counted(annotated, 'clip')} ({causes})",
+            "Repeat the run's command, with --retry-failed and no --limit, or state a share with --allow-missing",
+        )
+    last = next((one for one in reversed(record.invocations) if one.command != "confirm"), None)
+    if last and last.finished_at is None:
+        raise _refusal(f"its `{last.command}` has not finished", "Wait for it, or repeat it")
+    if last and _have_annotations_changed(run, last):
+        raise _refusal(
+            "its clips, labels, groups or splits have changed since", "Repeat the run's command, which keeps its work"
+        )
+    if missing and not record.is_scan and (lost := [row["class_name"] for row in run.rows(_LOST_CLASSES)]):
+        raise _refusal(f"too few clips of {first_few(lost)} are left to judge", "Bring them back, or give --excuse")
+
+
+def require_judged(run: StoredRun) -> None:
+    if not run.rows("from class_verdicts where head <> 'noun' and reliance_low is not null"):
+        raise _refusal("no class could be judged", "The column why_no_verdict of class_verdicts says what is lacking")
+
+
+def require_cues_tested(run: StoredRun) -> None:
+    coverage = run.rows("from cue_coverage anti join excused_classes using (head, class_name)")
+    if not run.rows("from cue_coverage where tested") or run.has_unfinished_cue_tests():
+        raise _refusal(
+            "it lacks finished cue tests, which take 8 clips of each class from 4 source groups",
+            "Repeat the run's command, without --skip-cues, and with --retry-failed if any have failed",
+        )
+    if untested := [row["class_name"] for row in coverage if not row["tested"]]:
+        raise _refusal(
+            f"the cues of {counted(len(untested), 'class', 'classes')} were not tested ({first_few(untested)})",
+            "Finish the run, add clips of them, or give --excuse",
+        )
+
+
+def _refusal(cause: str, remedy: str) -> RunStoppedError:
+    return RunStoppedError(f"The gate cannot pass this run: {cause}. {remedy}.")
+
+
+def _have_annotations_changed(run: StoredRun, last: Invocation) -> bool:
+    """False where they are out of this machine's reach."""
+    from wherewhen_audit.datasets.readers.assembly import AllAbsentError
+    from wherewhen_audit.datasets.readers.every_split import read_every_split
+    from wherewhen_audit.datasets.readers.registry import read_dataset
+
+    record, stored_sha256 = run.record, run.record.dataset.annotations_sha256
+    if record.dataset.name == TORCH_DATASET or "dataset" not in last.options:
+        return False
+    root, annotations, split = (last.options.get(name) for name in ("root", "annotations", "split"))
+    with contextlib.chdir(last.working_folder if Path(last.working_folder).is_dir() else os.curdir):
+        try:
+            now = (read_every_split if record.is_scan else read_dataset)(
+                last.options["dataset"], root, annotations, split
+            )
+        except AllAbsentError as error:
+            return not record.is_scan and error.annotations_sha256 != stored_sha256
+        except (AuditError, OSError) as error:
+            if record.dataset.name in ("manifest", "filelist") and Path(annotations or root or "").is_file():
+                raise _refusal("its annotations can no longer be read", str(error).rstrip(".")) from None
+            return False
+    if record.is_scan:  # the hash leaves the splits out
+        planned = run.rows("select path, start_seconds, metadata['split'] from stored_plan")
+        splits = {(clip.path, clip.start_seconds, clip.metadata["split"]) for clip in now.clips}
+        if any(tuple(row.values()) not in splits for row in planned):
+            return True
+    return now.annotations_sha256 != stored_sha256
