@@ -16,18 +16,12 @@ from wherewhen_audit.reports.html.document import build_report
 
 _ARRANGE = """() => {
   const find = (selector) => document.querySelector(selector);
-  const block = (style, ...children) => {
-    const element = Object.assign(document.createElement("div"), { style });
-    element.append(...children);
-    return element;
-  };
-  const caption = (text) => Object.assign(document.createElement("h4"), { textContent: text });
-  const chart = block("", caption("Reliance on appearance"), find(".forest"));
-  const name = find(".class h3").textContent;
-  const film = block("", caption(`A typical clip of "${name}"`), find(".film"));
-  film.style.cssText = find(".example").style.cssText;
-  const row = block("display: grid; grid-template-columns: 410px 1fr; gap: 36px", chart, film);
-  document.body.replaceChildren(block("padding: 20px 24px", find("h1"), find("#proven"), row));
+  const proof = [...document.querySelectorAll(".proof")].find((one) => one.textContent.includes("logo"));
+  proof.querySelector("p.note").remove();
+  document.body.className = "paused";
+  document.body.style.cssText = "width: 900px; padding: 16px 20px 2px";
+  find("h1").style.marginBottom = "12px";
+  document.body.replaceChildren(find("h1"), proof);
 }"""
 
 

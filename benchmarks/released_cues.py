@@ -46,7 +46,7 @@ def released_findings(seed: int, work: Path, release: Path, folder: Path) -> pd.
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=int, default=4)
+    parser.add_argument("--models", type=int, default=10)
     parser.add_argument("--work", type=Path, default=Path("runs/real_cues"))
     arguments = parser.parse_args()
     work, rows = arguments.work.resolve(), []
@@ -60,7 +60,8 @@ def main() -> None:
             rows.append(pd.read_parquet(path).merge(ours, how="left", on="class_name").assign(seed=seed))
     cues = pd.concat(rows, ignore_index=True)
     cues = cues.assign(is_real=cues.learned.eq(True) | cues.borne_out.eq(True), proven=cues.proven.eq(True))
-    learned = cues[cues.learned.eq(True)].assign(right_cause=lambda rows: rows.cause == rows.kind.map(_CAUSES))
+    cues["learned"] = cues.learned.eq(True)
+    learned = cues[cues.learned].assign(right_cause=lambda rows: rows.cause == rows.kind.map(_CAUSES))
     print(learned.groupby("kind")[["learned", "proven", "suspected_shortcut", "right_cause", "confirmed"]].sum())
     classes = cues.groupby(["seed", "class_name"])[["is_real", "proven", "suspected_shortcut", "confirmed"]].any()
     clean = classes[~classes.is_real]

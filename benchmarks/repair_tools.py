@@ -56,10 +56,12 @@ def measure_cost(runs: dict[int, Path]) -> None:
 
 def challenge_scores(seed: int, run_folder: Path, out: Path) -> pd.DataFrame:
     """For each cue and edit, how often the class is the answer: in the files, and as stored, on the same clips."""
-    world, run = draw_world(seed, run_folder.parent / "footage.npy"), wa.open_run(run_folder)
+    world = draw_world(seed, run_folder.parent / "footage.npy")
     test, model = world.rows[~world.rows.is_training], FrozenFeatures(len(world.classes)).eval()
     model.load_state_dict(torch.load(run_folder.with_name(f"model-{seed}.pt")))
-    files = run.challenge(out, list(zip(world.clips(test), test.label, test.group, strict=True)))
+    items = list(zip(world.clips(test), test.label, test.group, strict=True))  # x264 varies a little between processes
+    run = wa.audit(model, items, out=f"{out}-run", class_names=world.classes, masks_per_class=0)
+    files = run.challenge(out, items)
     stored = run.sql("select cue_id, clip_id as source_clip_id, edited_lead > 0 as stored from cue_trials")
     files, sampling = files.merge(stored), Sampling(FRAMES, SIDE_PIXELS, SIDE_PIXELS)
     with torch.no_grad():

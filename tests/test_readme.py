@@ -1,24 +1,30 @@
 import re
 import runpy
 import shlex
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
+from transformers import Dinov2Config, Dinov2Model
+from typer.testing import CliRunner
 
-from testbed.tensor_clips import ColourClips, ColourNet
-from testbed.videos import write_class_folders
+from testbed.videos import write_video
+from tests.python.cued_clips import dataset, with_logo
+from wherewhen_audit.cli.main import app
 
 PROJECT = Path(__file__).resolve().parents[1]
+TASK_PAGES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "scan", "findings", "repair", "gates"))]
 MY_PROJECT = """
-from torch import nn
+import torch
 
-def Network():
-    return nn.Sequential(nn.Conv3d(3, 4, (2, 8, 8), (1, 8, 8)), nn.ReLU(), nn.AdaptiveAvgPool3d(1), nn.Flatten(),
-                         nn.Linear(4, 3))
+class Network(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.out = torch.nn.Linear(1, 2)
+        self.out.weight.data, self.out.bias.data = torch.tensor([[0.0], [40.0]]), torch.tensor([8.0, 0.0])
+
+    def forward(self, video):
+        return self.out(video[..., 3:11, 37:45].diff().abs().mean((1, 2, 3, 4))[:, None])
 """
 
 
@@ -27,37 +33,34 @@ def examples(page, language):
 
 
 @pytest.mark.slow
-def test_the_examples_run_as_written(tmp_path, monkeypatch, capsys):
-    one_call, model_file, python_session = examples("README.md", "python")
-    (tmp_path / "model.py").write_text(model_file)
-    (tmp_path / "my_project.py").write_text(MY_PROJECT)
-    torch.manual_seed(0)
-    network = runpy.run_path(tmp_path / "my_project.py")["Network"]()
-    torch.save(network.state_dict(), tmp_path / "best.pt")
-    write_class_folders(tmp_path / "clips", ["open", "close", "wash"], clips_per_class=1)
+def test_the_examples_run_as_written_in_the_order_of_the_pages(tmp_path, monkeypatch):
+    """Commands run in this process, and scan with a small encoder. The tests of the cluster page are in pipeline/."""
     monkeypatch.chdir(tmp_path)
+    Path("my_project.py").write_text(MY_PROJECT)
+    model, items, class_names = runpy.run_path("my_project.py")["Network"](), dataset(with_logo, 40), ["open", "wash"]
+    torch.save(model.state_dict(), "best.pt")
+    for number, (video, label, _) in enumerate(items):
+        path = Path("clips", "test" if number < 24 else "train", class_names[label], f"{number}.mp4")
+        write_video(path, list((255 * video).byte().permute(1, 2, 3, 0).numpy()))
+    Dinov2Model(Dinov2Config(hidden_size=64, num_hidden_layers=1, num_attention_heads=2)).save_pretrained("encoder")
+    video, label = next(iter(torch.utils.data.DataLoader([item[:2] for item in items], 4)))
+    names = {"model": model, "test_set": items[:24], "training_set": [item[:2] for item in items[24:]]}
+    names |= {"class_names": class_names, "epochs": 1, "learning_rate": 1e-3}
+    names |= {"video": video, "label": label, "criterion": torch.nn.CrossEntropyLoss()}
+    added, results = {"run": ["--workers=0"], "scan": ["--workers=0", "--encoder=encoder"]}, []
+    for page in TASK_PAGES:
+        for code in examples(page, "python"):
+            Path("model.py").write_text(code) if "def build" in code else exec(code, names)
+        for program, *words in (shlex.split(line, True) for line in "".join(examples(page, "sh")).splitlines()):
+            if program == "wherewhen-audit":
+                results.append(CliRunner().invoke(app, [*words, *added.get(words[0], [])]))
+                assert results[-1].exit_code == any(
+                    word in words for word in ("--fail-on-proven", "--fail-on-shortcuts")
+                ), (words, results[-1].output)
+    assert sum("wash rests on a logo or other mark at the top right" in one.stdout for one in results) >= 2
+    for made in ("clean.csv", "figures/shortcut-1.pdf", "repair.html", "weights.csv", "challenge/manifest.csv"):
+        assert Path(made).is_file()
 
-    _, commands = examples("README.md", "sh")  # the first two set up these tests, and run the demo's
-    printed = {}
-    for _, *arguments in map(shlex.split, commands.splitlines()):
-        done = subprocess.run([sys.executable, "-m", "wherewhen_audit", *arguments], capture_output=True, text=True)
-        is_gate = "--fail-on-proven" in arguments  # three clips are too few to pass it
-        assert done.returncode == 3 * is_gate, done.stdout + done.stderr
-        printed[arguments[0]] = done.stdout
-    assert printed["sql"].count("too_few_clips") == 3
-    assert (tmp_path / "runs/mine/report.html").is_file()
-
-    exec(python_session, {})
-    assert capsys.readouterr().out == "(8, 112, 112) (8,)\n"
-
-    exec(one_call, {"model": network, "dataset": ColourClips(6)})
-    assert capsys.readouterr().out.count("too_few_clips") == 3
-    one_logit = ColourNet(lambda score, video: score(video.transpose(1, 2))[:, 0])
-    items = ColourClips(4, wrap=lambda video, label, _: ((video.transpose(0, 1) - 0.45) / 0.225, label % 2))
-    shutil.rmtree("runs/mine")
-    exec(*examples("docs/python.md", "python"), {"model": one_logit, "dataset": items})
-
-    names = {"model": network}
     exec(*examples("docs/method.md", "python"), names)
     assert names["frozen"].shape == names["video"].shape
 

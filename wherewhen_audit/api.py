@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -94,12 +95,14 @@ def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fas
 
     `video` is (B, 3, T, H, W) in [0, 1]. The result has `.appearance` (B, T, H, W) and `.motion` (B, T) in [0, 1],
     and `.keep` (B, T), on the device of `video`. The work runs on the model's device. The model is left as it was.
+    `.informative` (B,) is false where an empty or a random mask keeps the prediction too.
     """
     from wherewhen_audit.method.masks.explain import explain_tensor
     from wherewhen_audit.reports.figures.batch_masks import BatchMasks
 
-    masks = explain_tensor(model, video, preset, seed)
-    return BatchMasks(masks.levels, masks.motion, masks.keep, masks.size, video.detach().float())
+    checked = explain_tensor(model, video, preset, seed)
+    masks, clips = checked.masks, video.detach().float()
+    return BatchMasks(**asdict(masks), _video=clips, informative=checked.is_informative)
 
 
 # Commands that run a model.
@@ -275,6 +278,12 @@ def write_report(
     return report, save_page(report.html, run, out)
 
 
+def write_figures(run: Run, folder: Path) -> list[Path]:
+    from wherewhen_audit.reports.figures.for_papers import write_figures
+
+    return write_figures(run, folder)
+
+
 def show(run: Run, clip_id: str, out: Path, root: str | None) -> ClipFigure:
     from wherewhen_audit.reports.figures.figure import figure_format
     from wherewhen_audit.reports.figures.stored_clip import stored_figure
@@ -301,3 +310,14 @@ def plain_columns(result: pa.Table) -> list[list[Any]]:
     from wherewhen_audit.reports.tables import plain_columns
 
     return plain_columns(result)
+
+
+def require_complete(run: Run, allowed_missing_share: float, *, verdicts: bool = False, cues: bool = False) -> None:
+    """For a gate that has found nothing."""
+    from wherewhen_audit.reports import gates
+
+    gates.require_whole(run, allowed_missing_share)
+    if verdicts:
+        gates.require_judged(run)
+    if cues:
+        gates.require_cues_tested(run)

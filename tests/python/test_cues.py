@@ -62,7 +62,7 @@ def test_the_report_leads_with_the_proof_and_the_gate_fails(audit, tmp_path):
         "&lt;b&gt;cued rests on a logo or other mark at the top right. Without it, recall falls from 100% to 0%."
         in page
     )
-    assert (page.count("data:image/jpeg"), "<b>cued" in page) == (4, False)
+    assert (page.count("data:image/jpeg"), "<b>cued" in page) == (2 + 4, False)
     assert run.rows("select cause, basis from class_causes where class_name = ?", [NAMES[1]]) == [
         {"cause": "fixed_region", "basis": "edits"}
     ]

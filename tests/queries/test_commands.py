@@ -126,10 +126,12 @@ def test_the_summary_leads_with_the_flagged_classes(typical, capsys):
     print_summary(typical)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert lines[0] == "125 clips planned: 123 screened, 28 explained, 1 failed."
-    assert "partial" in lines[1]
-    assert lines[2] == "1 clip failed to screen (unreadable), such as broken: The file is empty."
-    first_row = lines.index("verb: 6 classes, 2 suspected shortcuts") + 3
-    assert lines[first_row].startswith("peel 24 100% 1.00 (0.85-1.00) appearance not confirmed")
+    assert lines[lines.index("2 classes need no motion, with no proven cue") + 1] in ("peel, wash", "wash, peel")
+    partial, failed, *_ = lines[lines.index("Reasons for doubt") + 1 :]
+    assert "partial" in partial
+    assert failed == "1 clip failed in screen (unreadable), such as broken: The file is empty."
+    first_row = lines.index("verb: 6 classes, 2 needing no motion") + 4
+    assert lines[first_row].startswith("peel 24 100% 1.00 (0.85-1.00) appearance an object (not confirmed)")
 
 
 def test_an_export_answers_alike_without_the_package(typical, command, tmp_path):

@@ -42,7 +42,7 @@ def expected(tmp_path_factory):
 def test_a_run_that_has_only_begun(tmp_path, capsys):
     store_run(tmp_path, CLIPS, NAMES)
     run = open_run(tmp_path)
-    assert "48 clips are pending" in ask_everything(run, capsys)
+    assert "Not yet scored: 48 of 48 clips" in ask_everything(run, capsys)
     assert set(run.sql("from class_verdicts")["verdict"]) == {"too_few_clips"}
     (tmp_path / "plan.parquet").unlink()
     assert open_run(tmp_path).sql("from clips").empty

@@ -3,7 +3,6 @@ import csv
 import pytest
 
 from tests.reports.awkward_text import AWKWARD_NAMES
-from wherewhen_audit import open_run
 
 pytestmark = pytest.mark.slow
 
@@ -12,19 +11,34 @@ def listed(page):
     return page.locator("#class-table tbody tr:visible th").all_text_contents()
 
 
-def test_first_screen_names_the_shortcuts_with_their_causes(open_page, reports, partial_run):
+def test_first_screen_names_the_classes_that_need_no_motion_and_the_doubts(open_page, reports):
     page = open_page(reports / "partial.html")
-    run = open_run(partial_run)
-    judged = run.rows("from classes_by_reliance where head = 'verb'")
-    assert page.inner_text("h1") == f"2 of {len(judged)} verbs judged are suspected shortcuts"
-    causes = run.rows("select class_name, sentence from class_causes")
-    assert page.locator(".card").count() == len(causes) == 2
-    for cause in causes:
-        card = page.locator(".card").filter(has=page.get_by_text(cause["class_name"], exact=True))
-        assert cause["sentence"] in card.inner_text()
-        assert ("not confirmed" in card.inner_text()) == (cause["class_name"] == "peel")
-        box = card.bounding_box()
-        assert box["y"] + box["height"] < 768
+    assert page.inner_text("h1") == "Shortcuts were not tested"
+    assert sorted(page.locator("#motionless a").all_text_contents()) == ["peel", "wash"]
+    assert "This run is partial" in page.inner_text("#doubts")
+    assert page.locator("header").evaluate("header => header.getBoundingClientRect().bottom") < 768
+
+
+def test_back_and_forward_return_to_the_same_place(open_page, reports):
+    page = open_page(reports / "partial.html")
+    page.locator("#class-table").get_by_role("button", name="Class").click()
+    page.select_option("#filter-verdict", "motion")
+    link = page.locator("#class-table tbody a:visible").last
+    link.scroll_into_view_if_needed()
+    rows, name, top = listed(page), link.text_content(), link.bounding_box()["y"]
+    section = page.locator("details.class").filter(has=page.locator("summary h3", has_text=name))
+    link.click()
+    page.go_back()
+    page.wait_for_function("location.hash.startsWith('#all-classes')")
+    assert (listed(page), link.bounding_box()["y"]) == (rows, pytest.approx(top, abs=2))
+    page.go_forward()
+    page.wait_for_function("location.hash.startsWith('#class-')")
+    assert 0 <= section.bounding_box()["y"] < 200
+
+    linked = page.context.new_page()
+    linked.goto(page.evaluate("location.href"))
+    assert listed(linked) == rows
+    assert linked.locator(page.evaluate("location.hash").partition("?")[0]).get_attribute("open") is not None
 
 
 def test_table_sorts_both_ways_with_unjudged_classes_last(open_page, reports):
@@ -32,7 +46,7 @@ def test_table_sorts_both_ways_with_unjudged_classes_last(open_page, reports):
     page.locator("#class-table").get_by_role("button", name="Class").click()
     assert listed(page) == sorted(listed(page))
     for descending in (False, True):
-        page.locator("#class-table").get_by_role("button", name="Reliance").click()
+        page.locator("#class-table").get_by_role("button", name="Without motion").click()
         figures = page.locator("#class-table tbody tr > :nth-child(4)").all_text_contents()
         judged = [float(figure) for figure in figures if figure != "\N{EN DASH}"]
         assert judged == sorted(judged, reverse=descending)
@@ -85,7 +99,7 @@ def test_awkward_names_stay_text(open_page, reports):
     assert page.locator("img:not([src^='data:'])").count() == 0
     for place in ("#class-table tbody th", ".forest bdi", ".class summary h3"):
         assert sorted(page.locator(place).all_text_contents()) == sorted(AWKWARD_NAMES)
-    assert sorted(page.locator(".card h3 bdi").all_text_contents()) == sorted(AWKWARD_NAMES[:4])
+    assert sorted(page.locator("#motionless bdi").all_text_contents()) == sorted(AWKWARD_NAMES[:4])
     for name in AWKWARD_NAMES:
         page.fill("#filter-search", name)
         assert listed(page) == [name]

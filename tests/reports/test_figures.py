@@ -98,7 +98,7 @@ def test_show_draws_the_masks_of_a_clip_whose_video_is_gone(partial_run, command
     [
         ("wash-20", "figure.png", "has no masks"),
         ("nobody", "figure.png", "has no clip 'nobody'"),
-        ("wash-00", "figure.jpg", "ends in .png, .pdf or .gif"),
+        ("wash-00", "figure.jpg", "ends in .png, .pdf, .svg or .gif"),
         ("wash-00", "file/figure.png", "Cannot write"),
     ],
 )

@@ -18,6 +18,8 @@ from tests.reports.awkward_text import AWKWARD_NAMES
 from tests.reports.filmed_runs import filmed_run
 from wherewhen_audit import open_run
 from wherewhen_audit.cli.report import finish
+from wherewhen_audit.cli.summary import print_summary
+from wherewhen_audit.reports.findings import read_findings
 from wherewhen_audit.reports.html import examples
 from wherewhen_audit.reports.html.document import build_report
 from wherewhen_audit.reports.html.query_tables import read_tables
@@ -86,8 +88,8 @@ def test_bad_options_get_one_message(partial_run, command, options, message):
 def test_a_partial_run_without_videos_says_so(partial_run):
     report = build_report(open_run(partial_run, thresholds={"min_clips": 12}, excuse=["peel"]))
     text = words(report.html)
-    assert re.search(r"1 of \d verbs judged is a suspected shortcut", text)
-    assert "This run is partial. Not yet screened: 1 of 125 clips" in text
+    assert "1 class needs no motion, with no proven cue wash." in text
+    assert "This run is partial. Not yet scored: 1 of 125 clips" in text
     assert "broken The file is empty." in text
     assert "under 12 clips" in text
     assert "legitimate evidence: peel." in text
@@ -117,24 +119,34 @@ def test_moved_videos_are_found_by_root_and_changed_ones_are_not_drawn(tmp_path,
 
 def test_a_run_without_masks_shows_frames(tmp_path):
     page = build_report(open_run(filmed_run(tmp_path, KINDS, masks=False))).html
-    assert "1 of 3 classes judged is a suspected shortcut" in words(page)
+    assert "1 class needs no motion" in words(page)
     assert (len(list(strips(page, "original"))), len(list(strips(page, "overlay")))) == (9, 0)
 
 
-def test_a_run_without_labels_shows_predictions_and_passes_the_gate_with_a_warning(tmp_path, command):
+def test_a_run_without_labels_shows_predictions_and_cannot_pass_the_gate(tmp_path, command):
     run = filmed_run(tmp_path, KINDS, labelled=False)
     result = command("report", run, "--fail-on-shortcuts")
-    assert result.exit_code == 0
-    assert "says nothing about shortcuts" in result.stderr
+    assert result.exit_code == 3
+    assert "no class could be judged" in result.stderr
     page = (run / "report.html").read_text()
     assert "the clips have no labels" in words(page)
     assert len(list(strips(page, "as_seen"))) == 3
 
 
+def test_the_terminal_says_what_the_first_screen_says(partial_run, capsys):
+    run = open_run(partial_run)
+    print_summary(run)
+    found, printed, page = read_findings(run), capsys.readouterr().out, words(build_report(run, examples=0).html)
+    assert len(found.doubts) > 1
+    for text in (found.headline, found.lead, found.motionless_headline, *found.doubts, found.next_step):
+        assert text in printed
+        assert text in page
+
+
 def test_a_run_that_has_only_begun(tmp_path):
     folder = store_run(tmp_path, make_clips(dict.fromkeys(KINDS, 3)), {"action": list(KINDS)})
     text = words(build_report(open_run(folder.location)).html)
-    assert "No clip has been screened" in text
+    assert "No clip has been scored" in text
     assert "This run is partial" in text
 
 
@@ -180,7 +192,7 @@ def test_400_classes_fit_in_25_megabytes_even_with_noise_for_video(tmp_path):
         many_classes_run(tmp_path, classes=400, clips_per_class=3), thresholds={"min_clips": 2, "min_groups": 2}
     )
     bare, one_class = (build_report(run, examples=count) for count in (0, 1))
-    assert one_class.judged_classes > 300
+    assert len(run.rows("from classes_by_reliance")) > 300
     assert len(list(strips(one_class.html, "as_seen"))) == 3
     bare_bytes, one_class_bytes = len(bare.html.encode()), len(one_class.html.encode())
     assert bare_bytes + 20 * (one_class_bytes - bare_bytes) < 25e6

@@ -15,7 +15,7 @@ from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.text import printable
 
 _STYLES = {"ok": "green", "note": "cyan", "warning": "bold yellow", "problem": "bold red"}
-_SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf")
+_SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 
 
 @run_options

@@ -12,6 +12,7 @@ from wherewhen_audit.cli import console
 from wherewhen_audit.cli.compare import print_shortcut_changes
 from wherewhen_audit.cli.report import finish
 from wherewhen_audit.demo.world import DEMO_WORLD, planted_cause
+from wherewhen_audit.schemas.verdicts import CAUSES
 
 if TYPE_CHECKING:
     from wherewhen_audit.pipeline.run import Run
@@ -50,14 +51,14 @@ def print_planted_against_found(run: "Run") -> None:
     shortcuts = [found[verb.name] for verb in DEMO_WORLD if planted_cause(verb)]
     others = [found[verb.name] for verb in DEMO_WORLD if not planted_cause(verb)]
     console.out.print(f"Flagged {_flagged(shortcuts)} planted shortcuts and {_flagged(others)} motion classes.")
-    proven = {row["class_name"] for row in shortcuts} & {row["class_name"] for row in summary.shortcuts}
+    proven = {row["class_name"] for row in shortcuts} & {row["class_name"] for row in summary.findings.shortcuts}
     console.out.print(
-        f"Proved {len(proven)} of them by editing, and {len(summary.shortcuts) - len(proven)} other cues.\n"
+        f"Proved {len(proven)} of them by editing, and {len(summary.findings.shortcuts) - len(proven)} other cues.\n"
     )
 
 
 def _finding(row: dict[str, Any]) -> str:
-    return (f"shortcut: {row['cause']}" if row["suspected_shortcut"] else row["verdict"]).replace("_", " ")
+    return (f"shortcut: {CAUSES[row['cause']]}" if row["suspected_shortcut"] else row["verdict"]).replace("_", " ")
 
 
 def _flagged(rows: list[dict[str, Any]]) -> str:

@@ -9,9 +9,15 @@ from wherewhen_audit import api
 from wherewhen_audit.cli import console
 from wherewhen_audit.cli.scan import LeakGateOption, report_scan
 from wherewhen_audit.cli.summary import print_summary
-from wherewhen_audit.cli.verdict_options import ExcuseOption, RunArgument, ThresholdOption, open_with_options
+from wherewhen_audit.cli.verdict_options import (
+    AllowMissingOption,
+    ExcuseOption,
+    RunArgument,
+    ThresholdOption,
+    open_with_options,
+)
 from wherewhen_audit.errors import AuditError, ExitCode
-from wherewhen_audit.text import printable
+from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.pipeline.run import Run
@@ -33,6 +39,7 @@ def report(
         list[str] | None,
         typer.Option(metavar="CLASS", help="Show them for this class, or HEAD:CLASS, instead. May be repeated."),
     ] = None,
+    figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save the figures, as PDF and SVG.")] = None,
     root: MovedRootOption = None,
     threshold: ThresholdOption = None,
     excuse: ExcuseOption = None,
@@ -40,7 +47,7 @@ def report(
         bool,
         typer.Option(
             "--fail-on-shortcuts",
-            help="Exit with 1 if a shortcut is suspected, or 3 if clips are still to be screened.",
+            help="Exit with 1 if a shortcut is suspected, or 3 unless the audit is whole.",
         ),
     ] = False,
     fail_on_proven: Annotated[
@@ -50,26 +57,27 @@ def report(
         ),
     ] = False,
     fail_on_leaks: LeakGateOption = False,
+    allow_missing: AllowMissingOption = 0,
 ) -> None:
     """Write a run's report as one HTML file. Needs no model."""
     opened = open_with_options(run, threshold, excuse)
     if fail_on_shortcuts or fail_on_proven:
         opened.require_audit("a gate on shortcuts")
+    if figures:
+        opened.require_audit("--figures")
     if opened.record.is_scan:
-        report_scan(opened, out, fail_on_leaks=fail_on_leaks)
+        report_scan(opened, out, allow_missing, fail_on_leaks=fail_on_leaks)
         return
     if fail_on_leaks:
         raise AuditError(f"{run} is an audit, and --fail-on-leaks needs a scan. Run `wherewhen-audit scan`.")
     built, location = api.write_report(opened, out, examples=examples, examples_for=examples_for or [], root=root)
     _print_location(built, location)
-    if fail_on_proven and built.proven:
-        console.err.print(f"Proven shortcuts: {printable('; '.join(built.proven))}.", soft_wrap=True)
-        raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
-    if fail_on_shortcuts:
-        _print_gate(built)
-    if fail_on_proven:
-        built.require_every_class_tested()
-        console.out.print("No proven shortcut.")
+    if figures:
+        console.out.print(
+            f"{counted(len(api.write_figures(opened, figures)), 'figure file')}: {figures}", soft_wrap=True
+        )
+    if fail_on_shortcuts or fail_on_proven:
+        _gate(opened, allow_missing, on_suspected=fail_on_shortcuts, on_proven=fail_on_proven)
 
 
 def finish(run: "Run") -> None:
@@ -88,11 +96,17 @@ def _print_location(built: "Report", location: str) -> None:
     console.out.print(f"Report: {location}", soft_wrap=True)
 
 
-def _print_gate(built: "Report") -> None:
-    if not built.passes_gate():
-        console.err.print(f"Suspected shortcuts: {printable(', '.join(built.shortcuts))}.", soft_wrap=True)
+def _gate(run: "Run", allow_missing: float, *, on_suspected: bool, on_proven: bool) -> None:
+    summary = api.summarise(run)
+    proven = [f"{row['class_name']}, {row['description']}" for row in summary.findings.shortcuts if on_proven]
+    suspected = [row["class_name"] for row in summary.classes if row["suspected_shortcut"] and on_suspected]
+    if proven or suspected:
+        found = f"Proven shortcuts: {'; '.join(proven)}." if proven else f"Suspected shortcuts: {', '.join(suspected)}."
+        console.err.print(printable(found), soft_wrap=True)
         raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
-    if built.judged_classes:
-        console.out.print(f"No suspected shortcut (classes judged: {built.judged_classes:,}).")
-    else:
-        console.err.print("No class could be judged, so this pass says nothing about shortcuts.")
+    api.require_complete(run, allow_missing, verdicts=on_suspected, cues=on_proven)
+    if on_suspected:
+        judged = sum(row["head"] != "noun" and row["reliance_low"] is not None for row in summary.classes)
+        console.out.print(f"No suspected shortcut (classes judged: {judged:,}).")
+    if on_proven:
+        console.out.print("No proven shortcut.")

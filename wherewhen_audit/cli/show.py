@@ -14,7 +14,7 @@ from wherewhen_audit.text import printable
 if TYPE_CHECKING:
     from wherewhen_audit.reports.figures.clip_figure import ClipFigure
 
-FigureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The figure: a .png, .pdf or .gif.")]
+FigureOption = Annotated[Path, typer.Option("--out", metavar="FILE", help="The figure: a .png, .pdf, .svg or .gif.")]
 
 
 def show(

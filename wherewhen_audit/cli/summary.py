@@ -1,4 +1,4 @@
-"""What a run found, for the terminal: coverage, failures, verdicts, and the commands to try next."""
+"""What a run found, for the terminal: its findings, its verdicts, and the commands to try next."""
 
 import shlex
 from collections import Counter
@@ -11,12 +11,12 @@ from rich.table import Table
 
 from wherewhen_audit import api
 from wherewhen_audit.cli.console import out
-from wherewhen_audit.schemas.verdicts import VERDICTS
-from wherewhen_audit.text import counted, first_few, printable
+from wherewhen_audit.schemas.verdicts import CAUSES, VERDICTS
+from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.pipeline.run import Run
-    from wherewhen_audit.reports.summary import Summary
+    from wherewhen_audit.reports.findings import Findings
 
 Row = dict[str, Any]
 
@@ -29,15 +29,18 @@ _LOG_WIDTH_CELLS = 1000
 def print_summary(run: "Run") -> None:
     summary = api.summarise(run)
     coverage, classes = summary.coverage, summary.classes
-    _print_coverage(run, summary)
-    _print_shortcuts(run, summary)
-    if not coverage["screened"]:
-        out.print("\nNo clip has been screened, so there are no verdicts.")
-    elif not classes:
-        out.print("\nThe clips have no labels, so there are no verdicts. Predictions and masks need none.")
+    stages = [f"{coverage[stage]:,} {stage}" for stage in ("screened", "explained", "failed")]
+    out.print(f"{counted(coverage['planned'], 'clip')} planned: {', '.join(stages)}.")
+    _print_findings(summary.findings)
     for head in dict.fromkeys(row["head"] for row in classes) if coverage["screened"] else ():
         _print_head(run, head, [row for row in classes if row["head"] == head], summary.accuracy.get(head))
-    _print_next_commands(run, summary)
+    _say("")
+    _say(f"Next: {summary.findings.next_step}", "bold")
+    for line in summary.findings.lines_to_copy:
+        _say(f"  {line}")
+    _say("To look closer:")
+    for words in summary.next_commands:
+        _say(f"  wherewhen-audit {shlex.join(words)}")
 
 
 def class_table(*headings: str) -> Table:
@@ -56,46 +59,38 @@ def print_class_table(table: Table) -> None:
     out.print(Segments(out.render(table, options)), crop=False)
 
 
-def _print_coverage(run: "Run", summary: "Summary") -> None:
-    coverage = summary.coverage
-    stages = [f"{coverage[stage]:,} {stage}" for stage in ("screened", "explained", "failed")]
-    out.print(f"{counted(coverage['planned'], 'clip')} planned: {', '.join(stages)}.")
-    if coverage["pending"]:
-        pending = counted(coverage["pending"], "clip is", "clips are")
-        out.print(f"This run is partial: {pending} pending, so the verdicts may change.", style="yellow")
-    for failure in summary.failures:
-        what = f"{counted(failure['clips'], 'clip')} failed to {failure['stage']} ({failure['error_kind']})"
-        example = f"such as {failure['example_clip_id']}: {failure['example_error']}"
-        out.print(printable(f"{what}, {example}"), style="yellow", soft_wrap=True)
-    for line in summary.leak_lines:
-        out.print(printable(line), soft_wrap=True)
-    for note in run.record.notes:
-        out.print(printable(f"Note: {note}"), style="yellow")
+def _say(text: str, style: str | None = None) -> None:
+    out.print(printable(text), style=style, soft_wrap=True)
 
 
-def _print_shortcuts(run: "Run", summary: "Summary") -> None:
-    if "cues" not in run.record.current or not summary.cue_coverage:
-        return
-    found, tested = summary.shortcuts, [row for row in summary.cue_coverage if row["tested"]]
-    classes = f"{len(tested):,} of {counted(len(summary.cue_coverage), 'class', 'classes')}"
-    out.print(f"\n{counted(len(found), 'shortcut')} proven by editing clips; {classes} tested", style="bold")
-    for row in found[:MOST_CLASSES]:
-        out.print(printable(f"  {row['sentence']}"), style="dark_orange", soft_wrap=True)
-    if len(found) > MOST_CLASSES:
-        out.print(f"  ... and {len(found) - MOST_CLASSES:,} more in the view shortcuts.", style="dim")
-    if unparted := [row["class_name"] for row in tested if not row["parts_actor_from_scene"]]:
-        out.print(
-            printable(f"Actor and scene could not be parted, so neither was tested, in: {first_few(unparted)}"),
-            soft_wrap=True,
-        )
+def _print_findings(findings: "Findings") -> None:
+    _say("")
+    _say(findings.headline, "bold")
+    _say(findings.lead)
+    for row in findings.shortcuts[:MOST_CLASSES]:
+        _say(f"  {row['sentence']}", "dark_orange")
+        _say(f"    {row['certainty']}")
+    if len(findings.shortcuts) > MOST_CLASSES:
+        _say(f"  ... and {len(findings.shortcuts) - MOST_CLASSES:,} more in the view shortcuts.", "dim")
+    if names := [row["class_name"] for row in findings.motionless]:
+        _say("")
+        _say(findings.motionless_headline, "bold")
+        _say(f"  {', '.join(names[:MOST_CLASSES])}{', ...' * (len(names) > MOST_CLASSES)}")
+        _say(f"  {findings.motionless_meaning}")
+    if findings.doubts:
+        _say("")
+        _say("Reasons for doubt", "bold")
+    for doubt in findings.doubts:
+        _say(f"  {doubt}", "yellow")
 
 
 def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None) -> None:
     flagged = sum(row["suspected_shortcut"] for row in classes)
     size = counted(len(classes), "class", "classes")
-    found = "never flagged" if head == "noun" else counted(flagged, "suspected shortcut")
+    found = "never flagged" if head == "noun" else f"{flagged:,} needing no motion"
     out.print(f"\n{printable(head)}: {size}, {found}", style="bold")
     if head != "noun":
+        _say("Without motion: the share of a class's recognition that is left, from 0 to 1.", "dim")
         print_class_table(_verdict_table(classes[:MOST_CLASSES]))
         if len(classes) > MOST_CLASSES:
             out.print(f"... and {len(classes) - MOST_CLASSES:,} more in the view class_verdicts.", style="dim")
@@ -110,9 +105,9 @@ def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None)
 
 
 def _verdict_table(classes: list[Row]) -> Table:
-    table = class_table("Clips", "Top-1", "Reliance (95%)", "Verdict")
+    table = class_table("Clips", "Top-1", "Without motion (95%)", "Verdict")
     table.columns[1].justify = table.columns[2].justify = "right"
-    table.add_column("Shortcut", overflow="fold")
+    table.add_column("Likely cause", overflow="fold")
     for row in classes:
         judged = row["appearance_reliance"] is not None
         table.add_row(
@@ -130,20 +125,5 @@ def _verdict_table(classes: list[Row]) -> Table:
 def _shortcut(row: Row) -> str:
     if not row["suspected_shortcut"]:
         return "excused" if row["excused"] and row["verdict"] == "appearance" else ""
-    state = "suspected" if row["confirmation"] == "untested" else row["confirmation"]
-    return (state if row["cause"] in (None, "unclear") else f"{state}: {row['cause']}").replace("_", " ")
-
-
-def _print_next_commands(run: "Run", summary: "Summary") -> None:
-    out.print("\nNext:", style="bold")
-    if any(row["suspected_shortcut"] for row in summary.classes) and not (
-        run.record.masks_planned or summary.shortcuts
-    ):
-        out.print("  Repeat the run with --masks-per-class 20 to see what the shortcuts rest on.")
-    if summary.shortcuts:
-        out.print(
-            printable(f"  To train the shortcuts out: wa.open_run({run.folder.location!r}).augmentation()"),
-            soft_wrap=True,
-        )
-    for words in summary.next_commands:
-        out.print(printable(f"  wherewhen-audit {shlex.join(words)}"), soft_wrap=True)
+    cause = CAUSES[row["cause"] or "unclear"]
+    return cause if row["confirmation"] == "untested" else f"{cause} ({row['confirmation'].replace('_', ' ')})"

@@ -16,7 +16,6 @@ class ScanSummary:
     coverage: Row
     failures: list[Row]
     splits: list[Row]  # empty until every clip has been tried
-    annotated_clips: int
     largest_group_clips: int
     group_count: int
     conflicts: list[Row]
@@ -45,9 +44,11 @@ class ScanSummary:
 
     @property
     def groups_in_words(self) -> str:
-        words = f"{counted(self.coverage['screened'], 'clip')} come from about {counted(self.group_count, 'source')}."
+        words = (
+            f"{counted(self.coverage['screened'], 'clip')} come from about {counted(self.group_count, 'recording')}."
+        )
         if self.largest_group_clips > max(20, _CROWDED_SHARE * self.coverage["screened"]):
-            words += f" The largest has {self.largest_group_clips:,}: where all look alike, sources run together."
+            words += f" The largest has {self.largest_group_clips:,}: where all look alike, recordings run together."
         return words
 
     @property
@@ -61,15 +62,8 @@ class ScanSummary:
                 lines.append(f"From {name} alone, {len(told):,} of {classes} can be told better than by chance{best}")
         return lines
 
-    def require_whole(self) -> None:
+    def require_splits(self) -> None:
         """For a gate, which must not pass what it has not seen."""
-        missing = self.annotated_clips - self.coverage["screened"]
-        if missing or not self.splits:
-            lacking = counted(missing, "clip") if missing else "its last step"
-            raise RunStoppedError(
-                f"--fail-on-leaks needs a whole scan, and this one lacks {lacking}. "
-                "Repeat the scan without --limit, and mend or unlist the clips that failed."
-            )
         if not self.held_out or any(not row["split"] for row in self.splits):
             raise RunStoppedError("--fail-on-leaks needs a split for every clip: train, and at least one other.")
 
@@ -78,7 +72,5 @@ def summarise_scan(run: StoredRun) -> ScanSummary:
     [groups] = run.rows("select coalesce(max(group_clips), 0), count(distinct inferred_group) from inferred_groups")
     found = (run.rows(f"from {view}") for view in ("label_conflicts", "dataset_bias", "suspected_cues"))
     largest, count = groups.values()
-    [coverage], annotated = run.rows("from coverage"), run.record.dataset.annotated_clips
-    return ScanSummary(
-        coverage, run.rows("from failures"), run.rows("from split_leaks"), annotated, largest, count, *found
-    )
+    [coverage] = run.rows("from coverage")
+    return ScanSummary(coverage, run.rows("from failures"), run.rows("from split_leaks"), largest, count, *found)

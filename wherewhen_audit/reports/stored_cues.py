@@ -10,7 +10,7 @@ from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.text import first_few
 
 _CUES = """
-    select shortcuts.*, stage, name, saved_cue
+    select shortcuts.*, stage, name, saved_cue, other_folds
     from shortcuts join (select cue_id, stage, name from tried_cues) using (cue_id)
     left join cue_evidence using (cue_id)
     where proven or list_contains(?::varchar[], cue_id)
@@ -28,6 +28,10 @@ class StoredCue:
     name: str  # among its class's cues
     cue: Cue
     saved: bytes
+    by_tested_clip: dict[str, Cue]  # where another fold's cue edited it
+
+    def for_clip(self, clip_id: str) -> Cue:
+        return self.by_tested_clip.get(clip_id, self.cue)
 
 
 def stored_cues(run: StoredRun, chosen: Sequence[str] | None = None) -> tuple[list[StoredCue], list[str]]:
@@ -47,7 +51,9 @@ def stored_cues(run: StoredRun, chosen: Sequence[str] | None = None) -> tuple[li
     for row in rows:
         if saved := row["saved_cue"]:
             about = {name: row[name] for name in ("cue_id", "head", "class_name", "kind", "stage", "name")}
-            cues.append(StoredCue(**about, cue=cues_from_bytes(saved)[row["name"]], saved=saved))
+            folds = [(fold["clip_ids"], cues_from_bytes(fold["saved_cue"])[row["name"]]) for fold in row["other_folds"]]
+            tested = {clip_id: cue for clip_ids, cue in folds for clip_id in clip_ids}
+            cues.append(StoredCue(**about, cue=cues_from_bytes(saved)[row["name"]], saved=saved, by_tested_clip=tested))
         else:
             why = "it is your own code" if row["name"] == "suspected_edits" else "it changed too few answers"
             notes.append(f"{row['cue_id']} is left out: {why}, so the run does not store its edits.")

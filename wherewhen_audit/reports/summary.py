@@ -6,10 +6,10 @@ import pyarrow as pa
 
 from wherewhen_audit.queries.class_lookup import ClassKey
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.findings import Findings, read_findings
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.schemas.verdicts import VERDICTS
-from wherewhen_audit.text import counted
 
 _CLASSES = """
     select class_verdicts.*, cause, confirmation, sentence
@@ -20,7 +20,7 @@ _CLASSES = """
 """
 _EXAMPLE = """
     select clip_id from explanations
-    where not starts_with(clip_id, '-')
+    where informative is not false and not starts_with(clip_id, '-')
     order by clip_id in (select clip_id from predictions where correct and list_contains(?, label)) desc, clip_id
     limit 1
 """
@@ -36,12 +36,9 @@ _CONFIRMATIONS = """
 @dataclass(frozen=True)
 class Summary:
     coverage: Row
-    failures: list[Row]
-    shortcuts: list[Row]  # the proven ones, the costliest first
-    cue_coverage: list[Row]
+    findings: Findings
     classes: list[Row]  # flagged ones first, and nouns last; a head's others in the order of their verdicts
     accuracy: dict[str, Row]  # by head
-    leak_lines: list[str]
     next_commands: list[list[str]]
 
 
@@ -60,25 +57,14 @@ def summarise(run: StoredRun) -> Summary:
     can_confirm = coverage["explained"] and "cues" not in run.record.current  # cue tests are the better test
     if can_confirm and any(row["confirmation"] == "untested" for row in flagged):
         commands.append(["confirm", location])
-    if proven := run.rows("from shortcuts where proven"):
+    if run.rows("from shortcuts where proven"):
         commands += [["challenge", location, "--out", "challenge"]] * (run.record.dataset.name != TORCH_DATASET)
     for row in run.rows(_EXAMPLE, [[row["class_name"] for row in flagged]]):
         commands.append(["show", location, row["clip_id"], "--out", "clip.png"])
     accuracy = {row["head"]: row for row in run.rows("from head_accuracy")}
-    cues = proven, run.rows("from cue_coverage")
-    return Summary(
-        coverage, run.rows("from failures"), *cues, classes, accuracy, leak_lines(run), [*commands, ["sql", location]]
-    )
+    return Summary(coverage, read_findings(run), classes, accuracy, [*commands, ["sql", location]])
 
 
 def confirmations(run: StoredRun, tested: list[ClassKey]) -> Confirmations:
     classes = run.arrow(_CONFIRMATIONS, {"heads": [head for head, _ in tested], "names": [name for _, name in tested]})
     return Confirmations(classes, run.rows("from failures where stage = 'confirm'"))
-
-
-def leak_lines(run: StoredRun) -> list[str]:
-    return [
-        f"Top-1 {row['head']} accuracy is {row['accuracy']:.1%} on the {counted(row['clips'], 'clip')} "
-        f"{'with a' if row['is_leaked'] else 'with no'} relative in the training split."
-        for row in run.rows("from accuracy_by_leak")
-    ]

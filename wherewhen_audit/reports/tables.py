@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -120,8 +121,13 @@ def _latex_cell(value: Any) -> str:
             mantissa, exponent = f"{number:.1e}".split("e")
             return rf"${mantissa}\times10^{{{int(exponent)}}}$"
         return f"{number:.3f}".replace("-", "$-$")
-    escaped = " ".join(_text(value).split()).translate(_LATEX_ESCAPES)
-    return re.sub("-(?=-)", "-{}", escaped)
+    return latex_text(_text(value))
+
+
+def latex_text(text: str) -> str:
+    # pdfLaTeX knows an accented letter only as one character.
+    escaped = " ".join(unicodedata.normalize("NFC", text).split()).translate(_LATEX_ESCAPES)
+    return re.sub(r"([-,])(?=\1)", r"\1{}", "".join(filter(str.isprintable, escaped)))
 
 
 def _is_missing(value: Any) -> bool:

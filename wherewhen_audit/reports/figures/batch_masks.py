@@ -10,6 +10,7 @@ from wherewhen_audit.method.masks.problem import MaskPair
 @dataclass(frozen=True)
 class BatchMasks(MaskPair):
     _video: Tensor = field(repr=False)
+    informative: Tensor  # (B,) bool
 
     def _repr_png_(self) -> bytes:
         from wherewhen_audit.reports.figures.notebook import batch_png  # matplotlib is slow to import

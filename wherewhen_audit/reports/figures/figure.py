@@ -17,7 +17,7 @@ from wherewhen_audit.reports import palette
 from wherewhen_audit.reports.figures.evidence import Evidence
 from wherewhen_audit.reports.figures.lettering import plain_lettering
 
-FORMATS = ("png", "pdf", "gif")
+FORMATS = ("png", "pdf", "svg", "gif")
 BRIGHTENED_NOTE = "Very dark clip, brightened for display only."
 
 # Lengths are in inches.
@@ -33,7 +33,7 @@ _GIF_FRAME_MILLISECONDS = 350
 def figure_format(path: Path) -> str:
     suffix = path.suffix.lower().removeprefix(".")
     if suffix not in FORMATS:
-        raise AuditError(f"Cannot tell the format of {path}. Give --out a name that ends in .png, .pdf or .gif.")
+        raise AuditError(f"Cannot tell the format of {path}. Give --out a name that ends in .png, .pdf, .svg or .gif.")
     return suffix
 
 

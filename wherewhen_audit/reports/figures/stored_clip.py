@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.run import StoredMasks, StoredRun
-from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
+from wherewhen_audit.reports.figures.clip_figure import UNINFORMATIVE, Answer, ClipFigure
 from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, Evidence, draw_evidence
 from wherewhen_audit.reports.figures.footage import Footage, kept_footage, read_footage
 from wherewhen_audit.schemas.model_card import AS_GIVEN, Sampling
@@ -76,4 +76,5 @@ def stored_figure(run: StoredRun, clip_id: str, root: str | None = None) -> Clip
         [clip_id],
     )
     warnings = [f"Only the masks are drawn. {footage.problem}"] if footage.problem else []
+    warnings += [UNINFORMATIVE] * len(run.rows("from explanations where clip_id = ? and not informative", [clip_id]))
     return ClipFigure(clip_id, stored.evidence(masks, footage), [Answer(**row) for row in answers], warnings)

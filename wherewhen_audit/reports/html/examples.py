@@ -58,12 +58,6 @@ def draw_examples(run: StoredRun, examples: list[Row], root: str | None) -> dict
     return pictures
 
 
-def cue_pictures(run: StoredRun, cue_ids: list[str]) -> dict[str, list[Row]]:
-    """By cue: a clip that lost it and a clip that gained it, each before and after."""
-    query = "select cue_id, pictures from cue_evidence where list_contains(?::varchar[], cue_id)"
-    return {row["cue_id"]: row["pictures"] for row in run.rows(query, [cue_ids])} if cue_ids else {}
-
-
 def _undrawn(error: BaseException) -> Pictures:
     """No single picture is worth the report, or the run that ends with it."""
     return Pictures(problem=f"It could not be drawn ({type(error).__name__}: {error}).")

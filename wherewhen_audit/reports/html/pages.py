@@ -10,12 +10,13 @@ from typing import Any
 
 import jinja2
 
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports import palette
-from wherewhen_audit.reports.tables import to_csv, to_latex
+from wherewhen_audit.reports.tables import latex_text, to_csv, to_latex
 from wherewhen_audit.schemas.run_record import TORCH_DATASET, RunRecord
+from wherewhen_audit.schemas.verdicts import CAUSES
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import counted
 
@@ -36,8 +37,9 @@ def save_page(html: str, run: StoredRun, out: Path | None) -> str:
     location = f"{run.folder.location.rstrip('/')}/{_NAME_IN_RUN}"
     try:
         run.folder.write_bytes(_NAME_IN_RUN, html.encode())
-    except OSError as error:
-        raise AuditError(f"Cannot write {location}: {error}. Give `report` another place with --out.") from error
+    except RunStoppedError as error:
+        cause = getattr(error.__cause__, "strerror", None) or error.__cause__
+        raise RunStoppedError(f"Cannot write {location}: {cause}. Give `report` another place with --out.") from error
     return location
 
 
@@ -72,9 +74,16 @@ def _environment() -> jinja2.Environment:
         "jpeg_uri": lambda content: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}",
         "settings": _settings_text,
         "csv_uri": lambda frame: _download("text/csv", to_csv(frame)),
+        "text_uri": lambda text: _download("text/plain", str(text)),
+        "latex_text": latex_text,
         "latex_uri": lambda frame: _download("application/x-tex", to_latex(frame)),
     }
-    environment.globals |= {"palette": palette, "views": views(), "version": metadata.version("wherewhen-audit")}
+    environment.globals |= {
+        "causes": CAUSES,
+        "palette": palette,
+        "views": views(),
+        "version": metadata.version("wherewhen-audit"),
+    }
     return environment
 
 

@@ -1,6 +1,7 @@
 -- Mean deletion and insertion curves of each class.
 with masks as (
-    from all_explanations join explanation_targets using (clip_id) where is_current and correct
+    from all_explanations join explanation_targets using (clip_id)
+    where is_current and correct and informative is not false
 ),
 points as (
     select head, label, 'appearance' as mask, unnest(appearance_curve_areas) as share,

@@ -1,0 +1,146 @@
+"""What an audit found, in the words that the terminal, the report and a notebook all use."""
+
+import json
+import shlex
+from dataclasses import dataclass
+
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.text import counted, first_few
+
+_LOW_ACCURACY = 0.5
+_CLASSES = """
+    select head, class_name, verdict, suspected_shortcut, tested, parts_actor_from_scene,
+        (head, class_name) in (select (head, class_name) from shortcuts where proven) as has_proven_cue
+    from class_verdicts left join cue_coverage using (head, class_name)
+    where head <> 'noun'
+    order by reliance_low desc, head, class_name
+"""
+
+
+@dataclass(frozen=True)
+class Findings:
+    headline: str
+    lead: str  # what that means, and what was tested
+    shortcuts: list[Row]  # the proven ones, the costliest first, each with its `certainty` in words
+    next_step: str
+    lines_to_copy: list[str]
+    motionless: list[Row]  # the classes that need no motion and have no proven cue
+    doubts: list[str]
+
+    @property
+    def motionless_headline(self) -> str:
+        return f"{counted(len(self.motionless), 'class needs', 'classes need')} no motion, with no proven cue"
+
+    motionless_meaning = "A still frame is enough for the model. That is a fault only if the look should not decide."
+
+
+def read_findings(run: StoredRun) -> Findings:
+    [coverage], classes = run.rows("from coverage"), run.rows(_CLASSES)
+    shortcuts = [row | {"certainty": _certainty(row)} for row in run.rows("from shortcuts where proven")]
+    motionless = [row for row in classes if row["suspected_shortcut"] and not row["has_proven_cue"]]
+    return Findings(
+        *_headline_and_lead(run, coverage, classes, len(shortcuts)),
+        shortcuts,
+        *_next_step(run, coverage, classes, has_shortcuts=bool(shortcuts)),
+        motionless,
+        [*_missing_work(run, coverage), *_leaks(run), *_weak_evidence(run, classes), *run.record.notes],
+    )
+
+
+def _certainty(row: Row) -> str:
+    effects = {"recall_lost": ("recall lost", "clips"), "others_captured": ("others captured", "other_clips")}
+    parts = [
+        f"{words} {max(0, row[f'{name}_low']):.0%} to {row[f'{name}_high']:.0%} ({counted(row[clips], 'clip')})"
+        for name, (words, clips) in effects.items()
+        if row[f"{name}_low"] is not None and row[name] >= 0.1
+    ]
+    return f"95% intervals: {'; '.join(parts)}."
+
+
+def _headline_and_lead(run: StoredRun, coverage: Row, classes: list[Row], proven: int) -> tuple[str, str]:
+    if not coverage["screened"]:
+        return "No clip has been scored", "There is nothing to judge yet."
+    if not classes:
+        return "Nothing was judged: the clips have no labels", "Predictions and masks need none, but findings do."
+    if not (tested := [row for row in classes if row["tested"]]):
+        why = "That takes 8 clips of a class from 4 source groups, each the clips of one recording."
+        if "cues" not in run.record.current or run.has_unfinished_cue_tests():
+            why = "Clips are edited once all of them have been scored, unless --skip-cues is given."
+        return "Shortcuts were not tested", why
+    parted = sum(row["parts_actor_from_scene"] for row in tested)
+    looked = (
+        f"Logos, colour, picture quality, camera motion and timing were tested in {len(tested):,} of "
+        f"{counted(len(classes), 'class', 'classes')}, and the background in {parted:,}."
+    )
+    if not proven:
+        return (
+            "No shortcut was proven",
+            f"A shortcut is a cue, other than the action, that the model rests on. {looked}",
+        )
+    meaning = "Each is a cue, other than the action, that changes the model's answer when it is edited in or out."
+    return f"{counted(proven, 'shortcut')} proven by editing clips", f"{meaning} {looked}"
+
+
+def _next_step(run: StoredRun, coverage: Row, classes: list[Row], *, has_shortcuts: bool) -> tuple[str, list[str]]:
+    location = run.folder.location
+    if has_shortcuts:
+        return "Train on with the cues added and removed at random, then audit the new model.", [
+            f"augment = wa.open_run({json.dumps(location, ensure_ascii=False)}).augmentation()",
+            "loss = criterion(model(augment(video)), label)",
+            f"wherewhen-audit run ... --cues-from {shlex.quote(location)}",
+        ]
+    if coverage["pending"] or not coverage["screened"] or run.has_unfinished_cue_tests():
+        return "Repeat the run's command, which resumes.", [f"wherewhen-audit status {shlex.quote(location)}"]
+    if not any(row["tested"] for row in classes):
+        return "Run again with enough labelled clips of each class, and without --skip-cues.", []
+    return "If you suspect a part of the frame, test it: left, top, right and bottom, as shares.", [
+        f"wherewhen-audit run ... --out {shlex.quote(location)} --suspect-box 0.7,0,1,0.2"
+    ]
+
+
+def _missing_work(run: StoredRun, coverage: Row) -> list[str]:
+    record, doubts, failures = run.record, [], run.rows("from failures")
+    masks_left = (
+        record.masks_planned - coverage["explained"] - sum(f["clips"] for f in failures if f["stage"] == "explain")
+    )
+    if coverage["pending"] or not coverage["planned"]:
+        left = f"{coverage['pending']:,} of {counted(coverage['planned'], 'clip')}"
+        doubts.append(f"This run is partial. Not yet scored: {left}, so the findings may change.")
+    elif masks_left > 0:
+        doubts.append(f"This run is partial. Every clip is scored, but {counted(masks_left, 'mask pair')} are to come.")
+    if 0 < coverage["planned"] < record.dataset.annotated_clips:
+        doubts.append(
+            f"Only {coverage['planned']:,} of the dataset's {record.dataset.annotated_clips:,} clips are in it."
+        )
+    return doubts + [
+        f"{counted(row['clips'], 'clip')} failed in {row['stage']} ({row['error_kind']}), such as "
+        f"{row['example_clip_id']}: {row['example_error']}"
+        for row in failures
+    ]
+
+
+def _leaks(run: StoredRun) -> list[str]:
+    return [
+        f"Top-1 {row['head']} accuracy is {row['accuracy']:.1%} on the {counted(row['clips'], 'clip')} "
+        f"{'with a' if row['is_leaked'] else 'with no'} relative in the training split."
+        for row in run.rows("from accuracy_by_leak")
+    ]
+
+
+def _weak_evidence(run: StoredRun, classes: list[Row]) -> list[str]:
+    doubts = [
+        f"The model gets only {row['accuracy']:.0%} of the {row['head']} labels right. If you expect more, "
+        "`check` tries other class orders and preprocessing."
+        for row in run.rows("from head_accuracy where accuracy < ?", [_LOW_ACCURACY])
+    ]
+    if unjudged := [row["class_name"] for row in classes if row["verdict"] not in ("appearance", "mixed", "motion")]:
+        count = counted(len(unjudged), "class", "classes")
+        doubts.append(f"The clips do not settle whether motion is needed in {count} ({first_few(unjudged)}).")
+    [masks] = run.rows("select count(*) filter (not informative) as empty, count(*) as made from explanations")
+    if masks["empty"]:
+        doubts.append(
+            f"{masks['empty']:,} of {counted(masks['made'], 'mask')} of where the model looks are left out: "
+            "an empty or a random mask does as well."
+        )
+    return doubts
