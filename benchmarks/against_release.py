@@ -1,11 +1,11 @@
 """Does this checkout give a release's results, and in no more time? `python -m benchmarks.against_release`
 
-Runs one command on the real clips with the release, and with this checkout under several options, in turn.
-Cue tests, which that release lacks, are in the last of these only.
+Runs one command on the real clips with the release, and with this checkout in turn. That release has no cue tests.
 """
 
 import argparse
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -52,6 +52,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--release", default="4ecd8ae", help="a commit; it runs on this Python")
     parser.add_argument("--python", action="append", default=[], help="also run this checkout on this Python")
+    parser.add_argument("--also", action="append", default=[], help="more options, as --also='--workers 0'")
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--real", type=Path, default=PROJECT.parent / "shared/real")
     arguments = parser.parse_args()
@@ -61,10 +62,8 @@ def main() -> None:
         contenders = {arguments.release: (sys.executable, unpack(arguments.release, work / "release"), [])}
         for python in [sys.executable, *map(os.path.abspath, arguments.python)]:
             version = subprocess.run([python, "--version"], check=True, capture_output=True, text=True).stdout.strip()
-            contenders[f"{version}, Ray"] = (python, PROJECT, ["--skip-cues"])
-        contenders["--workers 0"] = (sys.executable, PROJECT, ["--skip-cues", "--workers", "0"])
-        contenders["--precision auto"] = (sys.executable, PROJECT, ["--skip-cues", "--precision", "auto"])
-        contenders["with cue tests"] = (sys.executable, PROJECT, [])
+            contenders[f"{version}, Ray"] = (python, PROJECT, [])
+        contenders |= {more: (sys.executable, PROJECT, shlex.split(more)) for more in arguments.also}
         seconds, rows = defaultdict(list), {}
         for turn in range(arguments.rounds):
             for number, (name, (python, source, options)) in enumerate(contenders.items()):

@@ -98,7 +98,7 @@ def ablations() -> None:
 
 
 def stability() -> None:
-    """Beside the settings of release 4ecd8ae."""
+    """Beside the settings of release 4ecd8ae, under the same checks."""
     video, rows = real(12).video, {}
     noise = torch.randint(-1, 2, video.shape, generator=torch.Generator().manual_seed(0)) / 255
     optimise, fast = METHODS["fast"]

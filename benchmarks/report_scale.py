@@ -7,13 +7,25 @@ verdicts do once for a run.
 """
 
 import argparse
+import shutil
 import tempfile
 import time
 from pathlib import Path
 
+from playwright.sync_api import sync_playwright
+
 from testbed.many_classes import many_classes_run
 from wherewhen_audit import open_run
 from wherewhen_audit.reports.html.document import build_report
+
+
+def seconds_to_open(html: str, folder: Path) -> float:
+    """Until the load event, in Chromium."""
+    (folder / "report.html").write_text(html, encoding="utf-8")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((folder / "report.html").as_uri())
+        return page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart") / 1000
 
 
 def main() -> None:
@@ -33,6 +45,8 @@ def main() -> None:
                 report = build_report(open_run(location), examples=shown)
                 seconds, megabytes = time.perf_counter() - started, len(report.html.encode()) / 1e6
                 assert not report.missing_pictures, report.missing_pictures
+                if first is None:
+                    print(f"It opens in {seconds_to_open(report.html, Path(folder)):.1f} s")
                 first = first or (seconds, megabytes)
                 print(
                     f"{options.classes:7} {options.classes * clips_per_class:7} {shown:6} {seconds:8.1f} "

@@ -8,7 +8,9 @@ from typer.testing import CliRunner
 
 from testbed.videos import write_video
 from tests.models.toy_project import COLOURS, colour_dataset, toy_model
+from wherewhen_audit import load_model
 from wherewhen_audit.cli.main import app
+from wherewhen_audit.models.diagnosis import Diagnosis
 from wherewhen_audit.pipeline.check.findings import accuracy_findings
 
 
@@ -99,3 +101,9 @@ def test_a_model_that_needs_the_sides_of_the_frame_is_better_squashed(check, tmp
     code, text = check("--root", "wide", "--masks-per-class", "0")
     assert (code, "With --fit squash, the model gets 24 of 24" in text) == (2, True)
     assert check("--root", "wide", "--masks-per-class", "0", "--fit", "squash")[0] == 0
+
+
+def test_a_single_logit_below_0_has_a_gradient(tmp_path):
+    body = "class Net(torch.nn.Module):\n    def forward(self, video):\n        return video.mean((1, 2, 3, 4)) - 5\n"
+    (tmp_path / "one.py").write_text(f"import torch\n{body}")
+    assert Diagnosis(load_model(f"{tmp_path}/one.py:Net", 4, 16, 16)).gradient_fault is None

@@ -81,11 +81,13 @@ class Diagnosis:
 
     @cached_property
     def _gradient(self) -> Tensor | str:
-        """Of the first clip's predicted scores with respect to that clip, or the reason that there is none."""
+        """Of the first clip's highest and lowest scores with respect to that clip, or the reason that there is none."""
         video = self._video[:1].clone().requires_grad_()
         try:
             with torch.enable_grad():
-                score = torch.stack([values.amax(1) for values in Scorer(self._model)(video).values()]).sum()
+                # Not the top score alone, which for a model with one logit may be the constant 0.
+                heads = Scorer(self._model)(video).values()
+                score = torch.stack([2 * values.amax(1) - values.amin(1) for values in heads]).sum()
                 gradient = torch.autograd.grad(score, video, allow_unused=True)[0] if score.requires_grad else None
         except Exception as error:  # a NumPy step or an operation without a derivative, in code that is not ours
             return f"The model fails when a gradient is asked of it ({first_line(error)})"

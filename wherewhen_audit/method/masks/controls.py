@@ -25,10 +25,10 @@ def random_masks(problem: Problem, settings: ControlSettings) -> MaskPair:
     return _at_budget(problem, field, motion + problem.full(0.0), settings)
 
 
-def random_field(problem: Problem, settings: ControlSettings, generator: torch.Generator | None = None) -> Tensor:
+def random_field(problem: Problem, settings: ControlSettings, generator: torch.Generator) -> Tensor:
     """Cropped from a larger one, since a blur that replicates the border would favour the border."""
     height, width = problem.grid
-    noise = torch.randn(problem.frames, 2 * height, 2 * width, generator=generator or problem.generator())
+    noise = torch.randn(problem.frames, 2 * height, 2 * width, generator=generator)
     field = blur(noise.to(problem.video.device), settings.smoothing_share / 2)
     return field[:, height // 2 :, width // 2 :][:, :height, :width] + problem.full(0.0, 1, 1)
 

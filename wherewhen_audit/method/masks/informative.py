@@ -51,7 +51,8 @@ def checked_masks(problem: Problem, find: Callable[[Problem], MaskPair], *, trie
 def _is_informative(problem: Problem, masks: MaskPair) -> Tensor:
     """The random mask has the same values in each frame, in the order of a smooth random field."""
     by_frame = masks.levels.flatten(0, 1)
-    places = ranks(random_field(problem, ControlSettings()).flatten(0, 1), problem.generator())
+    generator = torch.Generator().manual_seed(0)  # the same check under every seed
+    places = ranks(random_field(problem, ControlSettings(), generator).flatten(0, 1), generator)
     shuffled = by_frame.flatten(1).sort(descending=True).values.gather(1, places.flatten(1)).view_as(masks.levels)
     source, used = source_frames(masks.keep), masks.keep.flatten().nonzero()[:, 0]
     empty, random = (

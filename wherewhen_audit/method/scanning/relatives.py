@@ -43,7 +43,10 @@ def features_of(looks: Looks) -> Tensor:
     blocks = (
         [functional.normalize(half - centre) for half, centre in zip(block, centres, strict=True)] for block in halves()
     )
-    return torch.cat([(torch.cat(block, 1) / 2**0.5).half() for block in blocks])
+    features = torch.empty(len(looks.colours), sum(map(len, centres)), dtype=torch.float16)
+    for rows, block in zip(features.split(4096), blocks, strict=True):
+        rows.copy_(torch.cat(block, 1) / 2**0.5)
+    return features
 
 
 def nearest(features: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,7 +57,8 @@ def nearest(features: Tensor) -> tuple[Tensor, Tensor]:
     points = torch.cat([functional.normalize(block.float() @ axes) for block in features.split(4096)])
     padded = functional.pad(points, (0, 0, 0, -count % _BUCKET))
     scores = torch.empty(_BLOCK_ROWS, len(padded))
-    similarities, neighbours = [], []
+    # Filled in place: small results among large temporaries would keep the heap from shrinking.
+    similarities, neighbours = torch.empty(count, wanted), torch.empty(count, wanted, dtype=torch.long)
     for rows in torch.arange(count).split(_BLOCK_ROWS):
         block = torch.matmul(points[rows], padded.T, out=scores[: len(rows)])
         block[:, count:], block[torch.arange(len(rows)), rows] = -2, -2
@@ -64,9 +68,8 @@ def nearest(features: Tensor) -> tuple[Tensor, Tensor]:
         inside = (best[:, None] + buckets.shape[2] * torch.arange(_BUCKET)[:, None]).flatten(1)
         found = inside.gather(1, block.gather(1, inside).topk(wanted).indices)
         exact, order = (features[found].float() @ features[rows].float()[:, :, None])[..., 0].sort(1, descending=True)
-        similarities.append(exact.clamp(max=1))
-        neighbours.append(found.gather(1, order))
-    return torch.cat(similarities), torch.cat(neighbours)
+        similarities[rows], neighbours[rows] = exact.clamp(max=1), found.gather(1, order)
+    return similarities, neighbours
 
 
 def find_links(looks: Looks, features: Tensor, labels: Sequence[str]) -> list[Link]:
@@ -125,8 +128,8 @@ def _strangers_similarity(similarities: Tensor, neighbours: Tensor, labels: Tens
 
 def _motion_agreement(motion: Tensor, neighbours: Tensor) -> Tensor:
     """With each neighbour, mirrored or not."""
-    agreements = []
-    for own, others in zip(motion.split(4096), neighbours.split(4096), strict=True):
+    agreements = torch.empty(neighbours.shape)
+    for own, others, found in zip(*(one.split(1024) for one in (motion, neighbours, agreements)), strict=True):
         both_ways = torch.stack([own, own.unflatten(1, MOTION_SHAPE).flip(-1).flatten(1)], 2).float()
-        agreements.append((motion[others].float() @ both_ways).amax(2))
-    return torch.cat(agreements)
+        found.copy_((motion[others].float() @ both_ways).amax(2))
+    return agreements
