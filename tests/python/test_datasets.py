@@ -29,7 +29,9 @@ def test_one_call_gives_verdicts_masks_and_a_report_that_outlives_the_process(au
         [*command, "report", "run", "--out", "later.html"], capture_output=True, text=True, check=True
     )
     page = (tmp_path / "later.html").read_text()
-    assert page.count('<img class="as_seen"') == 3
+    assert page.count('<img class="original"') == 9
+    # The colour fills the frame, so a random mask does as well as the optimised one.
+    assert "3 of 3 masks of where the model looks are left out" in page
     assert "missing" not in done.stderr
     assert "<camera" not in page
     [row] = run.rows("from explanation_targets where label = 'green'")
