@@ -88,6 +88,7 @@ def ablations() -> None:
         "separation": {"separation_weight": 0},
         "smoothness in space": {"smoothness_weight": 0, "smoothing_share": 0},
         "smoothness in time": {"time_smoothing": 0},
+        "its late freezing": {"motion": replace(paper.motion, starting_frame_logit=0)},
     }
     rows = {}
     for name, change in ({"nothing": {}} | changes).items():
@@ -106,7 +107,10 @@ def stability() -> None:
     for name, build in models.items():
         subject = Subject(name, TunedModel(build(), video), video, batch_size=4)
         random = mean(explained(subject, "random").columns["appearance_deletion_auc"])
-        for version, settings in {"now": fast, "4ecd8ae": replace(fast, rounds=8, region=None)}.items():
+        for version, settings in {
+            "now": fast,
+            "4ecd8ae": replace(fast, rounds=8, slope_softness=0, region=None),
+        }.items():
             with mock.patch.dict(METHODS, fast=(optimise, settings)):
                 first = explained(subject, "fast")
                 second = explained(replace(subject, video=(video + noise).clamp(0, 1)), "fast", seed=1)

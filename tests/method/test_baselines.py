@@ -47,12 +47,13 @@ def test_the_paper_preset_orders_the_pixels_of_frozen_frames_too():
 
     video = torch.rand(1, 3, 8, 32, 32, generator=torch.Generator().manual_seed(0))
     problem, (optimise, settings) = Problem(TunedModel(sees_a_mark_in_any_frame, video), video, 0), METHODS["paper"]
-    smoothed, apart = (
-        measure(problem, optimise(problem, replace(settings, steps=100, learning_rate=0.1, time_smoothing=share)))
-        for share in (settings.time_smoothing, 0)
+    settings = replace(settings, steps=100, learning_rate=0.1, time_smoothing=0)
+    late, early = (
+        measure(problem, optimise(problem, replace(settings, motion=motion))).columns
+        for motion in (replace(settings.motion, learning_rate=0.05), replace(settings.motion, starting_frame_logit=-1))
     )
-    at_5_percent = APPEARANCE_AREAS.index(0.05)
+    assert late["kept_frames"] <= 2
+    at_10_percent = APPEARANCE_AREAS.index(0.1)
     assert (
-        smoothed.columns["appearance_deletion_curve"][0, at_5_percent]
-        < apart.columns["appearance_deletion_curve"][0, at_5_percent] - 0.2
+        late["appearance_deletion_curve"][0, at_10_percent] < early["appearance_deletion_curve"][0, at_10_percent] - 0.2
     )

@@ -7,6 +7,7 @@ from wherewhen_audit.method.probes import screen
 from wherewhen_audit.models.families.tsm import Tsm
 from wherewhen_audit.models.scorer import Scorer
 from wherewhen_audit.models.speedups import tuning
+from wherewhen_audit.models.speedups.winograd import WinogradConvolution
 from wherewhen_audit.models.videos import take_frames
 
 
@@ -39,6 +40,15 @@ def test_the_tuned_tsm_has_the_logits_and_gradient_of_the_plain_one(depth, place
     found, gradient = logits_and_gradient(model.tuned_for_audit(arithmetic), video)
     assert (found - expected).abs().max() < tolerance * expected.abs().max()
     assert torch.cosine_similarity(gradient, expected_gradient, dim=0) > cosine
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("shape", [(1, 16, 1, 1), (3, 16, 4, 4), (40, 16, 7, 5), (19, 16, 28, 28), (2, 16, 15, 23)])
+def test_winograd_equals_the_convolution_at_any_size_and_thread_count(shape, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    plain, maps, slope = nn.Conv2d(16, 16, 3, padding=1).requires_grad_(False), torch.randn(shape), torch.randn(shape)
+    found, expected = (torch.autograd.functional.vjp(one, maps, slope) for one in (WinogradConvolution(plain), plain))
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
 
 
 def test_encoding_each_used_frame_once_changes_nothing():

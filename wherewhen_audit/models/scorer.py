@@ -44,6 +44,8 @@ class Scorer:
         def score(source: Tensor) -> Logits:
             wanted = (source + positions[:: video.shape[2], None]).flatten()
             rows = wanted if used is None else torch.searchsorted(used, wanted)
+            if video.device.type == "cpu":  # a GPU would lose more by the wait than it saves
+                memory.frame_keys = rows.tolist()
             with self._running(video.device), memory.in_use():
                 return _float(self.model.run_temporal_layers(encoded.index_select(0, rows).unflatten(0, source.shape)))
 

@@ -3,10 +3,14 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.storage.run_folder import RunFolder
+
+_FEW_AT_A_TIME = {"batch_size": 1024, "batch_readahead": 1, "fragment_readahead": 4}
 
 
 class Outcome(NamedTuple):
@@ -18,7 +22,7 @@ class Outcome(NamedTuple):
 def stored_rows(folder: RunFolder, stage: str, settings_hash: str, columns: list[str]) -> Iterator[dict[str, Any]]:
     """The rows made under these settings, oldest first, with few in memory at a time."""
     dataset = folder.dataset(stage)
-    scanner = dataset.scanner(["settings_hash", *columns], batch_size=1024, batch_readahead=1, fragment_readahead=4)
+    scanner = dataset.scanner(["settings_hash", *columns], **_FEW_AT_A_TIME)
     for batch in scanner.to_batches():
         yield from (row for row in batch.to_pylist() if row["settings_hash"] == settings_hash)
 
@@ -66,3 +70,15 @@ def predicted_classes(folder: RunFolder, record: RunRecord, head: str) -> dict[s
         for prediction in reversed(row["predictions"] or ())  # in a multi-label head, other labels follow the top one
         if prediction["head"] == head
     }
+
+
+def intact_logits(folder: RunFolder, record: RunRecord, clip_ids: Collection[str]) -> dict[tuple[str, str], np.ndarray]:
+    """By clip and head."""
+    wanted = (pc.field("settings_hash") == record.current["screen"]) & pc.field("clip_id").isin(list(clip_ids))
+    found = {}
+    for batch in folder.dataset("screen").to_batches(["clip_id", "scores"], wanted, **_FEW_AT_A_TIME):
+        for clip_id, scores in zip(batch["clip_id"].to_pylist(), batch["scores"], strict=True):
+            for score in scores.values or ():
+                if score["probe"].as_py() == "intact":
+                    found[clip_id, score["head"].as_py()] = np.array(score["logits"].values)
+    return found

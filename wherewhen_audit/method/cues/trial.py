@@ -53,10 +53,10 @@ class TriedCue:
 
 
 class ClassTrial:
-    def __init__(self, own: Shots, others: Shots, lead: Lead) -> None:
+    def __init__(self, own: Shots, others: Shots, lead: Lead, known_leads: dict[Shot, float]) -> None:
         self._own, self._others, self._lead = list(own), list(others), lead
         self._givers = list(own)  # as they propose later cues: without any overlay
-        self._intact_leads: dict[Shot, float] = {}
+        self._intact_leads = dict(known_leads)
 
     def tried(self, propose: Proposer, *, stops_early: bool = True) -> TriedCue | None:
         if not (cues := Folds(self._givers, self._others).proposed(propose)):

@@ -1,9 +1,8 @@
 """The `fast` preset: order the frames by forward passes, then rank the pixels by two questions asked in turn.
 
 Which pixels, when blurred, make the prediction fall? Which, alone and on the kept frames, keep it? Each answer is a
-gradient. Their smoothed sum is the order of `Ma`'s values, but in a deep network its signs follow noise of 1/255. So
-the region that `Ma` shows is ranked mostly by the gradients' size, and is the smallest top share that keeps the
-prediction.
+gradient, through soft slopes. Their smoothed sum is the order of `Ma`'s values. Its signs are less steady than its
+size, so the region that `Ma` shows is ranked mostly by size, and is the smallest top share that keeps the prediction.
 """
 
 import math
@@ -18,6 +17,7 @@ from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.heads import appearance_head
 from wherewhen_audit.method.masks.frame_order import OrderSettings, find_motion_mask
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
+from wherewhen_audit.method.masks.soft_slopes import SoftSlopes
 from wherewhen_audit.method.perturb import blur
 from wherewhen_audit.models.contract import Logits
 
@@ -39,7 +39,7 @@ class RegionSettings:
 
 @dataclass(frozen=True)
 class FastSettings:
-    rounds: int = 6  # of two gradients each
+    rounds: int = 4  # of two gradients each
     smoothing_share: float = 0.06  # sigma, as a share of the frame
     frame_sharing: float = 0.5  # how much of the mean over frames each frame gets
     size_weight: float = 0.4  # credit for mattering in either direction, which fills holes in a region
@@ -47,6 +47,7 @@ class FastSettings:
     first_visible_area: float = 0.25  # this and the next are shares of the kept frames
     min_visible_area: float = 0.06
     edge_steepness: float = 5.0
+    slope_softness: float = 0.3
     area_search_steps: int = 4
     faint_value: float = 0.04  # outside the region, `Ma` keeps the order at no more than this value
     order: OrderSettings = field(default_factory=OrderSettings)
@@ -54,14 +55,15 @@ class FastSettings:
 
 
 def optimise_fast(problem: Problem, settings: FastSettings) -> MaskPair:
-    motion, keep = find_motion_mask(problem, settings.order)
+    motion, keep = problem.known_motion or find_motion_mask(problem, settings.order)
     source, used = source_frames(keep), keep.flatten().nonzero()[:, 0]
 
     def alone(mask: Tensor) -> Logits:
         return problem.model.quick.reordering(problem.revealed(mask), used)(source)
 
     kept = keep[:, :, None, None]
-    order, halves = _rank_pixels(problem, settings, kept, alone)
+    with SoftSlopes(settings.slope_softness):
+        order, halves = _rank_pixels(problem, settings, kept, alone)
     if settings.region:
         halves = _steadied(halves, kept, settings.region)
     appearance = _smallest_mask(problem, settings, kept, alone, order, halves.sum(0))

@@ -34,7 +34,7 @@ def checked_masks(problem: Problem, find: Callable[[Problem], MaskPair], *, trie
     may_improve = ~is_informative & (problem.margin(on_grey) <= 0) & masks.motion.isfinite().all(1)
     if not len(clips := may_improve.nonzero()[:, 0]):
         return CheckedMasks(masks, is_informative, is_against_grey)
-    second = problem.against(grey, clips)
+    second = problem.against(grey, clips, masks)
     again = find(second)
     is_better = _is_informative(second, again) & again.motion.isfinite().all(1)
     is_against_grey[clips] = is_better

@@ -23,10 +23,13 @@ _STARTING_NOISE = 0.1
 
 @dataclass(frozen=True)
 class MotionSettings:
-    learning_rate: float = 0.05
+    # These two keep every frame for about half of the steps. A frozen frame gets no gradient for `Ma`, so its pixels
+    # must be in order by then, or a deletion curve finds the evidence intact there.
+    learning_rate: float = 0.01
+    starting_frame_logit: float = 2.5
     frame_budget: float = 0.25
-    budget_weight: float = 0.5
-    flow_weight: float = 0.5
+    budget_weight: float = 0.2
+    flow_weight: float = 0.02
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,13 @@ class JointSettings:
     steps: int = 500
     learning_rate: float = 0.02
     adam_epsilon: float = 1e-4  # near a cell's gradient, so that a cell that hardly matters hardly moves
-    starting_logit: float = -2.0
-    area_budget: float = 0.05
-    area_weight: float = 10.0
+    starting_logit: float = 0.0
+    area_budget: float = 0.1
+    area_weight: float = 3.0
     separation_weight: float = 0.2
     smoothness_weight: float = 0.5
     smoothing_share: float = 0.06  # the sigma, as a share of the frame, that smooths the logits of `Ma`
-    # How far each frame's logits are drawn to the mean over frames. A frozen frame gets no gradient from the model, so
-    # without this its pixels are in no order, and a deletion curve finds the evidence intact there.
-    time_smoothing: float = 0.9
+    time_smoothing: float = 0.5  # how far each frame's logits are drawn to the mean over frames
     motion: MotionSettings = field(default_factory=MotionSettings)
     unified: bool = False  # the baseline with one mask, whose frame means also decide the freezing
 
@@ -52,7 +53,7 @@ class MotionMask:
 
     def __init__(self, problem: Problem, settings: MotionSettings) -> None:
         self.settings = settings
-        self.logits = _starting_logits(problem, 0.5)
+        self.logits = _starting_logits(problem, settings.starting_frame_logit)
         self.optimiser = torch.optim.Adam([self.logits], settings.learning_rate)
         energy = frame_change(problem.video).mean((2, 3))
         stillness = 1 - energy / energy.amax(1, keepdim=True).clamp(min=1e-8)

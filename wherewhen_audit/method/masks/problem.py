@@ -46,6 +46,7 @@ class Problem:
     def __init__(self, model: TunedModel, video: Tensor, seed: int) -> None:
         self.model, self.video, self.seed = model, video, seed
         self.baseline = blur(video)  # what a pixel outside `Ma` becomes
+        self.known_motion: tuple[Tensor, Tensor] | None = None  # `Mm` and its keep-set, from another baseline
         self.clips, _, self.frames, *size = video.shape
         self.size = tuple(size)
         self.grid = tuple(min(GRID_CELLS, side) for side in self.size)
@@ -53,13 +54,14 @@ class Problem:
             self.intact = model.exact(video)
         self.targets = {head: logits.argmax(1, keepdim=True) for head, logits in self.intact.items()}
 
-    def against(self, baseline: Tensor, clips: Tensor) -> "Problem":
+    def against(self, baseline: Tensor, clips: Tensor, found: MaskPair) -> "Problem":
         """Some of the clips, under another baseline for each."""
         other = copy.copy(self)
         other.video, other.baseline, other.clips = self.video[clips], baseline[clips], len(clips)
         other.intact, other.targets = (
             {head: values[clips] for head, values in one.items()} for one in (self.intact, self.targets)
         )
+        other.known_motion = found.motion[clips], found.keep[clips]
         return other
 
     def generator(self) -> torch.Generator:

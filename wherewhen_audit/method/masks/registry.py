@@ -22,12 +22,19 @@ METHODS: dict[str, tuple[Callable[[Problem, Any], MaskPair], Any]] = {
     "ep+mm": (optimise_extremal, ExtremalSettings(motion=MotionSettings())),
     "step": (optimise_extremal, STEP),
     "step+mm": (optimise_extremal, replace(STEP, motion=MotionSettings())),
-    "unified": (optimise_jointly, JointSettings(unified=True, time_smoothing=0.5)),
+    "unified": (optimise_jointly, JointSettings(unified=True)),
     "gradient": (gradient_masks, ControlSettings()),
     "random": (random_masks, ControlSettings()),
 }
 # What release 4ecd8ae did in place of the settings that came later.
-_BEFORE_THEY_WERE_STORED = {"adam_epsilon": 1e-8, "starting_logit": 0.0, "time_smoothing": 0.0, "region": None}
+_BEFORE_THEY_WERE_STORED = {
+    "adam_epsilon": 1e-8,
+    "starting_logit": 0.0,
+    "starting_frame_logit": 0.5,
+    "time_smoothing": 0.0,
+    "slope_softness": 0.0,
+    "region": None,
+}
 
 
 def require_method(name: str, choices: Collection[str] = METHODS) -> None:

@@ -1,19 +1,11 @@
 """Convolutions with fixed weights, for networks that are differentiated with respect to their input only."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-
-from wherewhen_audit.models.speedups.tuning import Arithmetic
-
-# Interpolation points, ordered to keep rounding errors small. With the point at infinity they serve tiles up to 7.
-_POINTS = (0, 1, -1, 2, -0.5, 0.5, -2, 4 / 3)
-# Below this width the transforms cost more than the multiplications that they save.
-_WINOGRAD_MIN_CHANNELS = 128
 
 
 class LinearMap(torch.autograd.Function):
@@ -29,13 +21,37 @@ class LinearMap(torch.autograd.Function):
         return ctx.adjoint(gradients[0]), None, None
 
 
-def folded(convolution: Any, norm: Any, arithmetic: Arithmetic) -> nn.Module:
-    """A convolution and its batch norm as one layer."""
-    fused = nn.utils.fuse_conv_bn_eval(convolution, norm).requires_grad_(False).to(memory_format=torch.channels_last)
-    suits_winograd = fused.kernel_size == (3, 3) and fused.stride == (1, 1)
-    if arithmetic == "Winograd" and suits_winograd and fused.in_channels >= _WINOGRAD_MIN_CHANNELS:
-        return WinogradConvolution(fused)
-    return fused if arithmetic == "Winograd" else fused.to(getattr(torch, arithmetic))
+class PackedWeights:
+    """A convolution through oneDNN, whose weights are put into its layout once instead of at every call.
+
+    The layout suits the first call's height and width. Others give the right result, but slowly.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int = 1) -> None:
+        self._weight, self._bias = weight, bias
+        self._form = ([padding] * 2, [stride] * 2, [1, 1], groups)
+
+    def __call__(self, features: Tensor) -> Tensor:
+        operators = torch.ops.mkldnn
+        if not self._weight.is_mkldnn:
+            self._weight = operators._reorder_convolution_weight(self._weight, *self._form, list(features.shape))
+        return operators._convolution_pointwise(features, self._weight, self._bias, *self._form, "none", [], "")
+
+
+class PackedConvolution(nn.Module):
+    """For a CPU. The adjoint of a convolution that keeps its size is another convolution."""
+
+    def __init__(self, convolution: Any) -> None:
+        super().__init__()
+        self.convolution = convolution
+        weight, stride, padding = convolution.weight, convolution.stride[0], convolution.padding[0]
+        self._apply_it = PackedWeights(weight, convolution.bias, stride, padding)
+        self._adjoint = PackedWeights(weight.transpose(0, 1).flip(2, 3), None, 1, padding) if stride == 1 else None
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self._adjoint is None:
+            return self.convolution(features) if features.requires_grad else self._apply_it(features)
+        return LinearMap.apply(features, self._apply_it, self._adjoint)
 
 
 class StemConvolution(nn.Module):
@@ -59,66 +75,3 @@ class StemConvolution(nn.Module):
             return functional.pixel_shuffle(phases, 2)[..., :height, :width]
 
         return LinearMap.apply(frames, self.convolution, adjoint)
-
-
-class WinogradConvolution(nn.Module):
-    """A padded 3x3 convolution by minimal filtering (Lavin and Gray, 2016): up to 5 times fewer multiplications.
-
-    For float32 on a CPU, where the library convolves directly. Filters are transformed at the first call.
-    """
-
-    def __init__(self, convolution: Any) -> None:
-        super().__init__()
-        self.convolution = convolution
-        self._filters: dict[tuple[int, bool], Tensor] = {}
-
-    def forward(self, features: Tensor) -> Tensor:
-        if features.device.type != "cpu":
-            return self.convolution(features)
-        return LinearMap.apply(
-            features, lambda x: self._convolve(x, adjoint=False), lambda x: self._convolve(x, adjoint=True)
-        )
-
-    def _convolve(self, features: Tensor, *, adjoint: bool) -> Tensor:
-        frames, channels, height, width = features.shape
-        tile = min(7, max(height, width, 2))
-        points = tile + 2
-        (spread_rows, gather_rows), (spread_columns, gather_columns) = _tiling(height, tile), _tiling(width, tile)
-        tile_rows, tile_columns = len(spread_rows) // points, len(spread_columns) // points
-
-        spread = spread_rows @ features.permute(2, 3, 0, 1).reshape(height, -1)
-        spread = spread_columns @ spread.view(-1, width, frames * channels)
-        spread = spread.view(points, tile_rows, points, -1, channels).transpose(1, 2).reshape(points**2, -1, channels)
-        product = torch.bmm(spread, self._filter(tile, adjoint))
-        product = product.view(points, points, tile_rows, -1).transpose(1, 2).reshape(points * tile_rows, -1)
-        output = gather_columns @ (gather_rows @ product).view(height, points * tile_columns, -1)
-
-        output = output.view(height, width, frames, -1).permute(2, 3, 0, 1)
-        result = torch.empty(output.shape, memory_format=torch.channels_last)
-        return result.copy_(output) if adjoint else torch.add(output, self.convolution.bias[:, None, None], out=result)
-
-    def _filter(self, tile: int, adjoint: bool) -> Tensor:
-        if (tile, adjoint) not in self._filters:
-            weight = self.convolution.weight
-            weight = weight.flip(2, 3) if adjoint else weight.transpose(0, 1)
-            evaluate = _vandermonde(tile + 2, 3)
-            transform = torch.kron(evaluate, evaluate).float()
-            self._filters[tile, adjoint] = (transform @ weight.reshape(-1, 9).T).view(-1, *weight.shape[:2])
-        return self._filters[tile, adjoint]
-
-
-def _vandermonde(points: int, terms: int) -> Tensor:
-    finite = torch.tensor(_POINTS[: points - 1], dtype=torch.float64)[:, None] ** torch.arange(terms)
-    return torch.cat([finite, torch.eye(terms, dtype=torch.float64)[-1:]])
-
-
-@functools.cache
-def _tiling(length: int, tile: int) -> tuple[Tensor, Tensor]:
-    """Matrices that take one axis to (point, tile) order and back, zero padding included."""
-    points, tiles = tile + 2, -(-length // tile)
-    interpolate, evaluate = torch.linalg.inv(_vandermonde(points, points)).T, _vandermonde(points, tile).T
-    spread, gather = torch.zeros(points, tiles, tiles * tile + 2), torch.zeros(tiles * tile, points, tiles)
-    for index in range(tiles):
-        spread[:, index, index * tile : index * tile + points] = interpolate
-        gather[index * tile : (index + 1) * tile, :, index] = evaluate
-    return spread.flatten(0, 1)[:, 1 : length + 1].contiguous(), gather.flatten(1)[:length]

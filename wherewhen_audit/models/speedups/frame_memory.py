@@ -14,6 +14,7 @@ _KEPT_BYTES = 2**28
 
 class FrameMemory:
     def __init__(self) -> None:
+        self.frame_keys: list[Hashable] = []  # of the frames now being scored, where the caller knows which are equal
         self._rows: dict[Hashable, Tensor] = {}
         self._bytes = 0
 
@@ -41,7 +42,7 @@ class FrameMemory:
 memory_in_use: ContextVar[FrameMemory | None] = ContextVar("memory_in_use", default=None)
 
 
-def fingerprints(frames: Tensor) -> list[float]:
+def _fingerprints(frames: Tensor) -> list[float]:
     """Equal for equal frames. Two that differ in one value's last bit differ here."""
     values = frames.detach().flatten(1)
     return (values.double() * _weights(values.shape[1], values.device)).sum(1).tolist()
@@ -71,7 +72,7 @@ class Remembered(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         if (memory := memory_in_use.get()) is None:
             return self.backbone(frames)
-        keys = [(id(self), frames.shape[1:], fingerprint) for fingerprint in fingerprints(frames)]
+        keys = [(id(self), frames.shape[1:], fingerprint) for fingerprint in _fingerprints(frames)]
         return memory.recall(keys, lambda places: self.backbone(frames[places])).clone()  # it may be changed in place
 
 

@@ -8,17 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.models.contract import Logits
-from wherewhen_audit.models.speedups.convolutions import LinearMap, StemConvolution, folded
-from wherewhen_audit.models.speedups.frame_memory import fingerprints, memory_in_use
+from wherewhen_audit.models.speedups.convolutions import LinearMap, PackedConvolution, StemConvolution
+from wherewhen_audit.models.speedups.frame_memory import memory_in_use
 from wherewhen_audit.models.speedups.tuning import Arithmetic
+from wherewhen_audit.models.speedups.winograd import WinogradConvolution
 
+_WINOGRAD_BEATS_BFLOAT16_CHANNELS = 256
 _REMEMBERED_BLOCKS = 5  # by then nearly every frame has seen the whole clip
 
 
 class TunedTsm(nn.Module):
     def __init__(self, tsm: Any, arithmetic: Arithmetic) -> None:
         super().__init__()
-        self.stem = StemConvolution(folded(tsm.backbone.conv1, tsm.backbone.bn1, arithmetic))
+        self.stem = StemConvolution(_folded(tsm.backbone.conv1, tsm.backbone.bn1).to(_dtype(arithmetic)))
         self.pool = tsm.backbone.maxpool
         self.blocks: Any = nn.ModuleList(
             _Block(block, tsm.shift_divisor if shifts else None, tsm.shift_place == "block", arithmetic)
@@ -37,11 +39,10 @@ class TunedTsm(nn.Module):
         """Logits from (B, T, ...) encoded frames."""
         num_frames = encoded.shape[1]
         features = encoded.flatten(0, 1).permute(0, 3, 1, 2)
-        # On a GPU, the wait for the fingerprints would cost more than it saves.
-        memory = memory_in_use.get() if encoded.device.type == "cpu" and not encoded.requires_grad else None
-        keys: list[Hashable] = list(fingerprints(encoded.flatten(0, 1))) if memory else []
+        memory = None if encoded.requires_grad else memory_in_use.get()
+        keys = memory.frame_keys if memory else []
         for depth, block in enumerate(self.blocks):
-            if memory is None or depth >= _REMEMBERED_BLOCKS:
+            if memory is None or not keys or depth >= _REMEMBERED_BLOCKS:
                 features = block(features, block.shifted(features, num_frames))
                 continue
             keys = _with_neighbours(keys, num_frames) if block.shift_divisor else [(key,) for key in keys]
@@ -60,12 +61,12 @@ class _Block(nn.Module):
     def __init__(self, block: Any, shift_divisor: int | None, shifts_shortcut: bool, arithmetic: Arithmetic) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList(
-            folded(getattr(block, f"conv{index}"), getattr(block, f"bn{index}"), arithmetic)
+            _fastest(getattr(block, f"conv{index}"), getattr(block, f"bn{index}"), arithmetic)
             for index in (1, 2, 3)
             if hasattr(block, f"conv{index}")
         )
         downsample = block.downsample
-        self.shortcut = folded(downsample[0], downsample[1], arithmetic) if downsample else nn.Identity()
+        self.shortcut = _fastest(downsample[0], downsample[1], arithmetic) if downsample else nn.Identity()
         self.shift_divisor, self.shifts_shortcut = shift_divisor, shifts_shortcut
 
     def shifted(self, features: Tensor, num_frames: int) -> Tensor:
@@ -86,6 +87,26 @@ class _Block(nn.Module):
         return self(*(one.permute(0, 2, 3, 1)[frames].permute(0, 3, 1, 2) for one in (features, shifted))).permute(
             0, 2, 3, 1
         )
+
+
+def _folded(convolution: Any, norm: Any) -> nn.Module:
+    return nn.utils.fuse_conv_bn_eval(convolution, norm).requires_grad_(False).to(memory_format=torch.channels_last)
+
+
+def _dtype(arithmetic: Arithmetic) -> torch.dtype:
+    return torch.float32 if arithmetic == "Winograd" else getattr(torch, arithmetic)
+
+
+def _fastest(convolution: Any, norm: Any, arithmetic: Arithmetic) -> nn.Module:
+    fused = _folded(convolution, norm)
+    if arithmetic == "float32" or fused.weight.device.type != "cpu":
+        return fused.to(_dtype(arithmetic))
+    # Winograd's float32 outruns bfloat16 too in the widest layers, unless the CPU has matrix units.
+    is_wide = fused.in_channels >= _WINOGRAD_BEATS_BFLOAT16_CHANNELS and not torch.cpu._is_amx_tile_supported()
+    suits_winograd = fused.kernel_size == (3, 3) and fused.stride == (1, 1)
+    if suits_winograd and (arithmetic == "Winograd" or is_wide):
+        return WinogradConvolution(fused)
+    return PackedConvolution(fused.to(_dtype(arithmetic)))
 
 
 def _with_neighbours(keys: list[Hashable], num_frames: int) -> list[Hashable]:

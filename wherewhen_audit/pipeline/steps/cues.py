@@ -5,7 +5,8 @@ An item is a class. Its row is keyed by the first of its clips, and the rest of 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wherewhen_audit.datasets.clips import Clip
@@ -16,7 +17,7 @@ from wherewhen_audit.pipeline.steps.stage import Batch, Item, Settings, Setup, S
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row
-from wherewhen_audit.storage.ledger import latest_outcomes, succeeded
+from wherewhen_audit.storage.ledger import intact_logits, latest_outcomes, succeeded
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -57,6 +58,26 @@ class Cues(Stage):
         card = session.record.model
         return list(class_samples(screened_clips(session), card.class_names, card.multi_label_heads))
 
+    def furnish(self, session: Session, items: list[Item]) -> Iterator[Item]:
+        """With the screening's answers on the intact clips, which spares a third of the model's passes."""
+        import torch
+
+        from wherewhen_audit.method.cues.trial import leads_of
+
+        wanted = {clip.clip_id for item in items for clip in (item.clip, *item.companions)}
+        stored = intact_logits(session.folder, session.record, wanted) if session.inputs.is_repeatable else {}
+        for item in items:
+            about = item.earlier_row or {}
+            head, is_multi_label = about["head"], about["head"] in session.record.model.multi_label_heads
+            leads = {
+                clip.clip_id: leads_of(torch.tensor(logits)[None], about["class_index"], is_multi_label=is_multi_label)[
+                    0
+                ]
+                for clip in (item.clip, *item.companions)
+                if (logits := stored.get((clip.clip_id, head))) is not None
+            }
+            yield replace(item, earlier_row=about | {"intact_leads": leads})
+
     def proposers(self, about: Row) -> dict[str, Proposer]:
         from wherewhen_audit.method.cues.registry import FROM_PIXELS
 
@@ -89,7 +110,12 @@ class Cues(Stage):
             return {"class_index": int(logits.argmax()), "probability": float(logits.softmax(0).max())}
 
         with torch.no_grad():
-            trial, proposers = ClassTrial(shots[:own_count], shots[own_count:], lead), self.proposers(about)
+            known = about.get("intact_leads", {})
+            known_leads = {shot: known[shot.clip_id] for shot in shots if shot.clip_id in known}
+            trial, proposers = (
+                ClassTrial(shots[:own_count], shots[own_count:], lead, known_leads),
+                self.proposers(about),
+            )
             tried = {n: one for n in proposers if (one := trial.tried(proposers[n], stops_early=self.stops_early))}
             leads = [
                 torch.tensor([t.intact_lead + t.edited_lead + (t.control_lead or 0) for t in one.trials])

@@ -61,7 +61,7 @@ class MaskCues(Cues):
         wanted = {clip_id for item in items for clip_id in (item.earlier_row or {})["masks"]}
         rows = stored_rows(session.folder, "explain", session.record.current["explain"], APPEARANCE_COLUMNS)
         masks = {row["clip_id"]: row for row in rows if row["error"] is None and row["clip_id"] in wanted}
-        for item in items:
+        for item in super().furnish(session, items):
             about = item.earlier_row or {}
             yield replace(item, earlier_row=about | {"masks": {clip_id: masks[clip_id] for clip_id in about["masks"]}})
 
