@@ -32,6 +32,7 @@ def logits_and_gradient(model, video):
         (50, "block", "float32", 1e-5, 0.999),
         (18, "block", "Winograd", 1e-3, 0.999),
         (18, "blockres", "bfloat16", 0.05, 0.9),
+        (18, "blockres", "float16", 0.05, 0.9),
     ],
 )
 def test_the_tuned_tsm_has_the_logits_and_gradient_of_the_plain_one(depth, place, arithmetic, tolerance, cosine):

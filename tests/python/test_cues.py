@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -13,9 +14,10 @@ import wherewhen_audit as wa
 from testbed import drawn_cues
 from tests.python.cued_clips import CUES, NAMES, SIDE, Reader, change, dataset, footage, with_logo
 from wherewhen_audit.cli.main import app
-from wherewhen_audit.method.cues import registry
+from wherewhen_audit.method.cues import registry, trial
 from wherewhen_audit.method.cues.shot import Shot
 from wherewhen_audit.models.videos import as_video
+from wherewhen_audit.pipeline.steps import cues
 
 
 def cue_tests(audit, model, clips, **options):
@@ -34,6 +36,24 @@ def test_a_cue_that_the_model_reads_is_proven_with_its_kind(audit, kind):
     row = run.rows("from shortcuts where proven and class_name = ?", [NAMES[1]])[0]
     assert (row["kind"], words in row["description"]) == (kind, True)
     assert row["others_captured"] > 0.8
+
+
+def test_the_screenings_answers_stand_in_for_passes_over_intact_clips(audit, monkeypatch):
+    clips, passes, found = dataset(with_logo), [], []
+    leads = trial.ClassTrial._leads
+
+    def counted(self, videos):
+        passes[-1] += len(videos)
+        return leads(self, videos)
+
+    monkeypatch.setattr(trial.ClassTrial, "_leads", counted)
+    for out in ("stored", "computed"):
+        passes.append(0)
+        run = cue_tests(audit, Reader(CUES["overlay"][1], clips), clips, out=out)
+        found.append(run.sql("from cue_trials order by all"))
+        monkeypatch.setattr(cues, "intact_logits", lambda *_: {})
+    pd.testing.assert_frame_equal(*found, atol=1e-4)
+    assert passes[0] == passes[1] - 2 * len(clips)
 
 
 def test_a_cue_that_the_model_ignores_is_tested_and_not_proven(audit):

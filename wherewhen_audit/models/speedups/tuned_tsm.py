@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.models.contract import Logits
+from wherewhen_audit.models.precision import faster_precisions
 from wherewhen_audit.models.speedups.convolutions import LinearMap, PackedConvolution, StemConvolution
 from wherewhen_audit.models.speedups.frame_memory import memory_in_use
 from wherewhen_audit.models.speedups.tuning import Arithmetic
@@ -99,7 +100,9 @@ def _dtype(arithmetic: Arithmetic) -> torch.dtype:
 
 def _fastest(convolution: Any, norm: Any, arithmetic: Arithmetic) -> nn.Module:
     fused = _folded(convolution, norm)
-    if arithmetic == "float32" or fused.weight.device.type != "cpu":
+    device = fused.weight.device
+    has_kernels = torch.backends.mkldnn.is_available() and arithmetic in ("Winograd", *faster_precisions(device))
+    if device.type != "cpu" or not has_kernels:
         return fused.to(_dtype(arithmetic))
     # Winograd's float32 outruns bfloat16 too in the widest layers, unless the CPU has matrix units.
     is_wide = fused.in_channels >= _WINOGRAD_BEATS_BFLOAT16_CHANNELS and not torch.cpu._is_amx_tile_supported()
