@@ -34,9 +34,7 @@ def measure(classes: int, clips_per_class: int) -> None:
     with tempfile.TemporaryDirectory() as out:
         run = wa.audit(NearestCast(casts), items, out=out, masks_per_class=0, output="logits")
         [cost] = run.rows("select sum(model_seconds + decode_seconds) as seconds from latest_cues")
-        [passes] = run.rows(
-            "select count(distinct (class_name, clip_id)) + count(*) + count(control_lead) as most from cue_trials"
-        )
+        [passes] = run.rows("select count(*) + count(control_lead) as most from cue_trials")
     seconds = cost["seconds"]
     print(
         f"{classes} classes, {len(items):,} clips: {seconds:.0f} s; for each class {seconds / classes:.2f} s "

@@ -59,7 +59,7 @@ def test_more_steps_read_nothing_more_back_from_the_device(problem, video):
 
     def reads(rounds, scored_sets):
         one = Problem(problem.model, video[:1], seed=0)
-        assert one.model.quick
+        assert one.model.takes_soft_slopes
         with CountsReads() as counter:
             optimise_fast(one, FastSettings(rounds=rounds, order=OrderSettings(scored_sets=scored_sets)))
         return counter.reads

@@ -4,7 +4,10 @@ from torch import nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from wherewhen_audit.method.masks.soft_slopes import SoftSlopes
+from wherewhen_audit.method.masks.problem import Problem
+from wherewhen_audit.method.masks.registry import find_masks
+from wherewhen_audit.models.soft_slopes import SoftSlopes
+from wherewhen_audit.models.speedups.tuning import TunedModel
 
 
 def deep_network(relu):
@@ -51,3 +54,35 @@ def checkpointed(maps):
 def test_every_way_to_write_a_relu_gives_the_same_gradient(relu):
     expected, found = (output_and_gradient(deep_network(one), 0.3)[1] for one in (torch.relu, relu))
     torch.testing.assert_close(found, expected)
+
+
+class Pooled(nn.Module):
+    def __init__(self, between):
+        super().__init__()
+        torch.manual_seed(0)
+        self.convolution, self.between, self.out = nn.Conv3d(3, 4, 3), between, nn.Linear(4, 3)
+
+    def forward(self, video):
+        return self.out(self.between(self.convolution(video - 0.5)).mean((2, 3, 4)))
+
+
+def weighted_by_its_own_gradient(maps):
+    with torch.enable_grad():
+        maps = maps if maps.requires_grad else maps.clone().requires_grad_()
+        active = maps.relu()
+        return active * torch.autograd.grad(active.sum(), maps, retain_graph=True)[0]
+
+
+@pytest.mark.parametrize(
+    ("between", "is_softened"),
+    [
+        (lambda maps: maps.relu().sqrt(), True),
+        (torch.compile(lambda maps: (2 * maps).relu_(), fullgraph=True, backend="eager"), True),
+        (weighted_by_its_own_gradient, False),
+    ],
+)
+def test_a_model_that_works_with_plain_slopes_gets_masks(between, is_softened):
+    video = torch.rand(1, 3, 4, 16, 16)
+    model = TunedModel(Pooled(between), video)
+    assert find_masks(Problem(model, video, 0), "fast").motion.isfinite().all()
+    assert model.takes_soft_slopes == is_softened

@@ -56,6 +56,19 @@ def test_the_screenings_answers_stand_in_for_passes_over_intact_clips(audit, mon
     assert passes[0] == passes[1] - 2 * len(clips)
 
 
+def test_a_clip_whose_frames_are_not_those_screened_is_scored_again(audit, monkeypatch):
+    clips, choose = dataset(with_logo), cues.Cues.choose
+    model = Reader(CUES["overlay"][1], clips)
+
+    def choose_after_a_change(*arguments):
+        clips[13][0][..., :12, :] = 0.5  # its logo
+        return choose(*arguments)
+
+    monkeypatch.setattr(cues.Cues, "choose", choose_after_a_change)
+    query = "select distinct clip_id from cue_trials where class_name = ? and not is_added and intact_lead < 1"
+    assert cue_tests(audit, model, clips).rows(query, [NAMES[1]]) == [{"clip_id": "13"}]
+
+
 def test_a_cue_that_the_model_ignores_is_tested_and_not_proven(audit):
     """It moves every logit a little. The class is told by a dark patch that moves the other way."""
     clips = dataset(lambda frames, rng: with_logo(frames[::-1].copy(), rng))

@@ -1,5 +1,7 @@
 """The audited model on its device, ready for any stage. It changes nothing for the rest of its process."""
 
+import zlib
+
 import numpy as np
 import torch
 
@@ -29,7 +31,8 @@ class Host:
         """`frames` are bytes (B, 1 + companions, T, H, W, 3)."""
         if self._cuda:
             torch.cuda.reset_peak_memory_stats()
-        batch = Batch(items, as_video(frames[:, 0], self.device), as_video(frames[:, 1:], self.device))
+        checksums = [[zlib.crc32(clip.tobytes()) for clip in clips] for clips in frames]
+        batch = Batch(items, as_video(frames[:, 0], self.device), as_video(frames[:, 1:], self.device), checksums)
         return setup.stage.compute(self.model, batch, setup.settings)
 
     def fitting_batch_size(self, last_size: int) -> int | None:

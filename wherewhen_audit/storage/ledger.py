@@ -72,13 +72,16 @@ def predicted_classes(folder: RunFolder, record: RunRecord, head: str) -> dict[s
     }
 
 
-def intact_logits(folder: RunFolder, record: RunRecord, clip_ids: Collection[str]) -> dict[tuple[str, str], np.ndarray]:
-    """By clip and head."""
+def intact_logits(
+    folder: RunFolder, record: RunRecord, clip_ids: Collection[str]
+) -> dict[tuple[str, str], tuple[int, np.ndarray]]:
+    """By clip and head, with the checksum of the frames that gave them. Format 1 has none."""
     wanted = (pc.field("settings_hash") == record.current["screen"]) & pc.field("clip_id").isin(list(clip_ids))
-    found = {}
-    for batch in folder.dataset("screen").to_batches(["clip_id", "scores"], wanted, **_FEW_AT_A_TIME):
-        for clip_id, scores in zip(batch["clip_id"].to_pylist(), batch["scores"], strict=True):
-            for score in scores.values or ():
-                if score["probe"].as_py() == "intact":
-                    found[clip_id, score["head"].as_py()] = np.array(score["logits"].values)
+    columns, found = ["clip_id", "frames_checksum", "scores"], {}
+    for batch in folder.dataset("screen").to_batches(
+        columns, wanted & pc.field(columns[1]).is_valid(), **_FEW_AT_A_TIME
+    ):
+        for clip_id, checksum, scores in zip(*batch.columns, strict=True):
+            for score in (score for score in scores.values if score["probe"].as_py() == "intact"):
+                found[clip_id.as_py(), score["head"].as_py()] = checksum.as_py(), np.array(score["logits"].values)
     return found

@@ -17,9 +17,9 @@ from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.heads import appearance_head
 from wherewhen_audit.method.masks.frame_order import OrderSettings, find_motion_mask
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
-from wherewhen_audit.method.masks.soft_slopes import SoftSlopes
 from wherewhen_audit.method.perturb import blur
 from wherewhen_audit.models.contract import Logits
+from wherewhen_audit.models.soft_slopes import SoftSlopes
 
 _WHOLE_FRAME_AREA = 2.0  # the soft edge then lies outside the frame
 _COMPARED_AREAS = (0.08, 0.16, 0.32)
@@ -62,7 +62,7 @@ def optimise_fast(problem: Problem, settings: FastSettings) -> MaskPair:
         return problem.model.quick.reordering(problem.revealed(mask), used)(source)
 
     kept = keep[:, :, None, None]
-    with SoftSlopes(settings.slope_softness):
+    with SoftSlopes(settings.slope_softness if problem.model.takes_soft_slopes else 0):
         order, halves = _rank_pixels(problem, settings, kept, alone)
     if settings.region:
         halves = _steadied(halves, kept, settings.region)

@@ -17,6 +17,7 @@ from wherewhen_audit.models.contract import Classifier, Logits
 from wherewhen_audit.models.diagnosis import NO_GRADIENT, gradient_error
 from wherewhen_audit.models.precision import FLOAT32_TOLERANCE, SEARCH_TOLERANCE, faster_precisions, logit_error
 from wherewhen_audit.models.scorer import Scorer
+from wherewhen_audit.models.soft_slopes import SoftSlopes
 from wherewhen_audit.models.speedups.frame_memory import Remembered, image_backbones
 from wherewhen_audit.models.videos import take_frames
 from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, Precision
@@ -55,6 +56,16 @@ class TunedModel:
             if lowered is not tuned:
                 return lowered
         return tuned if _attempt(tuned, "gradients", agrees, replace) is not tuned else self._plain
+
+    @functools.cached_property
+    def takes_soft_slopes(self) -> bool:
+        """Not every model can: one that takes gradients itself, for instance."""
+
+        def works(candidate: Scorer) -> bool:
+            with SoftSlopes(1.0):
+                return bool(_logits_and_gradient(candidate, self._example)[1].isfinite().all())
+
+        return _attempt(self.quick, "soft slopes", works, replace) is not self.quick
 
     def lowered(self, scorer: Scorer, precision: Precision) -> Scorer:
         if "own copy" in scorer.speed_ups and _offers_own_tuning(self._plain.model):

@@ -60,23 +60,12 @@ class Cues(Stage):
 
     def furnish(self, session: Session, items: list[Item]) -> Iterator[Item]:
         """With the screening's answers on the intact clips, which spares a third of the model's passes."""
-        import torch
-
-        from wherewhen_audit.method.cues.trial import leads_of
-
         wanted = {clip.clip_id for item in items for clip in (item.clip, *item.companions)}
-        stored = intact_logits(session.folder, session.record, wanted) if session.inputs.is_repeatable else {}
+        stored = intact_logits(session.folder, session.record, wanted)
         for item in items:
             about = item.earlier_row or {}
-            head, is_multi_label = about["head"], about["head"] in session.record.model.multi_label_heads
-            leads = {
-                clip.clip_id: leads_of(torch.tensor(logits)[None], about["class_index"], is_multi_label=is_multi_label)[
-                    0
-                ]
-                for clip in (item.clip, *item.companions)
-                if (logits := stored.get((clip.clip_id, head))) is not None
-            }
-            yield replace(item, earlier_row=about | {"intact_leads": leads})
+            screened = [stored.get((clip.clip_id, about["head"])) for clip in (item.clip, *item.companions)]
+            yield replace(item, earlier_row=about | {"screened": screened})
 
     def proposers(self, about: Row) -> dict[str, Proposer]:
         from wherewhen_audit.method.cues.registry import FROM_PIXELS
@@ -99,9 +88,17 @@ class Cues(Stage):
         clips = (item.clip, *item.companions)
         shots = [self.shot(clip, video.cpu(), about) for clip, video in zip(clips, videos, strict=True)]
 
-        def lead(video: Tensor) -> list[float]:
-            logits = model.exact(video.to(batch.video.device))[head]
+        def leads(logits: Tensor) -> list[float]:
             return leads_of(logits, class_index, is_multi_label=head in model.multi_label_heads)
+
+        def lead(video: Tensor) -> list[float]:
+            return leads(model.exact(video.to(batch.video.device))[head])
+
+        known_leads = {  # a Dataset may augment at random, and a file may have been replaced
+            shot: leads(torch.tensor(screened[1])[None])[0]
+            for shot, checksum, screened in zip(shots, batch.checksums[0], about["screened"], strict=True)
+            if screened and screened[0] == checksum
+        }
 
         def answer(video: Tensor) -> Row:
             logits = model.exact(video[None].to(batch.video.device))[head][0]
@@ -110,8 +107,6 @@ class Cues(Stage):
             return {"class_index": int(logits.argmax()), "probability": float(logits.softmax(0).max())}
 
         with torch.no_grad():
-            known = about.get("intact_leads", {})
-            known_leads = {shot: known[shot.clip_id] for shot in shots if shot.clip_id in known}
             trial, proposers = (
                 ClassTrial(shots[:own_count], shots[own_count:], lead, known_leads),
                 self.proposers(about),

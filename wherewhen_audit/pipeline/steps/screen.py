@@ -23,6 +23,7 @@ _TABLE = stage_table(
     "screen",
     ("frame_times", pa.list_(pa.float64())),
     ("video_hash", pa.string()),  # by which a moved file is known
+    ("frames_checksum", pa.uint32()),  # by which a later stage knows that the scores are those of its frames
     ("predictions", structs(("head", pa.string()), ("class_index", pa.int32()), ("probability", pa.float32()))),
     ("scores", structs(("head", pa.string()), ("probe", pa.string()), ("variant", pa.int8()), ("logits", FLOATS))),
     # Of a torch Dataset's item: its label as JSON, its group, and a few means of its pixels.
@@ -71,7 +72,8 @@ class Screen(Stage):
                 for head, logits in by_probe["intact", 0].items()
                 for answer in _answers(logits[clip], head in model.multi_label_heads)
             ]
-            rows.append({"predictions": predictions, "scores": [key | {"logits": v[clip]} for key, v in scores]})
+            own = [key | {"logits": values[clip]} for key, values in scores]
+            rows.append({"predictions": predictions, "scores": own, "frames_checksum": batch.checksums[clip][0]})
         return rows
 
 

@@ -43,6 +43,7 @@ class Batch:
     items: Sequence[Item]
     video: Tensor  # (B, 3, T, H, W) in [0, 1]
     companions: Tensor  # (B, companions, 3, T, H, W)
+    checksums: Sequence[Sequence[int]]  # of the frames of each item's clip, then of its companions
 
 
 class Stage(ABC):

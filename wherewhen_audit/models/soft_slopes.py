@@ -25,7 +25,8 @@ class SoftSlopes(TorchFunctionMode):
 
     def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         kwargs = kwargs or {}
-        if self._softness and func in _RELUS and args and args[0].requires_grad and args[0].ndim >= 4:
+        is_relu = self._softness and not torch.compiler.is_compiling() and func in _RELUS
+        if is_relu and args and args[0].requires_grad and args[0].ndim >= 4:
             return _Relu.apply(args[0], self._softness, func in _IN_PLACE or kwargs.get("inplace", False))
         return func(*args, **kwargs)
 
@@ -43,5 +44,6 @@ class _Relu(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        slopes, ctx.slopes = ctx.slopes, None
-        return gradients[0] * slopes, None, None
+        slopes, ctx.slopes, (output,), (gradient,) = ctx.slopes, None, ctx.saved_tensors, gradients
+        # A plain ReLU discards what reaches a dead unit, such as the infinite slope of a square root at zero.
+        return torch.where(output > 0, gradient, gradient.nan_to_num(0, 0, 0)) * slopes, None, None
