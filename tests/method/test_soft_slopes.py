@@ -56,6 +56,13 @@ def test_every_way_to_write_a_relu_gives_the_same_gradient(relu):
     torch.testing.assert_close(found, expected)
 
 
+def test_an_infinite_slope_is_dropped_at_a_dead_unit_and_shows_at_a_live_one():
+    maps = torch.tensor([-1.0, 1.0, 1.0]).view(1, 3, 1, 1).requires_grad_()
+    with SoftSlopes(0.3):
+        (gradient,) = torch.autograd.grad(maps.relu(), maps, torch.tensor([torch.inf, torch.inf, 1]).view_as(maps))
+    assert gradient.isfinite().flatten().tolist() == [True, False, True]
+
+
 class Pooled(nn.Module):
     def __init__(self, between):
         super().__init__()

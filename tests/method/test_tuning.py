@@ -3,6 +3,8 @@ import torch
 from torch import nn
 
 from wherewhen_audit.demo.network import demo_model
+from wherewhen_audit.method.freeze import freeze_frames
+from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.probes import screen
 from wherewhen_audit.models.families.tsm import Tsm
 from wherewhen_audit.models.scorer import Scorer
@@ -112,3 +114,18 @@ def test_a_users_backbone_sees_each_frame_once_unless_it_mixes_them(between, is_
     first.register_forward_hook(lambda layer, given, output: seen.append(len(output)))
     torch.testing.assert_close(screen(exact, video), screen(Scorer(model), video))
     assert sum(seen) == (8 + 1 if is_shared else 8 * 8)
+
+
+@pytest.mark.parametrize("build", [lambda: tsm(18, "blockres"), lambda: OverFrames(nn.ReLU()).eval()])
+@torch.no_grad()
+def test_a_clip_is_scored_once_under_a_keep_set(build):
+    model, video = build(), torch.rand(3, 3, 4, 32, 32)
+    problem, scored = Problem(tuning.TunedModel(model, video), video, seed=0), []
+    exact = problem.model.exact
+    last_layer = exact.model.fc if hasattr(exact.model, "fc") else exact.model.gru
+    last_layer.register_forward_hook(lambda layer, given, output: scored.append(len(given[0])))
+    for sets in ([0b0001, 0b0001, 0b0110], [0b0001, 0b0110, 0b0110], [0b0001, 0b0001, 0b0110]):
+        keep = torch.tensor(sets)[:, None] & 2 ** torch.arange(4) > 0
+        expected = Scorer(model)(freeze_frames(video, keep))
+        torch.testing.assert_close(problem.freezing(exact)(keep), expected, atol=1e-3, rtol=1e-3)
+    assert scored == [3, 1]

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.models.contract import Logits
 
@@ -35,10 +34,10 @@ def appearance_sweeps(problem: Problem, appearance: Tensor) -> tuple[list[Logits
 def motion_sweeps(problem: Problem, motion: Tensor) -> tuple[list[Logits], list[Logits]]:
     """Logits as frames are frozen (all down to one), and as they are un-frozen (one up to all), in order of `Mm`."""
     places = ranks(motion, problem.generator())
-    score = problem.model.exact.reordering(problem.video)
+    score = problem.freezing(problem.model.exact)
     counts = range(1, problem.frames)
-    deletion = [score(source_frames(places >= count)) for count in counts]
-    insertion = [score(source_frames(places < count)) for count in counts]
+    deletion = [score(places >= count) for count in counts]
+    insertion = [score(places < count) for count in counts]
     return [problem.intact, *deletion], [*insertion, problem.intact]
 
 

@@ -14,6 +14,8 @@ from wherewhen_audit.models.speedups.frame_memory import FrameMemory
 from wherewhen_audit.models.videos import take_frames
 from wherewhen_audit.schemas.model_card import Precision
 
+_ALL = slice(None)
+
 
 @dataclass(frozen=True)
 class Scorer:
@@ -28,26 +30,27 @@ class Scorer:
             # A copy, since a model may normalise its input in place.
             return _float(self.model(video.clone(memory_format=torch.contiguous_format)))
 
-    def reordering(self, video: Tensor, used: Tensor | None = None) -> Callable[[Tensor], Logits]:
+    def reordering(self, video: Tensor, used: Tensor | None = None) -> Callable[..., Logits]:
         """A function from `source` (B, T) to the logits of the clips whose frame t is their frame `source[b, t]`.
 
+        Its second argument may narrow that to some of the clips.
         Layers that treat each frame alone run once, and only on `used`: indices into the B * T frames.
         """
         memory = FrameMemory()
         if not hasattr(self.model, "run_framewise_layers"):
-            return memory.in_use()(lambda source: self(take_frames(video, source)))
+            return memory.in_use()(lambda source, clips=_ALL: self(take_frames(video, source)[clips]))
         frames = video.transpose(1, 2).flatten(0, 1)
         positions = torch.arange(len(frames), device=video.device)
         with self._running(video.device):
             encoded = self.model.run_framewise_layers(frames if used is None else frames[used])
 
-        def score(source: Tensor) -> Logits:
-            wanted = (source + positions[:: video.shape[2], None]).flatten()
-            rows = wanted if used is None else torch.searchsorted(used, wanted)
+        def score(source: Tensor, clips: list[int] | slice = _ALL) -> Logits:
+            wanted = (source + positions[:: video.shape[2], None])[clips]
+            rows = wanted.flatten() if used is None else torch.searchsorted(used, wanted.flatten())
             if video.device.type == "cpu":  # a GPU would lose more by the wait than it saves
                 memory.frame_keys = rows.tolist()
             with self._running(video.device), memory.in_use():
-                return _float(self.model.run_temporal_layers(encoded.index_select(0, rows).unflatten(0, source.shape)))
+                return _float(self.model.run_temporal_layers(encoded.index_select(0, rows).unflatten(0, wanted.shape)))
 
         return score
 

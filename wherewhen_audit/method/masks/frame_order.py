@@ -34,7 +34,7 @@ class OrderSettings:
 def find_motion_mask(problem: Problem, settings: OrderSettings) -> tuple[Tensor, Tensor]:
     """`Mm` and its keep-set: the fewest top frames, from the budget up, that keep the prediction."""
     sets = _KeepSets(problem, settings)
-    score = problem.model.quick.reordering(problem.video)
+    score = problem.freezing(problem.model.quick)
     head = motion_head(problem.targets)
     estimate = _Estimate(sets.similarity(), problem.log_odds(problem.intact, head))
     for turn in range(min(settings.scored_sets, sets.all_runs - 1)):
@@ -45,7 +45,7 @@ def find_motion_mask(problem: Problem, settings: OrderSettings) -> tuple[Tensor,
             chain, _ = sets.best_chain(low, high)
             candidates = torch.cat([chain, sets.all_runs - chain[:, sets.budget_runs, None]], 1)
             chosen = candidates.gather(1, (high - low).gather(1, candidates).argmax(1, keepdim=True))
-        estimate.observe(chosen, problem.log_odds(score(source_frames(sets.frames[chosen[:, 0]])), head))
+        estimate.observe(chosen, problem.log_odds(score(sets.frames[chosen[:, 0]]), head))
 
     low, high = estimate.probabilities(settings.caution)
     _, run_order = sets.best_chain(high, low)
@@ -55,7 +55,7 @@ def find_motion_mask(problem: Problem, settings: OrderSettings) -> tuple[Tensor,
     keep = torch.ones_like(places, dtype=torch.bool)
     settled = torch.zeros_like(keep[:, :1])
     for runs in range(sets.budget_runs, sets.runs):
-        enough = problem.clearly_kept(score(source_frames(run_places < runs)))[:, None] & ~settled
+        enough = problem.clearly_kept(score(run_places < runs))[:, None] & ~settled
         keep, settled = torch.where(enough, run_places < runs, keep), settled | enough
         if settled.all():
             break

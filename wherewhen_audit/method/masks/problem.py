@@ -1,7 +1,8 @@
 """The clips to explain, and the mask pair that every method returns."""
 
 import copy
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,8 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.perturb import blend, blur, upsample
 from wherewhen_audit.models.contract import Logits
+from wherewhen_audit.models.scorer import Scorer
+from wherewhen_audit.models.speedups.frame_memory import FrameMemory
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 GRID_CELLS = 28  # a side; 8 frames of bytes then fit in 8 KB even before compression
@@ -50,6 +54,7 @@ class Problem:
         self.clips, _, self.frames, *size = video.shape
         self.size = tuple(size)
         self.grid = tuple(min(GRID_CELLS, side) for side in self.size)
+        self._frozen_logits: dict[int, FrameMemory] = defaultdict(FrameMemory)  # by scorer
         with torch.no_grad():
             self.intact = model.exact(video)
         self.targets = {head: logits.argmax(1, keepdim=True) for head, logits in self.intact.items()}
@@ -62,6 +67,7 @@ class Problem:
             {head: values[clips] for head, values in one.items()} for one in (self.intact, self.targets)
         )
         other.known_motion = found.motion[clips], found.keep[clips]
+        other._frozen_logits = defaultdict(FrameMemory)
         return other
 
     def generator(self) -> torch.Generator:
@@ -75,6 +81,24 @@ class Problem:
     def revealed(self, appearance: Tensor) -> Tensor:
         """The clips, blurred outside a mask of any resolution."""
         return blend(self.video, self.baseline, upsample(appearance, self.size))
+
+    def freezing(self, scorer: Scorer) -> Callable[[Tensor], Logits]:
+        """A function from keep-sets (B, T) to logits. The curves of `Mm` ask for many that its search has scored."""
+        score, known = scorer.reordering(self.video), self._frozen_logits[id(scorer)]
+        class_counts = [logits.shape[1] for logits in self.intact.values()]
+
+        def side_by_side(logits: Logits) -> Tensor:
+            return torch.cat([logits[head] for head in self.intact], 1)
+
+        def frozen(keep: Tensor) -> Logits:
+            source = source_frames(keep)
+            if keep.device.type != "cpu":  # a GPU would lose more by the wait than it saves
+                return score(source)
+            keys = [(clip, *kept) for clip, kept in enumerate(keep.tolist())]
+            rows = known.recall(keys, lambda clips: side_by_side(score(source, clips)))
+            return dict(zip(self.intact, rows.split(class_counts, 1), strict=True))
+
+        return frozen
 
     def pooled(self, pixels: Tensor) -> Tensor:
         return functional.adaptive_avg_pool2d(pixels, (self.grid[0], self.grid[1]))

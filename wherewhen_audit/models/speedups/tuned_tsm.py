@@ -85,12 +85,15 @@ class _Block(nn.Module):
 
     def of_some(self, features: Tensor, shifted: Tensor, frames: list[int] | slice) -> Tensor:
         """The output for these frames, with the channels last."""
-        return self(*(one.permute(0, 2, 3, 1)[frames].permute(0, 3, 1, 2) for one in (features, shifted))).permute(
-            0, 2, 3, 1
-        )
+        if isinstance(frames, list):
+            index = torch.tensor(frames, device=features.device)
+            features, shifted = (
+                one.permute(0, 2, 3, 1).index_select(0, index).permute(0, 3, 1, 2) for one in (features, shifted)
+            )
+        return self(features, shifted).permute(0, 2, 3, 1)
 
 
-def _folded(convolution: Any, norm: Any) -> nn.Module:
+def _folded(convolution: Any, norm: Any) -> Any:
     return nn.utils.fuse_conv_bn_eval(convolution, norm).requires_grad_(False).to(memory_format=torch.channels_last)
 
 

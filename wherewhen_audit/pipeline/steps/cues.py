@@ -112,11 +112,11 @@ class Cues(Stage):
                 self.proposers(about),
             )
             tried = {n: one for n in proposers if (one := trial.tried(proposers[n], stops_early=self.stops_early))}
-            leads = [
+            sums = [
                 torch.tensor([t.intact_lead + t.edited_lead + (t.control_lead or 0) for t in one.trials])
                 for one in tried.values()
             ]
-            if any((~one.isfinite()).float().mean() > _MOST_NON_FINITE_SHARE for one in leads):
+            if any((~one.isfinite()).float().mean() > _MOST_NON_FINITE_SHARE for one in sums):
                 return [non_finite("output on edited clips")]
             return [{"head": head, "class_index": class_index} | cue_columns(self.name, tried, answer)]
 
