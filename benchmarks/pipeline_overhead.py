@@ -51,7 +51,7 @@ class Stopwatch(Progress):
         self.first_batch: dict[str, float] = {}
         self.last_commit: dict[str, float] = {}
 
-    def begin(self, title: str, total: int, done: int) -> None:
+    def begin(self, title: str, total: int, done: int, unit: str = "clips") -> None:
         self._title, self.began[title] = title, time.perf_counter()
 
     def working(self) -> None:
@@ -94,6 +94,7 @@ def main() -> None:
             resize=arguments.size,
             input_size=arguments.size,
             masks_per_class="all",
+            skip_cues=True,
             workers=arguments.workers,
             batch_size=_BATCH_SIZE,
             device="cpu",
