@@ -12,7 +12,7 @@ def draw_side_by_side(video: Tensor, masks: dict[str, MaskPair], path: Path) -> 
     """A column per clip, showing the top two frames of the first method. Pixels outside a mask are dimmed."""
     figure = Figure(figsize=(2 * len(video), 4 * len(masks)), layout="constrained")
     axes = figure.subplots(2 * len(masks), len(video), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
-    frames = next(iter(masks.values())).motion.topk(2).indices.sort().values.tolist()
+    frames = next(iter(masks.values())).motion[: len(video)].topk(2).indices.sort().values.tolist()
     for place, (name, pair) in enumerate(masks.items()):
         for clip, shown in enumerate(frames):
             for turn, frame in enumerate(shown):
