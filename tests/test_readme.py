@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from testbed.videos import write_video
 from tests.python.cued_clips import dataset, with_logo
+from tests.released.helpers import DOCUMENTED
 from wherewhen_audit.cli.main import app
 
 PROJECT = Path(__file__).resolve().parents[1]
@@ -32,8 +33,12 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)
 
 
+TODAYS = [{language: examples(page, language) for language in ("python", "sh")} for page in TASK_PAGES]
+
+
 @pytest.mark.slow
-def test_the_examples_run_as_written_in_the_order_of_the_pages(tmp_path, monkeypatch):
+@pytest.mark.parametrize("pages", [TODAYS, DOCUMENTED["pages"]], ids=["today's", "the release's"])
+def test_the_examples_run_as_written_in_the_order_of_the_pages(tmp_path, monkeypatch, pages):
     """Commands run in this process, and scan with a small encoder. The tests of the cluster page are in pipeline/."""
     monkeypatch.chdir(tmp_path)
     Path("my_project.py").write_text(MY_PROJECT)
@@ -48,10 +53,10 @@ def test_the_examples_run_as_written_in_the_order_of_the_pages(tmp_path, monkeyp
     names |= {"class_names": class_names, "epochs": 1, "learning_rate": 1e-3}
     names |= {"video": video, "label": label, "criterion": torch.nn.CrossEntropyLoss()}
     added, results = {"run": ["--workers=0"], "scan": ["--workers=0", "--encoder=encoder"]}, []
-    for page in TASK_PAGES:
-        for code in examples(page, "python"):
+    for page in pages:
+        for code in page["python"]:
             Path("model.py").write_text(code) if "def build" in code else exec(code, names)
-        for program, *words in (shlex.split(line, True) for line in "".join(examples(page, "sh")).splitlines()):
+        for program, *words in (shlex.split(line, True) for line in "".join(page["sh"]).splitlines()):
             if program == "wherewhen-audit":
                 results.append(CliRunner().invoke(app, [*words, *added.get(words[0], [])]))
                 assert results[-1].exit_code == any(

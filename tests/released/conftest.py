@@ -2,10 +2,15 @@ import shutil
 
 import pytest
 
-from tests.released.surface import PROJECT
+from tests.released.helpers import HERE
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def format_1(tmp_path, monkeypatch):
     """A copy of the frozen project, in another folder than it was made in, as the working folder."""
-    monkeypatch.chdir(shutil.copytree(PROJECT, tmp_path / "project"))
+    monkeypatch.chdir(shutil.copytree(HERE / "format_1", tmp_path / "project"))
+
+
+@pytest.fixture
+def format_2(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(HERE / "format_2", tmp_path / "project"))

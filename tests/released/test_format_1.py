@@ -17,30 +17,16 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from typer.testing import CliRunner
 
 import wherewhen_audit as wa
-from tests.released.surface import PROJECT
-from wherewhen_audit.cli.main import app
+from tests.released.helpers import answer_files, assert_same_rows, command
 
-pytestmark = pytest.mark.usefixtures("project")
+pytestmark = pytest.mark.usefixtures("format_1")
 
 INPUTS = ["--dataset", "manifest", "--annotations", "clips.csv", "--model", "model.py:build", "--workers", "0"]
 # These depended on the scale of the logits, which was a fault.
 RESCALED = {"class_separability": ["margin", "survival"]}
 STAGES = ("screen", "explain", "confirm")
-
-
-def command(*words, exit_code=0):
-    result = CliRunner().invoke(app, words, catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result.output
-
-
-def values(nested):
-    if isinstance(nested, dict | list | tuple):
-        return [value for item in (nested.values() if isinstance(nested, dict) else nested) for value in values(item)]
-    return [nested]
 
 
 def cut_down(value, model):
@@ -51,14 +37,7 @@ def cut_down(value, model):
 
 
 def assert_answers(run, file, tolerance):
-    """In any order of rows, and whatever columns were added since."""
-    released = pq.read_table(file)
-    released = released.drop_columns([name for name in released.column_names if name in RESCALED.get(file.stem, ())])
-    found = run.arrow(f"from {file.stem}").select(released.column_names)
-    rows = [[values(row) for row in table.to_pylist()] for table in (released, found)]
-    for side in rows:
-        side.sort(key=lambda row: repr([value for value in row if not isinstance(value, float)]))
-    assert values(rows[1]) == pytest.approx(values(rows[0]), abs=tolerance, nan_ok=True), file.stem
+    assert_same_rows(run.arrow(f"from {file.stem}"), file, tolerance, RESCALED.get(file.stem, ()))
 
 
 def stored_rows(stage):
@@ -69,7 +48,7 @@ def stored_rows(stage):
 def test_every_view_gives_the_released_answers(keeps_cache):
     if not keeps_cache:
         shutil.rmtree("run/cache")
-    run, files = wa.open_run("run"), sorted(Path("answers").iterdir())
+    run, files = wa.open_run("run"), answer_files("answers")
     assert len(files) == 25
     for file in files:
         assert_answers(run, file, 1e-6)
@@ -108,7 +87,7 @@ def test_it_resumes_without_recomputing_a_committed_clip():
     for stage, added in zip(STAGES, (12, 3, 2), strict=True):
         rows = stored_rows(stage)
         assert cut_down(rows[:-added], before[stage]) == before[stage]
-    for file in (PROJECT / "answers_once_resumed").iterdir():
+    for file in answer_files("answers_once_resumed"):
         assert_answers(wa.open_run("run"), file, 1e-3)
 
 
@@ -120,7 +99,7 @@ def test_the_released_settings_give_the_released_rows():
     command("run", *INPUTS, "--out=run", "--limit=36", "--masks-per-class=4")
     command("confirm", "run", *INPUTS[-2:])
     for view in ("logits", "explanations", "explanation_targets", "clip_edits", "class_verdicts"):
-        assert_answers(wa.open_run("run"), PROJECT / f"answers/{view}.parquet", 1e-3)
+        assert_answers(wa.open_run("run"), Path(f"answers/{view}.parquet"), 1e-3)
 
 
 @pytest.mark.slow

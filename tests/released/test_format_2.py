@@ -1,0 +1,85 @@
+"""Promise 2, for the runs, scans and saved augmentations of release 3b39328.
+
+That release made `format_2/`, which is never to be edited. On `clips.csv`, in which one clip fails:
+
+    run/        run --masks-per-class 12 --suspect-box ..., again with --suspect-picture logo.png, then confirm
+    repaired/   run --model model.py:repaired --masks-per-class 0 --cues-from run
+    half/       run --masks-per-class 12, stopped by SIGTERM when two of the four classes' cues were tested
+
+On `splits.csv`, `scan/` is a whole scan, and `half_scan/` one with `encoder/` that was stopped. `cues.safetensors` is
+the augmentation of `run/`, and `every_kind.safetensors` also has a cue of each other kind. `answers/` has the views as
+that release gave them, and six clips as it augmented them.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+
+import wherewhen_audit as wa
+from tests.released.helpers import answer_files, assert_same_rows, command, stored_files
+
+pytestmark = pytest.mark.usefixtures("format_2")
+
+INPUTS = ["--dataset", "manifest", "--annotations", "clips.csv", "--model", "model.py:build", "--workers", "0"]
+
+
+def assert_answers(name):
+    run, files = wa.open_run(name), answer_files(f"answers/{name}")
+    assert files
+    for file in files:
+        assert_same_rows(run.arrow(f"from {file.stem}"), file, 1e-6)
+
+
+def proven(name):
+    return {row["cue_id"] for row in wa.open_run(name).rows("from shortcuts where proven")}
+
+
+@pytest.mark.parametrize("name", ["run", "repaired", "half", "scan"])
+def test_every_view_gives_the_released_answers_and_no_file_changes(name):
+    before = stored_files(name)
+    assert_answers(name)
+    assert stored_files(name) == before
+
+
+def test_two_runs_compare_as_they_did():
+    changes = pa.Table.from_pandas(wa.compare("run", "repaired", shortcuts=True))
+    assert_same_rows(changes, Path("answers/compared/shortcuts.parquet"), 1e-6)
+
+
+@pytest.mark.parametrize("name", ["cues", "every_kind"])
+def test_a_saved_augmentation_edits_as_it_did(name):
+    released = np.load("answers/augmented.npz")
+    clips = torch.from_numpy(released["clips"]) / 255
+    for augment in [
+        wa.load_augmentation(f"{name}.safetensors"),
+        *[wa.open_run("run").augmentation()] * (name == "cues"),
+    ]:
+        torch.manual_seed(0)
+        np.testing.assert_allclose(255 * augment(clips), released[name], atol=1)
+
+
+def test_it_reports_with_the_pictures_of_its_cues_and_gates():
+    assert "marked, a logo or other mark" in command("report", "run", "--examples=0", "--fail-on-proven", exit_code=1)
+    assert Path("run/report.html").read_text().count("data:image/jpeg") >= 4 * len(proven("run"))
+    assert "5 of 16 held-out clips" in command("report", "scan", "--fail-on-leaks", exit_code=1)
+    excused = ["--excuse=left", "--excuse=marked", "--excuse=warm", "--allow-missing=0.1", "--examples=0"]
+    command("report", "run", "--fail-on-proven", *excused)
+    command("report", "half", "--fail-on-proven", *excused, exit_code=3)
+
+
+def test_a_half_finished_audit_resumes_and_proves_the_same_cues():
+    before = wa.open_run("half").rows("from cue_trials")
+    command("run", *INPUTS, "--out=half", "--masks-per-class=0")
+    assert proven("half") == proven("run") - {"action:marked:suspected_picture"}
+    after = wa.open_run("half").rows("from cue_trials")
+    assert [row for row in after if row["class_name"] in ("left", "right")] == before
+
+
+def test_a_half_finished_scan_resumes():
+    [before] = wa.open_run("half_scan").rows("from coverage")
+    run = wa.scan("splits.csv", out="half_scan", encoder="encoder")
+    assert 0 < before["screened"] < len(run.rows("from inferred_groups")) == 40
+    assert run.folder.dataset("screen").count_rows() == 40
