@@ -1,7 +1,7 @@
-"""Are verdicts and causes right where the truth is known? `python -m benchmarks.planted_verdicts`
+"""Are verdicts and proofs right where the truth is known? `python -m benchmarks.planted_verdicts`
 
 Trains a small model in each of many planted worlds and audits it. Models and runs stay in the work folder, so the same
-command resumes, and scores a changed SQL rule in seconds. docs/causes.md has the method and the figures.
+command resumes, and scores a changed SQL rule in seconds. docs/planted.md has the method and the figures.
 """
 
 import argparse
@@ -19,11 +19,14 @@ from wherewhen_audit import api
 FIRST_REPORTED_SEED = 100  # rules and thresholds are tuned on lower seeds only
 
 _FINDINGS = """
-select class_name, verdict, suspected_shortcut as flagged, appearance_reliance, cause, still.recall as still_recall,
-    kept_frames, class_name in (select class_name from shortcuts where proven) as proven
+select class_name, verdict, suspected_shortcut as flagged, appearance_reliance, still.recall as still_recall,
+    kept_frames, kinds is not null as proven, kinds
 from class_verdicts
 join (from class_separability where probe = 'still') as still using (head, class_name)
-left join class_causes using (head, class_name)
+left join (
+    select head, class_name, string_agg(distinct kind, ', ' order by kind) as kinds
+    from shortcuts where proven group by all
+) using (head, class_name)
 left join masks_by_class using (head, class_name)
 where head <> 'noun'
 """
@@ -61,15 +64,15 @@ def print_results(cases: pd.DataFrame) -> None:
     rests_on_a_cue = cases.true_shortcut | (cases.moved_without_shelf >= 0.5)
     print(f"Proven, of those that rest on a cue or the shelf: {_share(cases.proven[rests_on_a_cue])}")
     print(f"Proven, of the others: {_share(cases.proven[~rests_on_a_cue])}\n")
-    flagged = cases[cases.flagged]
-    print(f"Cause right, of all flagged: {_share(flagged.cause == flagged.true_cause)}")
-    print(pd.crosstab(flagged.cue, flagged.cause).to_string(), end="\n\n")
+    proven = cases[cases.proven & cases.true_shortcut]
+    print(f"Of the planted kind and no other, of the proven shortcuts: {_share(proven.kinds == proven.true_kind)}")
+    print(pd.crosstab(proven.cue, proven.kinds).to_string(), end="\n\n")
     shortcuts, others = cases[cases.true_shortcut], cases[~cases.true_shortcut]
     print("True shortcuts flagged")
     print(shortcuts.groupby(["cue", "strength"]).flagged.agg(_share).unstack(fill_value="").to_string(), end="\n\n")
     print(f"Verdicts of the other classes\n{pd.crosstab(others.class_name, others.verdict).to_string()}\n")
-    wrong = cases[(cases.flagged != cases.true_shortcut) | (cases.flagged & (cases.cause != cases.true_cause))]
-    columns = ["seed", "class_name", "cue", "strength", "moved_by_swap", "verdict", "appearance_reliance", "cause"]
+    wrong = cases[(cases.flagged != cases.true_shortcut) | (cases.true_shortcut & (cases.kinds != cases.true_kind))]
+    columns = ["seed", "class_name", "cue", "strength", "moved_by_swap", "verdict", "appearance_reliance", "kinds"]
     print(f"Every error\n{wrong[columns].round(2).to_string(index=False) if len(wrong) else 'None.'}")
 
 

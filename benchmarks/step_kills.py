@@ -25,7 +25,6 @@ import wherewhen_audit as wa
 from benchmarks.fault_campaign import PR_SET_CHILD_SUBREAPER, living_descendants
 from testbed.colour_clips import MODEL_FILE, write_colour_manifest
 from testbed.colour_model import SpotModel
-from wherewhen_audit import api
 from wherewhen_audit.pipeline.steps.registry import run_folder
 
 _TIMES = ["decode_seconds", "model_seconds"]
@@ -41,9 +40,7 @@ Command = Callable[[Path, int], object]  # of where it writes, and its workers
 
 def audit(manifest: Path, out: Path, workers: int) -> None:
     options = {"masks_per_class": 4, "suspect_box": "0,0,0.5,0.5", "batch_size": 3, "workers": workers}
-    api.confirm(
-        wa.audit(f"{MODEL_FILE}:build", manifest, out=out, **options), [], {"workers": workers, "batch_size": 3}
-    )
+    wa.audit(f"{MODEL_FILE}:build", manifest, out=out, **options)
 
 
 def audit_items(manifest: Path, out: Path, workers: int) -> None:
@@ -106,7 +103,7 @@ def contents(out: Path, *, with_times: bool = False) -> dict[str, list]:
 
 
 def answers(out: Path) -> list:
-    views = ("predictions", "shortcuts", "class_confirmations", "inferred_groups")
+    views = ("predictions", "shortcuts", "cue_trials", "inferred_groups")
     frames = [wa.open_run(out).sql(f"from {view}") for view in views] if (out / "run.json").exists() else []
     return [frame.select_dtypes(exclude="floating").to_csv() for frame in frames]
 

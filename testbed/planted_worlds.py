@@ -12,7 +12,7 @@ from testbed.planted_training import predict, train
 from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.demo.scenes import Scenes, draw_scenes, swap_cues
-from wherewhen_audit.demo.world import CAUSE_OF_CUE, DEMO_WORLD, Cue, CueKind, World, class_names
+from wherewhen_audit.demo.world import DEMO_WORLD, KIND_OF_CUE, Cue, CueKind, World, class_names
 from wherewhen_audit.storage.atomic import replacing, write_whole
 
 STRENGTHS = {  # contrast, prevalence, leak
@@ -112,7 +112,7 @@ def truth(case: Case, network: PlantedNet, cache: Path) -> pd.DataFrame:
         ]
         write_whole(path, pd.DataFrame(rows).to_parquet())
     table = pd.read_parquet(path)
-    return table.assign(true_shortcut=table.moved_by_swap >= 0.5, true_cause=table.cue.map(CAUSE_OF_CUE))
+    return table.assign(true_shortcut=table.moved_by_swap >= 0.5, true_kind=table.cue.map(KIND_OF_CUE))
 
 
 def _class_sizes(seed: int, verbs: int) -> np.ndarray:

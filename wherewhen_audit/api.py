@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from wherewhen_audit.reports.html.document import Report
     from wherewhen_audit.reports.scan_summary import ScanSummary
     from wherewhen_audit.reports.status import Status
-    from wherewhen_audit.reports.summary import Confirmations, Summary
+    from wherewhen_audit.reports.summary import Summary
     from wherewhen_audit.schemas.config import RunConfig
 
 
@@ -133,30 +133,6 @@ def check(config: RunConfig, sample_size: int) -> Preflight:
     from wherewhen_audit.pipeline.check.preflight import Preflight
 
     return Preflight(config, sample_size)
-
-
-def confirm(run: Run, also: Sequence[str], options: Mapping[str, Any]) -> Confirmations | None:
-    """Tests the flagged classes, and those that `also` names. None if there are none."""
-    from wherewhen_audit.queries.class_lookup import class_keys, find_classes
-    from wherewhen_audit.reports.summary import confirmations
-
-    run.require_audit("confirm")
-    flagged = run.rows("select head, class_name from class_verdicts where suspected_shortcut")
-    named = find_classes(also, class_keys(run.record.model.class_names), "--also")
-    if not (tested := sorted({*((row["head"], row["class_name"]) for row in flagged), *named})):
-        return None
-    if not run.rows("from explanations limit 1"):
-        raise AuditError(
-            f"{run.folder.location} has no masks to test. Repeat the run's command with --masks-per-class 20 first."
-        )
-
-    from wherewhen_audit.pipeline.confirmation import run_confirm
-    from wherewhen_audit.pipeline.progress import terminal_progress
-
-    with terminal_progress() as progress:
-        run_confirm(run.folder, tested, options, progress)
-    run.refresh()
-    return confirmations(run, tested)
 
 
 def evaluate(config: RunConfig, methods: Sequence[str], seeds: int) -> tuple[Evaluation, str]:

@@ -130,25 +130,3 @@ def test_a_run_of_bad_clips_stops_early_and_says_why(inputs):
     run = open_run(inputs["out"])
     assert 30 <= len(failures(run)) < 200
     assert "Stopped early" in CliRunner().invoke(app, ["status", inputs["out"]]).output
-
-
-def test_confirm_finds_a_moved_run_and_resumes(inputs, tmp_path):
-    audit(inputs, masks_per_class=4)
-    (tmp_path / "videos").rename(tmp_path / "moved")
-    lost = CliRunner().invoke(app, ["confirm", inputs["out"]])
-    assert lost.exit_code == 2
-    assert "If they have moved" in lost.output
-
-    command = ["confirm", inputs["out"], "--excuse", "blue", "--workers", str(inputs["workers"])]
-    result = CliRunner().invoke(app, [*command, "--annotations", str(tmp_path / "moved/clips-36.csv")])
-    assert result.exit_code == 0, result.output
-    run = open_run(inputs["out"])
-    verdicts = {row["class_name"]: row["confirmation"] for row in run.rows("from class_confirmations")}
-    assert verdicts == {"red": "confirmed", "green": "confirmed", "blue": "untested"}
-    for row in run.rows("from clip_edits"):
-        assert len(row["donor_clip_ids"]) == 2
-        assert not any(donor.startswith(row["label"]) for donor in row["donor_clip_ids"])
-
-    before = stored(run.folder, "confirm")
-    assert CliRunner().invoke(app, command).exit_code == 0
-    assert stored(run.folder, "confirm") == before

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from tests.pipeline.helpers import add_clip, audit, command_line, stored, using
-from wherewhen_audit import AuditError, api
+from wherewhen_audit import AuditError
 from wherewhen_audit.models.speedups import allocator
 from wherewhen_audit.pipeline.ray.cluster import connected
 from wherewhen_audit.pipeline.steps.registry import STAGES, run_folder
@@ -31,10 +31,9 @@ def test_both_runners_store_the_same_rows(inputs, tmp_path, tests_cues):
     with connected(None):
         for workers in (0, 1):
             run = audit(inputs, workers=workers, out=str(tmp_path / str(workers)), masks_per_class=3, batch_size=4)
-            api.confirm(run, [], {"workers": workers})
             tables = (run.folder.dataset(stage).to_table().drop_columns(_TIMES) for stage in STAGES)
             rows.append([table.sort_by("clip_id").to_pylist() for table in tables])
-    assert [len(stage) for stage in rows[0]] == [38, 3 * tests_cues, 3 * tests_cues, 9, 0, 9, 0]
+    assert [len(stage) for stage in rows[0]] == [38, 3 * tests_cues, 3 * tests_cues, 9, 0, 0]
     assert rows[0] == rows[1]
 
 
@@ -68,12 +67,11 @@ def test_a_run_in_this_process_leaves_it_as_it_was(inputs, tmp_path, monkeypatch
         with mode():
             before = process_state()
             run = audit(using(inputs, "meddling"), out="here", masks_per_class=3)
-            api.confirm(run, [], {"workers": 0})
             assert process_state() == before
     finally:
         signal.signal(signal.SIGTERM, previous)
     assert (tmp_path / "here/run.json").is_file()
-    assert run.rows("select explained, edited, failed from coverage") == [{"explained": 9, "edited": 9, "failed": 0}]
+    assert run.rows("select explained, failed from coverage") == [{"explained": 9, "failed": 0}]
 
 
 @pytest.mark.parametrize(("name", "exit_code"), [("SIGINT", 130), ("SIGTERM", 143)])

@@ -11,7 +11,6 @@ import pytest
 import wherewhen_audit
 from tests.pipeline.helpers import add_clip, audit, command_line, stored
 from wherewhen_audit.method import curves, measure, probes
-from wherewhen_audit.method.cues import confirmation
 from wherewhen_audit.method.masks import problem
 from wherewhen_audit.pipeline.steps.registry import STAGES
 from wherewhen_audit.pipeline.steps.stage import Setup
@@ -29,7 +28,7 @@ def test_the_stage_in_the_docs_takes_one_file_and_one_line(inputs, tmp_path, wor
     (steps / "darken.py").write_text(example.split("```python")[1].split("```")[0])
     registry = (steps / "registry.py").read_text()
     (steps / "registry.py").write_text(
-        registry.replace('"confirm.Confirm",', '"confirm.Confirm",\n    "darken.Darken",')
+        registry.replace('"explain.Explain",', '"explain.Explain",\n    "darken.Darken",')
     )
 
     def printed(*command):
@@ -53,7 +52,7 @@ def hashes():
 
 
 def test_settings_that_mean_the_same_as_released_ones_keep_their_hash():
-    assert hashes().items() > RELEASED.current.items()
+    assert hashes().items() > {name: RELEASED.current[name] for name in ("screen", "explain")}.items()
 
 
 @pytest.mark.parametrize(
@@ -65,7 +64,6 @@ def test_settings_that_mean_the_same_as_released_ones_keep_their_hash():
         ("explain", measure, "FIDELITY_AREA", 0.2),
         ("explain", measure, "FIDELITY_FRAME_SHARE", 0.5),
         ("explain", problem, "GRID_CELLS", 14),
-        ("confirm", confirmation, "CONTROL_CANDIDATES", 4),
         *((name, type(stage), "revision", stage.revision + 1) for name, stage in STAGES.items()),
     ],
 )

@@ -9,7 +9,7 @@ from wherewhen_audit.cli.demo import print_planted_against_found
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.demo.dataset import INPUTS_FOLDER, prepare_demo
 
-CAUSES = {"wash": "fixed_region", "peel": "object", "cook": "coarse_context", "chop": "source"}
+SHORTCUTS = {"wash", "peel", "cook", "chop"}
 
 
 def run_demo(folder):
@@ -29,8 +29,7 @@ def demo(tmp_path_factory):
 def test_the_demo_flags_its_planted_shortcuts_and_no_motion_class(demo):
     location, printed = demo
     run = open_run(location)
-    assert set(run.sql("from class_verdicts where suspected_shortcut").class_name) == set(CAUSES)
-    assert {row["class_name"]: row["cause"] for row in run.rows("from class_causes")} == CAUSES
+    assert set(run.sql("from class_verdicts where suspected_shortcut").class_name) == SHORTCUTS
     assert "Flagged 4 of 4 planted shortcuts and 0 of 8 motion classes." in printed
     assert "Proved 4 of them by editing, and 0 other cues." in printed
     assert (location / "report.html").is_file()
@@ -41,8 +40,6 @@ def test_the_demo_goes_through_every_stage(demo):
     run = open_run(demo[0])
     [coverage] = run.rows("from coverage")
     assert (coverage["screened"], coverage["explained"], coverage["failed"]) == (240, 72, 0)
-    confirmed = set(run.sql("from class_confirmations where head = 'verb' and confirmation = 'confirmed'").class_name)
-    assert confirmed == set(CAUSES)
     proven = [(row["class_name"], row["kind"]) for row in run.rows("from shortcuts where proven order by class_name")]
     assert proven == [("chop", "scene"), ("cook", "colour"), ("peel", "object"), ("wash", "overlay")]
 

@@ -8,9 +8,9 @@ from testbed.planted_worlds import Case, draw_case, truth
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import object_pixels, render
 from wherewhen_audit.demo.scenes import draw_scenes, swap_cues
-from wherewhen_audit.demo.world import DEMO_WORLD, planted_cause
+from wherewhen_audit.demo.world import DEMO_WORLD, planted_kind
 
-PLANTED = {verb.name: planted_cause(verb) for verb in DEMO_WORLD if planted_cause(verb)}
+PLANTED = {verb.name: planted_kind(verb) for verb in DEMO_WORLD if planted_kind(verb)}
 DEMO_CASE = Case(3, DEMO_WORLD, [""] * len(DEMO_WORLD), np.full(len(DEMO_WORLD), 0.4))
 
 
@@ -44,9 +44,10 @@ def test_the_shipped_model_rests_on_the_planted_cues_and_no_others(tmp_path):
 
 
 @pytest.mark.slow
-def test_all_four_causes_are_found_with_one_head(tmp_path):
-    found = audit_case(DEMO_CASE, demo_model(), tmp_path, masks_per_class=4, one_head=True).sql("from class_causes")
-    assert dict(zip(found.class_name, found.cause, strict=True)) == PLANTED
+def test_with_one_head_an_object_cannot_be_told_from_the_actor(tmp_path):
+    run = audit_case(DEMO_CASE, demo_model(), tmp_path, masks_per_class=4, one_head=True)
+    found = run.sql("from shortcuts where proven or kind = 'actor' and class_name = 'peel' and others_captured > 0.5")
+    assert dict(zip(found.class_name, found.kind, strict=True)) == PLANTED | {"peel": "actor"}
 
 
 @pytest.mark.parametrize(("scores", "expected"), [([0.9, 0.6, 0.5, 0.1], 0.6), ([0.9, 0.1, 0.5, 0.3], 0.9)])

@@ -87,7 +87,7 @@ def test_a_cue_that_the_model_ignores_is_tested_and_not_proven(audit):
 
 def test_the_report_leads_with_the_proof_and_the_gate_fails(audit, tmp_path):
     clips = dataset(with_logo)
-    run = cue_tests(audit, Reader(CUES["overlay"][1], clips), clips)
+    cue_tests(audit, Reader(CUES["overlay"][1], clips), clips)
     assert gate().exit_code == 1
     page = (tmp_path / "run/report.html").read_text()
     assert "<h1>1 shortcut proven by editing clips</h1>" in page
@@ -96,9 +96,6 @@ def test_the_report_leads_with_the_proof_and_the_gate_fails(audit, tmp_path):
         in page
     )
     assert (page.count("data:image/jpeg"), "<b>cued" in page) == (2 + 4, False)
-    assert run.rows("select cause, basis from class_causes where class_name = ?", [NAMES[1]]) == [
-        {"cause": "fixed_region", "basis": "edits"}
-    ]
     assert gate("--excuse", NAMES[1]).exit_code == 0
 
 
@@ -229,14 +226,8 @@ def test_what_the_masks_show_is_a_region_if_it_is_nothing_else(audit, monkeypatc
     monkeypatch.setattr(registry, "FROM_PIXELS", {"overlay": registry.FROM_PIXELS["overlay"]})
     clips = dataset(with_lamp)
     run = cue_tests(audit, Reader(reads_lamp, clips), clips, masks_per_class=3)
-    [row] = run.rows(
-        "from shortcuts join class_causes using (head, class_name) where proven and class_name = ?", [NAMES[1]]
-    )
-    assert (row["kind"], row["cause"], row["description"].endswith("at the top right")) == (
-        "region",
-        "fixed_region",
-        True,
-    )
+    [row] = run.rows("from shortcuts where proven and class_name = ?", [NAMES[1]])
+    assert (row["kind"], row["description"].endswith("at the top right")) == ("region", True)
 
 
 @pytest.mark.slow

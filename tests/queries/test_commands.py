@@ -131,14 +131,14 @@ def test_the_summary_leads_with_the_flagged_classes(typical, capsys):
     assert "partial" in partial
     assert failed == "1 clip failed in screen (unreadable), such as broken: The file is empty."
     first_row = lines.index("verb: 6 classes, 2 needing no motion") + 4
-    assert lines[first_row].startswith("peel 24 100% 1.00 (0.85-1.00) appearance an object (not confirmed)")
+    assert lines[first_row] == "peel 24 100% 1.00 (0.85-1.00) appearance"
 
 
 def test_an_export_answers_alike_without_the_package(typical, command, tmp_path):
     file = tmp_path / "new" / "it's.duckdb"
     command("export", typical.folder.location, "--out", file, "--excuse", "peel")
     with duckdb.connect(file) as connection:
-        for view in ("clips", "predictions", "explanations", "classes_by_reliance", "class_confirmations"):
+        for view in ("clips", "predictions", "explanations", "classes_by_reliance", "clip_edits"):
             query = f"select columns(lambda name: name <> 'suspected_shortcut') from {view}"
             pd.testing.assert_frame_equal(connection.sql(query).df(), typical.sql(query))
         flagged = "select class_name from class_verdicts where suspected_shortcut"

@@ -4,12 +4,11 @@ import hashlib
 from itertools import permutations
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 from testbed import grouped_scores
-from testbed.stored_runs import VARIANTS, confirm_row, make_clips, store_run
+from testbed.stored_runs import VARIANTS, store_run
 from testbed.verdict_reference import average_precision, chance_precision, log_odds, reliance, standard_scale
 from wherewhen_audit import open_run
 from wherewhen_audit.datasets.clips import Clip
@@ -111,38 +110,6 @@ def test_the_paired_changes_equal_numpys(tmp_path):
         found = [row.accuracy_change, row.accuracy_change_low, row.accuracy_change_high]
         assert found == pytest.approx([law.median(), *law.interval(0.95)], abs=1e-5)
     np.testing.assert_allclose(changes["q_value"], stats.false_discovery_control(p_values), rtol=1e-3, atol=1e-12)
-
-
-def test_confirmations_equal_scipys_t_test_on_group_means(tmp_path):
-    sizes = {"erase only": 12, "paste only": 12, "neither": 12, "tiny": 12, "two groups": 2, "unedited": 1}
-    erase = {"erase only": 0.4, "tiny": 0.04, "two groups": 0.6}
-    clips = make_clips(sizes, groups=5)
-    folder = store_run(tmp_path, clips, {"action": list(sizes)})
-    rng = np.random.default_rng(0)
-    edits = pd.DataFrame({"id": c.clip_id, "name": c.labels["action"], "group": c.source_group} for c in clips[:-1])
-    noise = np.where(edits["name"] == "tiny", 0, rng.normal(0, 0.1, (2, len(edits))))
-    edits["erase"] = edits["name"].map(erase).fillna(0) + noise[0]
-    edits["paste"] = 0.4 * (edits["name"] == "paste only") + noise[1]
-    rows = [
-        confirm_row(row.id, {"action": list(sizes).index(row.name)}, erase_effect=row.erase, paste_effect=row.paste)
-        for row in edits.itertuples()
-    ]
-    folder.commit("confirm", [*rows, confirm_row(clips[-1].clip_id, {"action": 0})])  # a wrong prediction
-    found = open_run(tmp_path).sql("from class_confirmations").set_index("class_name")
-    assert found["confirmation"].to_dict() == {
-        "erase only": "confirmed",
-        "paste only": "confirmed",
-        "neither": "not_confirmed",
-        "tiny": "not_confirmed",
-        "two groups": "untested",
-        "unedited": "untested",
-    }
-    assert found.loc["paste only", ["erase_confirms", "paste_confirms"]].tolist() == [False, True]
-    means = edits[edits["name"] == "erase only"].groupby("group")["erase"].mean()
-    expected = [means.mean(), *stats.ttest_1samp(means, 0).confidence_interval()]
-    assert found.loc["erase only", ["erase_effect", "erase_low", "erase_high"]].tolist() == pytest.approx(
-        expected, 1e-5
-    )
 
 
 def test_the_t_distribution_equals_scipys(typical):

@@ -9,7 +9,8 @@ from wherewhen_audit.cli.main import app
 
 HERE = Path(__file__).parent
 DOCUMENTED = tomllib.loads((HERE / "format_2/documented.toml").read_text())
-GONE = set()  # names that a release's docs show, and that CHANGELOG.md gives an upgrade step for
+# Names that a release's docs show, and that CHANGELOG.md gives an upgrade step for.
+GONE = {"confirm", "class_confirmations", "class_causes", "min_edit_effect"}
 
 
 def command(*words, exit_code=0):

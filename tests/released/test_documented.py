@@ -8,10 +8,15 @@ import torch
 import typer.main
 
 import wherewhen_audit as wa
-from tests.released.helpers import DOCUMENTED, GONE, command
+from tests.released.helpers import DOCUMENTED, GONE, HERE, command
 from wherewhen_audit.cli.main import app
 
 pytestmark = pytest.mark.usefixtures("format_2")
+
+
+@pytest.mark.parametrize("name", sorted(GONE))
+def test_what_is_gone_has_its_upgrade_step(name):
+    assert f"`{name}`" in (HERE.parents[1] / "CHANGELOG.md").read_text()
 
 
 def test_every_command_takes_its_flags():

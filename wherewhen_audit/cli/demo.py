@@ -11,8 +11,7 @@ from wherewhen_audit import api
 from wherewhen_audit.cli import console
 from wherewhen_audit.cli.compare import print_shortcut_changes
 from wherewhen_audit.cli.report import finish
-from wherewhen_audit.demo.world import DEMO_WORLD, planted_cause
-from wherewhen_audit.schemas.verdicts import CAUSES
+from wherewhen_audit.demo.world import DEMO_WORLD, planted_kind
 
 if TYPE_CHECKING:
     from wherewhen_audit.pipeline.run import Run
@@ -41,24 +40,22 @@ def print_planted_against_found(run: "Run") -> None:
     found = {row["class_name"]: row for row in summary.classes if row["head"] == "verb"}
     table = Table("Verb", "Planted", "Found", "Agrees", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for verb in DEMO_WORLD:
-        row, cause = found[verb.name], planted_cause(verb)
-        planted = f"{'shortcut' if cause else 'motion'}: {verb.evidence}"
-        style = "bold dark_orange" if row["suspected_shortcut"] else None
-        table.add_row(verb.name, planted, _finding(row), "yes" if row["cause"] == cause else "NO", style=style)
+        row, kind = found[verb.name], planted_kind(verb)
+        kinds = sorted({one["kind"] for one in summary.findings.shortcuts if one["class_name"] == verb.name})
+        planted = f"{'shortcut' if kind else 'motion'}: {verb.evidence}"
+        finding = f"shortcut: {', '.join(kinds)}" if kinds else row["verdict"].replace("_", " ")
+        agrees = "yes" if kinds == [kind] * bool(kind) else "NO"
+        table.add_row(verb.name, planted, finding, agrees, style="bold dark_orange" if kinds else None)
     console.out.print("Planted against found", style="bold")
     console.out.print(table)
 
-    shortcuts = [found[verb.name] for verb in DEMO_WORLD if planted_cause(verb)]
-    others = [found[verb.name] for verb in DEMO_WORLD if not planted_cause(verb)]
+    shortcuts = [found[verb.name] for verb in DEMO_WORLD if planted_kind(verb)]
+    others = [found[verb.name] for verb in DEMO_WORLD if not planted_kind(verb)]
     console.out.print(f"Flagged {_flagged(shortcuts)} planted shortcuts and {_flagged(others)} motion classes.")
     proven = {row["class_name"] for row in shortcuts} & {row["class_name"] for row in summary.findings.shortcuts}
     console.out.print(
         f"Proved {len(proven)} of them by editing, and {len(summary.findings.shortcuts) - len(proven)} other cues.\n"
     )
-
-
-def _finding(row: dict[str, Any]) -> str:
-    return (f"shortcut: {CAUSES[row['cause']]}" if row["suspected_shortcut"] else row["verdict"]).replace("_", " ")
 
 
 def _flagged(rows: list[dict[str, Any]]) -> str:

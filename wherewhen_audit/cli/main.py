@@ -12,7 +12,6 @@ from typer.core import TyperGroup
 
 from wherewhen_audit.cli.check import check
 from wherewhen_audit.cli.compare import compare
-from wherewhen_audit.cli.confirm import confirm
 from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.demo import demo
 from wherewhen_audit.cli.evaluate import evaluate
@@ -84,7 +83,6 @@ for _command in (
     sql,
     export,
     report,
-    confirm,
     show,
     explain,
     compare,

@@ -47,8 +47,6 @@ def _print_counts(found: "Status") -> None:
     )
     if not found.record.is_scan:
         _line("Explained", f"{counts['explained']:,} of {max(counts['explained'], found.record.masks_planned):,} clips")
-    if counts["edited"]:
-        _line("Edited", f"{counts['edited']:,} clips, by confirm")
     for row in found.failures:
         _line("Failed", f"{row['clips']:,} {row['error_kind']} in {row['stage']}, such as: {row['example_error']}")
 

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from wherewhen_audit import api
 from wherewhen_audit.cli.console import out
-from wherewhen_audit.schemas.verdicts import CAUSES, VERDICTS
+from wherewhen_audit.schemas.verdicts import VERDICTS
 from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None)
 def _verdict_table(classes: list[Row]) -> Table:
     table = class_table("Clips", "Top-1", "Without motion (95%)", "Verdict")
     table.columns[1].justify = table.columns[2].justify = "right"
-    table.add_column("Likely cause", overflow="fold")
+    table.add_column("Rests on", overflow="fold")
     for row in classes:
         judged = row["appearance_reliance"] is not None
         table.add_row(
@@ -116,14 +116,7 @@ def _verdict_table(classes: list[Row]) -> Table:
             "" if row["accuracy"] is None else f"{row['accuracy']:.0%}",
             "{appearance_reliance:.2f} ({reliance_low:.2f}-{reliance_high:.2f})".format(**row) if judged else "",
             row["verdict"],
-            _shortcut(row),
+            printable(row["rests_on"] or "excused" * row["excused"]),
             style="bold dark_orange" if row["suspected_shortcut"] else None if judged else "dim",
         )
     return table
-
-
-def _shortcut(row: Row) -> str:
-    if not row["suspected_shortcut"]:
-        return "excused" if row["excused"] and row["verdict"] == "appearance" else ""
-    cause = CAUSES[row["cause"] or "unclear"]
-    return cause if row["confirmation"] == "untested" else f"{cause} ({row['confirmation'].replace('_', ' ')})"

@@ -15,12 +15,12 @@ RECORDINGS_PER_KITCHEN = 8
 
 Motion = Literal["right", "left", "up", "down", "circle", "shake", "none", "flip"]
 CueKind = Literal["patch", "object", "cast", "source", "sticker"]
-CAUSE_OF_CUE: dict[CueKind, str] = {
-    "patch": "fixed_region",
-    "sticker": "fixed_region",
+KIND_OF_CUE: dict[CueKind, str] = {  # as the view `shortcuts` names it
+    "patch": "overlay",
+    "sticker": "overlay",
     "object": "object",
-    "cast": "coarse_context",
-    "source": "source",
+    "cast": "colour",
+    "source": "scene",
 }
 
 
@@ -64,6 +64,6 @@ def class_names(world: World) -> dict[str, list[str]]:
     return {"verb": [verb.name for verb in world], "noun": list(NOUNS)}
 
 
-def planted_cause(verb: Verb) -> str | None:
-    """The cause that an audit should name, for a verb that nothing but its cue identifies."""
-    return CAUSE_OF_CUE[verb.cue.kind] if verb.cue and verb.motion is None else None
+def planted_kind(verb: Verb) -> str | None:
+    """The kind of cue that an audit should prove, for a verb that nothing but its cue identifies."""
+    return KIND_OF_CUE[verb.cue.kind] if verb.cue and verb.motion is None else None

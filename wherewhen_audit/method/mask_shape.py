@@ -1,4 +1,4 @@
-"""Summaries of where and when a mask pair lies, from which SQL infers a shortcut's cause."""
+"""Summaries of where and when a mask pair lies."""
 
 import torch
 from torch import Tensor

@@ -21,7 +21,6 @@ class Thresholds(BaseModel):
     min_learned: float = Field(0.1, ge=0, le=1)
     min_confirm_groups: int = Field(3, ge=2, le=10**9)
     min_cue_effect: float = Field(0.2, ge=0.1, le=1)
-    min_edit_effect: float = Field(0.05, ge=0, le=1)
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

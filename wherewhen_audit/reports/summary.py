@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-import pyarrow as pa
-
-from wherewhen_audit.queries.class_lookup import ClassKey
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.findings import Findings, read_findings
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
@@ -12,9 +9,11 @@ from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.schemas.verdicts import VERDICTS
 
 _CLASSES = """
-    select class_verdicts.*, cause, confirmation, sentence
-    from class_verdicts
-    left join class_causes using (head, class_name) left join class_confirmations using (head, class_name)
+    select class_verdicts.*, rests_on
+    from class_verdicts left join (
+        select head, class_name, string_agg(description, '; ' order by cue_id) as rests_on
+        from shortcuts where proven group by head, class_name
+    ) using (head, class_name)
     order by head = 'noun', head, suspected_shortcut desc, list_position(?, verdict), appearance_reliance desc,
         class_name
 """
@@ -23,13 +22,6 @@ _EXAMPLE = """
     where informative is not false and not starts_with(clip_id, '-')
     order by clip_id in (select clip_id from predictions where correct and list_contains(?, label)) desc, clip_id
     limit 1
-"""
-_CONFIRMATIONS = """
-    select head, class_name, confirmation, clips, source_groups,
-        erase_effect, erase_low, erase_high, paste_effect, paste_low, paste_high
-    from class_confirmations semi join (select unnest($heads) as head, unnest($names) as class_name)
-    using (head, class_name)
-    order by head, confirmation, class_name
 """
 
 
@@ -42,29 +34,15 @@ class Summary:
     next_commands: list[list[str]]
 
 
-@dataclass(frozen=True)
-class Confirmations:
-    classes: pa.Table
-    failures: list[Row]
-
-
 def summarise(run: StoredRun) -> Summary:
     [coverage] = run.rows("from coverage")
     classes = run.rows(_CLASSES, [list(VERDICTS)])
     flagged = [row for row in classes if row["suspected_shortcut"]]
     location = run.folder.location
     commands = [["sql", location, "classes_by_reliance"]] if run.rows("from classes_by_reliance limit 1") else []
-    can_confirm = coverage["explained"] and "cues" not in run.record.current  # cue tests are the better test
-    if can_confirm and any(row["confirmation"] == "untested" for row in flagged):
-        commands.append(["confirm", location])
     if run.rows("from shortcuts where proven"):
         commands += [["challenge", location, "--out", "challenge"]] * (run.record.dataset.name != TORCH_DATASET)
     for row in run.rows(_EXAMPLE, [[row["class_name"] for row in flagged]]):
         commands.append(["show", location, row["clip_id"], "--out", "clip.png"])
     accuracy = {row["head"]: row for row in run.rows("from head_accuracy")}
     return Summary(coverage, read_findings(run), classes, accuracy, [*commands, ["sql", location]])
-
-
-def confirmations(run: StoredRun, tested: list[ClassKey]) -> Confirmations:
-    classes = run.arrow(_CONFIRMATIONS, {"heads": [head for head, _ in tested], "names": [name for _, name in tested]})
-    return Confirmations(classes, run.rows("from failures where stage = 'confirm'"))

@@ -1,4 +1,4 @@
-"""A run's options, each declared once. Flags, config keys and what `confirm` remembers all follow from here."""
+"""A run's options, each declared once. Flags and config keys follow from here."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal

@@ -10,12 +10,13 @@ from torch import Tensor
 
 from wherewhen_audit.method.cues.cue import Cue, Edit, Shots, by_chance
 from wherewhen_audit.method.cues.overlay import erased
-from wherewhen_audit.method.cues.pixels import cut_out, fitted, moved, pasted, place_in_words
+from wherewhen_audit.method.cues.pixels import cut_out, fitted, grown, moved, pasted, place_in_words
 from wherewhen_audit.method.cues.shot import Shot
 from wherewhen_audit.method.cues.transplants import can_be_parted
 
 _MOST_PATCHES = 8
 _LEAST_OFF_ACTOR = 0.3  # of a mask
+_MASK_MARGIN = 0.04  # of the frame: a mask covers the least that suffices, and an edit must cover the whole cue
 MOST_AREA = 0.45
 
 
@@ -87,6 +88,13 @@ def propose_object(own: Shots, others: Shots) -> Object | None:
 def propose_box(box: Tensor, own: Shots, others: Shots) -> Region:
     patches = [cut_out(shot.still, box.float()) for shot in own]
     return Region(f"what is in the suspected box {place_in_words(box)}", *_with_decoys(patches, others))
+
+
+def masked_patch(video: Tensor, appearance: Tensor, keep: Tensor) -> Tensor:
+    """(4, H, W): where the mask is over half of its peak, in the kept frame that has most of it."""
+    frame = int((appearance.sum((1, 2)) * keep).argmax())
+    region = grown(appearance[frame] > appearance[frame].max() / 2, round(_MASK_MARGIN * min(video.shape[2:])))
+    return cut_out(video[:, frame], region.float())
 
 
 def _is_local(patch: Tensor) -> bool:

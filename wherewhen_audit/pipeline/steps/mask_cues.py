@@ -73,13 +73,10 @@ class MaskCues(Cues):
     def shot(self, clip: Clip, video: Tensor, about: Row) -> Shot:
         import torch
 
-        from wherewhen_audit.method.cues.confirmation import masked_region
-        from wherewhen_audit.method.cues.pixels import cut_out
+        from wherewhen_audit.method.cues.patches import masked_patch
 
         shot = super().shot(clip, video, about)
         if (row := about["masks"].get(clip.clip_id)) is None:
             return shot
         appearance = torch.from_numpy(decode_appearance(row, (video.shape[2], video.shape[3])))
-        frame = int((appearance.sum((1, 2)) * torch.tensor(row["keep"])).argmax())
-        region = masked_region(appearance[None, frame, None], torch.ones(1, 1))[0]
-        return replace(shot, masked=cut_out(video[:, frame], region))
+        return replace(shot, masked=masked_patch(video, appearance, torch.tensor(row["keep"])))

@@ -7,6 +7,7 @@ from typing import Any
 from wherewhen_audit.pipeline.steps.stage import Stage
 from wherewhen_audit.pipeline.steps.survey import Survey
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.storage.migrations.retired import CONFIRM
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _DECLARED = (  # MODULE.CLASS, in this folder
@@ -19,7 +20,6 @@ _DECLARED = (  # MODULE.CLASS, in this folder
     "given_cues.GivenCues",
     "explain.Explain",
     "mask_cues.MaskCues",
-    "confirm.Confirm",
     "pictures.Pictures",
 )
 
@@ -40,4 +40,6 @@ def stages_of(config: RunConfig) -> dict[str, Stage]:
 
 
 def run_folder(location: str | os.PathLike[str]) -> RunFolder:
-    return RunFolder(location, [stage.table for stage in _ALL_STAGES], {one.name: one.schema for one in SURVEYS})
+    return RunFolder(
+        location, [*(stage.table for stage in _ALL_STAGES), CONFIRM], {one.name: one.schema for one in SURVEYS}
+    )

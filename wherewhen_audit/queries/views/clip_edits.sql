@@ -1,4 +1,5 @@
--- One row per edited clip and head: what `confirm` measured, and each edit's effect beyond its moved-region control.
+-- One row per edited clip and head: what the former command `confirm` measured, and each edit's effect beyond its
+-- moved-region control. No new run has rows here.
 --
 -- `erase_effect`: how much further the probability falls when the masked region is erased.
 -- `paste_effect`: how much further it rises in other classes' clips when the region is pasted into them.

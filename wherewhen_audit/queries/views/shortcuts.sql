@@ -40,8 +40,8 @@ named as (
         or name = 'region' and bool_or(passed and kind <> 'actor' and stage <> 'mask_cues') over (partition by head, class_name)
             as is_explained
     from effects
-    left join cause_sources using (head, class_name)
-    left join cause_nouns using (head, class_name)
+    left join class_sources using (head, class_name)
+    left join class_nouns using (head, class_name)
     join (select head, count(*) as head_classes from cue_coverage group by head) using (head)
     cross join thresholds
 ),

@@ -16,7 +16,6 @@ from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports import palette
 from wherewhen_audit.reports.tables import latex_text, to_csv, to_latex
 from wherewhen_audit.schemas.run_record import TORCH_DATASET, RunRecord
-from wherewhen_audit.schemas.verdicts import CAUSES
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import counted
 
@@ -79,7 +78,6 @@ def _environment() -> jinja2.Environment:
         "latex_uri": lambda frame: _download("application/x-tex", to_latex(frame)),
     }
     environment.globals |= {
-        "causes": CAUSES,
         "palette": palette,
         "views": views(),
         "version": metadata.version("wherewhen-audit"),

@@ -18,7 +18,7 @@ from wherewhen_audit.schemas.tables import Row
 # In the order of the report's appendix.
 NAMES = (
     *("shortcuts", "cue_coverage"),
-    *("verdicts", "causes", "confirmations", "probes", "nouns", "sources", "timing", "curves", "examples"),
+    *("verdicts", "probes", "nouns", "sources", "timing", "curves", "examples"),
     *("accuracy", "coverage", "failures", "unlabelled"),
 )
 

@@ -6,8 +6,7 @@ from wherewhen_audit.queries.class_lookup import find_classes
 from wherewhen_audit.reports.html.query_tables import Table
 from wherewhen_audit.schemas.tables import Row
 
-_DETAILS = ("shortcuts", "causes", "confirmations", "probes", "nouns", "sources", "timing", "curves", "examples")
-_WHOLE_FRAME_CAUSES = ("coarse_context", "source")  # a mask may well not show them
+_DETAILS = ("shortcuts", "probes", "nouns", "sources", "timing", "curves", "examples")
 
 
 def class_sections(tables: dict[str, Table]) -> list[Row]:
@@ -15,11 +14,10 @@ def class_sections(tables: dict[str, Table]) -> list[Row]:
 
     Anchors are numbered, since a name may hold anything.
     """
-    whole_frame = {key for key, [row] in tables["causes"].by_class.items() if row["cause"] in _WHOLE_FRAME_CAUSES}
     return [
         verdict
         | {name: tables[name].by_class.get((verdict["head"], verdict["class_name"]), []) for name in _DETAILS}
-        | {"anchor": f"class-{position}", "whole_frame_cause": (verdict["head"], verdict["class_name"]) in whole_frame}
+        | {"anchor": f"class-{position}"}
         for position, verdict in enumerate(tables["verdicts"].rows, start=1)
     ]
 

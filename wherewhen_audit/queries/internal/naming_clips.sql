@@ -1,4 +1,4 @@
--- The clips that causes rest on: one row per labelled clip and verb or action head.
+-- The clips by whose nouns and sources a cue is named: one row per labelled clip and verb or action head.
 --
 -- The evidence for a class comes from its `correct` clips. The others only say how common something is.
 select clip_id, head, class_name, source_group, predicted_index = label_index as correct

@@ -10,7 +10,7 @@ scored as (
         count(*) over (partition by head, noun, class_name)
             - count(*) over (partition by head, noun, class_name, source_group) as in_class,
         count(*) over (partition by head, noun) - count(*) over (partition by head, noun, source_group) as in_all
-    from cause_clips left join nouns using (clip_id)
+    from naming_clips left join nouns using (clip_id)
 ),
 per_noun as (
     select head, class_name, noun, count(*) as clips,

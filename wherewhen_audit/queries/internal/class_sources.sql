@@ -10,7 +10,7 @@ with attributes as (
 ),
 cells as (
     select head, class_name, source_column, source_value, count(*) as clips, count(*) filter (correct) as correct_clips
-    from cause_clips join attributes using (clip_id)
+    from naming_clips join attributes using (clip_id)
     where source_value <> '' and source_column <> 'is_leaked'
     group by all
 ),
@@ -32,7 +32,7 @@ source_columns as (
 classes as (
     select head, class_name, count(*) as own, count(*) filter (correct) as own_correct,
         sum(count(*)) over (partition by head) as total
-    from cause_clips group by head, class_name
+    from naming_clips group by head, class_name
 )
 select head, class_name, source_column, source_value, correct_clips / own_correct as source_share,
     (value_clips - clips) / nullif(total - own, 0) as source_share_elsewhere,
