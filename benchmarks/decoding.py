@@ -18,7 +18,7 @@ import numpy as np
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import DecodedClip, decode_clips
-from wherewhen_audit.pipeline.plan import plan_clips
+from wherewhen_audit.pipeline.inputs.plan import plan_clips
 from wherewhen_audit.schemas.model_card import Sampling
 
 FPS = 60

@@ -20,18 +20,19 @@ from testbed.colour_clips import write_colour_manifest
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import VideoFiles
-from wherewhen_audit.pipeline.committer import Committer
-from wherewhen_audit.pipeline.job import Job
+from wherewhen_audit.pipeline.engine.committer import Committer
+from wherewhen_audit.pipeline.engine.frame_cache import FrameCache
+from wherewhen_audit.pipeline.engine.job import Job
+from wherewhen_audit.pipeline.engine.ray.cluster import connected
+from wherewhen_audit.pipeline.engine.ray.parcel import Parcel
+from wherewhen_audit.pipeline.engine.ray.pool import Pool
+from wherewhen_audit.pipeline.engine.ray.scheduler import Scheduler
+from wherewhen_audit.pipeline.engine.retries import Backlog
+from wherewhen_audit.pipeline.engine.work import Call
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.ray.cluster import connected
-from wherewhen_audit.pipeline.ray.parcel import Parcel
-from wherewhen_audit.pipeline.ray.pool import Pool
-from wherewhen_audit.pipeline.ray.scheduler import Scheduler
-from wherewhen_audit.pipeline.retries import Backlog
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.pipeline.steps.screen import Screen
-from wherewhen_audit.pipeline.steps.stage import Item, Setup
-from wherewhen_audit.pipeline.work import Call
+from wherewhen_audit.pipeline.steps.step import Item, Setup
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.tables import Row
@@ -49,7 +50,7 @@ class WaitingHost:
         self._generator = np.random.default_rng()
         pa.array([0])  # the first call imports pandas
 
-    def run(self, call: Call, frames: np.ndarray, limit_seconds: float) -> list[Row]:
+    def run(self, call: Call, frames: list[np.ndarray], limit_seconds: float) -> list[Row]:
         time.sleep(self._seconds_per_clip * len(frames))
         logits = self._generator.standard_normal((len(frames), 8, 174), np.float32)
         return [{"scores": [{"head": "action", "probe": "still", "logits": one} for one in clip]} for clip in logits]
@@ -59,9 +60,9 @@ class WaitingHost:
 
 
 def screen(clips: list[Clip], folder: RunFolder, pool: Pool) -> None:
-    backlog = Backlog(map(Item, clips), len(clips), _BATCH_SIZE, fitted=False)
     with Claim(folder, print) as claim, Committer(folder, "screen", claim.verify, Progress()) as committer:
-        job = Job(Setup.of(Screen(), {}), backlog, 0, committer, Progress())
+        job = Job(Setup.of(Screen(), {}), Backlog(_BATCH_SIZE, fitted=False), 0, committer, FrameCache(), Progress())
+        job.add_round((Item(clip, None) for clip in clips), len(clips))
         Scheduler(job, pool, Parcel(VideoFiles(Sampling(4, 16, 16)), "videos"), None).run(lambda: None)
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from testbed.colour_clips import MODEL_FILE, write_colour_manifest
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.schemas.config import RunConfig
 
 

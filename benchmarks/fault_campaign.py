@@ -25,7 +25,7 @@ from benchmarks.helpers.doomed_driver import POINTS
 from testbed.colour_clips import MODEL_FILE, write_colour_manifest
 from testbed.loopback_cluster import add_gpu_node, loopback_cluster
 from wherewhen_audit import open_run
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 
 _CLIPS_PER_ROUND = 160
 PR_SET_CHILD_SUBREAPER = 36

@@ -18,13 +18,13 @@ from testbed.colour_clips import write_colour_manifest
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.pipeline.audit import run_audit
-from wherewhen_audit.pipeline.hardware import allocated_cores, thread_limit
-from wherewhen_audit.pipeline.host import Host
-from wherewhen_audit.pipeline.inputs import prepare_inputs
+from wherewhen_audit.pipeline.engine.hardware import allocated_cores, thread_limit
+from wherewhen_audit.pipeline.engine.host import Host
+from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.steps.explain import Explain
 from wherewhen_audit.pipeline.steps.screen import Screen
-from wherewhen_audit.pipeline.steps.stage import Setup
+from wherewhen_audit.pipeline.steps.step import Setup
 from wherewhen_audit.schemas.config import RunConfig
 
 _BATCH_SIZE = 4

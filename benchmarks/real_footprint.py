@@ -15,7 +15,7 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.helpers.real_clips import REAL
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 
 
 def family_bytes(driver: psutil.Process) -> int:

@@ -18,9 +18,9 @@ from benchmarks.helpers.cued_worlds import FRAMES, SIDE_PIXELS, draw_world
 from benchmarks.helpers.frozen_features import FrozenFeatures
 from benchmarks.helpers.real_clips import REAL
 from wherewhen_audit import api
+from wherewhen_audit.cues.augmentation import Augmentation
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
-from wherewhen_audit.method.cues.augmentation import Augmentation
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.reports.stored_cues import stored_cues
 from wherewhen_audit.schemas.model_card import Sampling

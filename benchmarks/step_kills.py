@@ -25,7 +25,7 @@ import wherewhen_audit as wa
 from benchmarks.fault_campaign import PR_SET_CHILD_SUBREAPER, living_descendants
 from testbed.colour_clips import MODEL_FILE, write_colour_manifest
 from testbed.colour_model import SpotModel
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 
 _TIMES = ["decode_seconds", "model_seconds"]
 _LOADED_ONCE = [

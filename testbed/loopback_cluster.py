@@ -9,7 +9,7 @@ from unittest import mock
 
 from ray.cluster_utils import Cluster
 
-from wherewhen_audit.pipeline.ray.cluster import private_settings, short_temp_folder, start_patiently
+from wherewhen_audit.pipeline.engine.ray.cluster import private_settings, short_temp_folder, start_patiently
 
 _NODE = {"object_store_memory": 80 * 2**20, "resources": {"TPU": 0}, "include_log_monitor": False}
 # By default Ray gives a silent node about 20 s.

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.schemas.mask_codec import encode_masks
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 from wherewhen_audit.schemas.run_record import DatasetRecord, Invocation, RunRecord, settings_hash

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.schemas.model_card import ModelCard, Sampling
 from wherewhen_audit.schemas.run_record import DatasetRecord, RunRecord

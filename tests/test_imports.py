@@ -1,6 +1,7 @@
 """Which code may import which: as written, and as seen from a fresh interpreter."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -13,8 +14,8 @@ from testbed.stored_runs import typical_run
 PROJECT = Path(__file__).parents[1]
 PACKAGE = "wherewhen_audit"
 LAYERS = [
-    *("__main__", "cli", "demo", "__init__", "api", "pipeline", "reports", "queries", "method", "models"),
-    *("datasets", "storage", "schemas", "errors", "text"),
+    *("__main__", "cli", "demo", "__init__", "api", "pipeline", "reports", "queries", "cues", "method", "models"),
+    *("datasets", "storage", "schemas", "default_device", "discovery", "errors", "text"),
 ]
 
 _COMMANDS = """
@@ -28,9 +29,9 @@ _WITHOUT_A_PIPELINE = """
 import importlib, pkgutil, sys
 import torch
 import wherewhen_audit as wa
-from wherewhen_audit import method, models
+from wherewhen_audit import cues, method, models
 
-for package in (method, models):
+for package in (cues, method, models):
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)
 import benchmarks.mask_speed
@@ -71,14 +72,47 @@ def test_imports_point_down_the_layers():
     assert upward_imports(Path(PACKAGE, "method/masks/fast.py"), lazy) == {"reports"}
 
 
+def test_no_files_of_the_pipeline_or_the_cues_import_each_other_in_a_circle():
+    """Imports for type annotations count too."""
+    files = sources(f"{PACKAGE}/pipeline") | sources(f"{PACKAGE}/cues") | sources(f"{PACKAGE}/storage")
+    modules = {".".join(file.with_suffix("").parts): source for file, source in files.items()}
+    graph = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imported(source)}
+        for module, source in modules.items()
+    }
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index(f"{PACKAGE}.pipeline.steps.step") < order.index(f"{PACKAGE}.pipeline.engine.session")
+
+
+def test_the_pipelines_inputs_know_no_step_and_its_steps_no_engine():
+    for folder, barred in {
+        "inputs": ("steps", "engine", "scan"),
+        "steps": ("engine", "scan"),
+        "engine": ("scan",),
+    }.items():
+        for file, source in sources(f"{PACKAGE}/pipeline/{folder}").items():
+            assert not any(
+                name.startswith(f"{PACKAGE}.pipeline.{one}") for name in imported(source) for one in barred
+            ), file
+
+
 def test_only_the_ray_runner_imports_ray():
     users = [file for file, text in sources(PACKAGE).items() if "ray" in {n.split(".")[0] for n in imported(text)}]
-    assert {file.parent for file in users} == {Path(PACKAGE, "pipeline/ray")}
+    assert {file.parent for file in users} == {Path(PACKAGE, "pipeline/engine/ray")}
 
 
 def test_the_commands_only_call_the_api():
     for file, source in sources(f"{PACKAGE}/cli").items():
-        assert layers_in(source, at_run_time=True) <= {"cli", "demo", "api", "schemas", "errors", "text"}, file
+        assert layers_in(source, at_run_time=True) <= {
+            "cli",
+            "demo",
+            "api",
+            "schemas",
+            "default_device",
+            "discovery",
+            "errors",
+            "text",
+        }, file
         assert not re.search(r"\.(rows|arrow|sql|ask)\(", source), file
 
 
@@ -109,4 +143,4 @@ def test_help_sql_and_status_import_neither_torch_nor_ray(tmp_path):
 @pytest.mark.slow
 def test_the_method_the_models_and_the_speed_benchmark_need_no_ray_duckdb_or_pyav():
     modules = modules_after(f"import sys; sys.modules.update(ray=None, duckdb=None, av=None)\n{_WITHOUT_A_PIPELINE}")
-    assert {f"{PACKAGE}.models.families.timesformer", f"{PACKAGE}.method.cues.augmentation"} <= modules
+    assert {f"{PACKAGE}.models.families.timesformer", f"{PACKAGE}.cues.augmentation"} <= modules

@@ -10,7 +10,7 @@ from wherewhen_audit.errors import AuditError
 
 if TYPE_CHECKING:
     from wherewhen_audit.api import audit, compare, explain, open_run, scan
-    from wherewhen_audit.method.cues.augmentation import load_augmentation
+    from wherewhen_audit.cues.augmentation import load_augmentation
     from wherewhen_audit.method.freeze import freeze_frames
     from wherewhen_audit.models.loading import load_model
 
@@ -32,7 +32,7 @@ _HOMES = {
     "compare": "api",
     "explain": "api",
     "freeze_frames": "method.freeze",
-    "load_augmentation": "method.cues.augmentation",
+    "load_augmentation": "cues.augmentation",
     "load_model": "models.loading",
     "open_run": "api",
     "scan": "api",

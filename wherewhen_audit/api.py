@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.schemas.config import AUDIT, SCAN, OptionSet, RunConfig
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +22,8 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from wherewhen_audit.pipeline.check.preflight import Preflight
-    from wherewhen_audit.pipeline.inputs import Live
+    from wherewhen_audit.pipeline.inputs.inputs import Live
+    from wherewhen_audit.pipeline.progress import Progress
     from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.queries.compare import Comparison
     from wherewhen_audit.queries.compare_shortcuts import ShortcutComparison
@@ -31,7 +34,6 @@ if TYPE_CHECKING:
     from wherewhen_audit.reports.scan_summary import ScanSummary
     from wherewhen_audit.reports.status import Status
     from wherewhen_audit.reports.summary import Summary
-    from wherewhen_audit.schemas.config import RunConfig
 
 
 def audit(model: nn.Module | str | os.PathLike[str] | None, data: Any, **options: Any) -> Run:
@@ -45,7 +47,7 @@ def audit(model: nn.Module | str | os.PathLike[str] | None, data: Any, **options
     `options` are those of the command `run`, such as `out`, `class_names` and `masks_per_class`. The work is done in
     this process, unless `workers` or `address` asks for Ray.
     """
-    from wherewhen_audit.pipeline.python_call import read_call
+    from wherewhen_audit.pipeline.inputs.python_call import read_call
 
     finished = run(*read_call(model, data, options))
     finished.report()
@@ -58,9 +60,9 @@ def scan(data: Any, **options: Any) -> Run:
     `data` is as for `audit`, or a dict of torch Datasets by split. `options` are those of the command `scan`, such as
     `out` and `encoder`. It writes its report into the run, and the same call resumes.
     """
-    from wherewhen_audit.pipeline.python_call import read_call
+    from wherewhen_audit.pipeline.inputs.python_call import read_call
 
-    finished = run(*read_call(None, data, options, for_scan=True))
+    finished = run_scan(*read_call(None, data, options, SCAN))
     finished.report()
     return finished
 
@@ -84,10 +86,13 @@ def open_run(
     `thresholds` overrides the verdicts' parameters by name. `excuse` names classes, as `CLASS` or `HEAD:CLASS`, whose
     appearance is legitimate evidence. Neither changes the stored run.
     """
+    from wherewhen_audit.pipeline.registry import run_folder
     from wherewhen_audit.pipeline.run import Run
-    from wherewhen_audit.pipeline.steps.registry import run_folder
+    from wherewhen_audit.pipeline.scan.run import Scan
 
-    return Run(run_folder(location), thresholds or {}, [excuse] if isinstance(excuse, str) else excuse)
+    folder = run_folder(location)
+    opened = {"audit": Run, "scan": Scan}[folder.read_record().kind]
+    return opened(folder, thresholds or {}, [excuse] if isinstance(excuse, str) else excuse)
 
 
 def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fast", *, seed: int = 0) -> BatchMasks:
@@ -108,10 +113,10 @@ def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fas
 # Commands that run a model.
 
 
-def read_config(file: Path | None, flags: dict[str, Any], *, for_scan: bool = False) -> RunConfig:
-    from wherewhen_audit.pipeline.config_file import build_config
+def read_config(file: Path | None, flags: dict[str, Any], accepted: OptionSet = AUDIT) -> RunConfig:
+    from wherewhen_audit.pipeline.inputs.config_file import build_config
 
-    return build_config(file, flags, for_scan=for_scan)
+    return build_config(file, flags, accepted)
 
 
 def own_the_process() -> None:
@@ -122,11 +127,23 @@ def own_the_process() -> None:
 
 
 def run(config: RunConfig, live: Live | None = None) -> Run:
-    from wherewhen_audit.pipeline.audit import run_audit
+    with progress_shown() as progress:
+        with progress.waiting("Starting"):
+            from wherewhen_audit.pipeline.audit import run_audit
+        return open_run(run_audit(config, progress, live).location)
+
+
+def run_scan(config: RunConfig, live: Live | None = None) -> Run:
+    with progress_shown() as progress:
+        with progress.waiting("Starting"):
+            from wherewhen_audit.pipeline.scan.scan import run_scan
+        return open_run(run_scan(config, progress, live).location)
+
+
+def progress_shown() -> AbstractContextManager[Progress]:
     from wherewhen_audit.pipeline.progress import terminal_progress
 
-    with terminal_progress() as progress:
-        return open_run(run_audit(config, progress, live).location)
+    return terminal_progress()
 
 
 def check(config: RunConfig, sample_size: int) -> Preflight:
@@ -138,11 +155,10 @@ def check(config: RunConfig, sample_size: int) -> Preflight:
 def evaluate(config: RunConfig, methods: Sequence[str], seeds: int) -> tuple[Evaluation, str]:
     """The tables, and the folder in the run that they are saved to."""
     from wherewhen_audit.pipeline.evaluation import run_evaluation
-    from wherewhen_audit.pipeline.progress import terminal_progress
     from wherewhen_audit.queries.evaluation import evaluation
     from wherewhen_audit.reports.tables import to_csv, to_latex
 
-    with terminal_progress() as progress:
+    with progress_shown() as progress:
         folder = run_evaluation(config, methods, seeds, progress)
     tables = evaluation(open_run(folder.location))
     for name, table in vars(tables).items():
@@ -292,7 +308,7 @@ def require_complete(run: Run, allowed_missing_share: float, *, verdicts: bool =
     """For a gate that has found nothing."""
     from wherewhen_audit.reports import gates
 
-    gates.require_whole(run, allowed_missing_share)
+    run.require_whole(allowed_missing_share)
     if verdicts:
         gates.require_judged(run)
     if cues:

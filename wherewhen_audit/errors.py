@@ -44,6 +44,12 @@ class ClipError(AuditError):
         self.kind = kind
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch reports most of these as a plain RuntimeError. cuDNN finds no engine when none has room to work."""
+    signs = ("MemoryError", "out of memory", "allocate memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "find an engine")
+    return any(sign in f"{type(error).__name__}: {error}" for sign in signs)
+
+
 def refuse_secrets(value: object) -> None:
     """Before it can reach a stored run, a log or a message."""
     if isinstance(value, str) and _SECRET.search(value):

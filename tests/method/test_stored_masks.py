@@ -2,14 +2,16 @@ import numpy as np
 import pytest
 import torch
 
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import render
 from wherewhen_audit.method.freeze import freeze_frames
 from wherewhen_audit.method.perturb import blur, perturb
 from wherewhen_audit.models.loading import load_model
-from wherewhen_audit.pipeline.host import Host
+from wherewhen_audit.pipeline.engine.host import Host
+from wherewhen_audit.pipeline.engine.work import Call
 from wherewhen_audit.pipeline.steps.explain import Explain
-from wherewhen_audit.pipeline.steps.stage import Setup
+from wherewhen_audit.pipeline.steps.step import Item, Setup
 from wherewhen_audit.schemas.mask_codec import decode_appearance
 
 
@@ -17,7 +19,8 @@ def explain_rows(tmp_path, body, frames):
     source = tmp_path / "model.py"
     source.write_text(f"import torch\nfrom wherewhen_audit.demo.network import demo_model\ndef make():\n{body}\n")
     setup = Setup.of(Explain(), Explain().method_settings("fast", seed=0))
-    return Host(load_model(f"{source}:make"), torch.device("cpu")).compute(setup, [], frames[:, None])
+    call = Call(setup, [Item(Clip(str(number), "", ""), None) for number in range(len(frames))], [])
+    return Host(load_model(f"{source}:make"), torch.device("cpu")).compute(call, frames)
 
 
 @torch.no_grad()

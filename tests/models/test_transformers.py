@@ -8,7 +8,7 @@ from torch import nn
 import wherewhen_audit as wa
 from tests.models.published_files import normalised, random_clips, save_timesformer
 from tests.models.small_transformers import SIZE, official_key, save_small, small_network
-from wherewhen_audit.models.fingerprint import released_sha256
+from wherewhen_audit.models.fingerprint import attributes_sha256
 
 
 def logits_of(network, video):
@@ -136,6 +136,7 @@ def test_a_hub_id_loads_from_the_cache_without_a_network(tmp_path, monkeypatch):
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text(revision)
     assert wa.load_model("hf:lab/small").num_frames == 4
+    monkeypatch.delenv("WHEREWHEN_AUDIT_OFFLINE")  # the Hub's own client stays offline
     with pytest.raises(wa.AuditError, match=r"Hub did not give it.*hf:FOLDER"):
         wa.load_model("hf:lab/other")
 
@@ -147,5 +148,7 @@ def test_a_models_hash_is_the_one_that_stored_runs_hold(tmp_path):
     released = nn.ModuleDict({"network": nn.ModuleDict({"network": model.network.network})})
     for name in ("mean", "std"):
         released.register_buffer(name, getattr(model.network, name))
-    assert model.card.weights_sha256 == released_sha256(released)
-    assert released_sha256(model) == released_sha256(nn.ModuleDict({"network": released}))  # as a factory returns it
+    assert model.card.weights_sha256 == attributes_sha256(released)
+    assert attributes_sha256(model) == attributes_sha256(
+        nn.ModuleDict({"network": released})
+    )  # as a factory returns it

@@ -9,9 +9,15 @@ import torch
 import wherewhen_audit as wa
 from tests.models.published_files import MitTsm, random_clips, save_mit
 from tests.models.toy_project import colour_dataset, toy_model
-from wherewhen_audit.pipeline.config_file import build_config
-from wherewhen_audit.pipeline.inputs import prepare_inputs
+from wherewhen_audit.pipeline.inputs.config_file import build_config
+from wherewhen_audit.pipeline.inputs.inputs import Live
+from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.schemas.config import RunConfig
+
+
+def prepared(config):
+    return prepare_inputs(config, run_folder(config.run_location), Live())
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +85,7 @@ def test_a_worker_that_cannot_see_the_users_files_builds_the_same_model(tmp_path
     top = "from layers import GAIN; from ops.shift import OFFSET; NOISE = torch.rand(3)"
     toy_model(project / "nets", top=top, returns="scores * GAIN + OFFSET + NOISE")
     monkeypatch.chdir(project)
-    recipe = prepare_inputs(RunConfig(dataset="folder", root=root, model="nets/model.py:build")).recipe
+    recipe = prepared(RunConfig(dataset="folder", root=root, model="nets/model.py:build")).recipe
     expected = recipe.load()(torch.ones(1, 3, 4, 32, 32))["action"].tolist()
     monkeypatch.chdir(tmp_path)
     shutil.rmtree(project)
@@ -93,7 +99,7 @@ def test_a_worker_that_cannot_see_the_users_files_builds_the_same_model(tmp_path
 def test_weights_replaced_during_a_run_are_refused(tmp_path, root):
     torch.save(torch.eye(3), tmp_path / "weights.pt")
     spec = toy_model(tmp_path, weights=f"torch.load({str(tmp_path / 'weights.pt')!r})")
-    recipe = prepare_inputs(RunConfig(dataset="folder", root=root, model=spec)).recipe
+    recipe = prepared(RunConfig(dataset="folder", root=root, model=spec)).recipe
     torch.save(2 * torch.eye(3), tmp_path / "weights.pt")
     with pytest.raises(wa.AuditError, match="no longer gives the weights"):
         recipe.load()
@@ -101,7 +107,7 @@ def test_weights_replaced_during_a_run_are_refused(tmp_path, root):
 
 def test_a_softmax_output_is_audited_as_the_probabilities_that_it_is(tmp_path, root):
     spec, video = toy_model(tmp_path, returns="scores.softmax(1)"), random_clips(4)
-    subject = prepare_inputs(RunConfig(dataset="folder", root=root, model=spec))
+    subject = prepared(RunConfig(dataset="folder", root=root, model=spec))
     torch.testing.assert_close(subject.recipe.load()(video)["action"].softmax(1), wa.load_model(spec)(video)["action"])
     assert any("already a softmax" in note for note in subject.notes)
 
@@ -110,8 +116,8 @@ def test_a_softmax_output_is_audited_as_the_probabilities_that_it_is(tmp_path, r
 def test_a_model_without_gradients_can_only_be_screened(tmp_path, root, returns):
     options = {"dataset": "folder", "root": root, "model": toy_model(tmp_path, returns=returns)}
     with pytest.raises(wa.AuditError, match=r"gradient.*--masks-per-class 0"):
-        prepare_inputs(RunConfig(**options))
-    assert prepare_inputs(RunConfig(**options, masks_per_class=0)).out == "runs/folder"
+        prepared(RunConfig(**options))
+    assert prepared(RunConfig(**options, masks_per_class=0)).card.family == "user"
 
 
 def test_code_from_a_library_is_part_of_a_runs_identity(tmp_path, root, monkeypatch):

@@ -19,5 +19,4 @@ def inputs(tmp_path):
         "out": str(tmp_path / "run"),
         "masks_per_class": 0,
         "workers": 0,
-        "skip_cues": True,
     }

@@ -12,8 +12,8 @@ from tests.pipeline.helpers import Recorder, add_clip, add_grey_clip, audit, fai
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.errors import RunStoppedError
+from wherewhen_audit.pipeline.engine.ray.cluster import connected
 from wherewhen_audit.pipeline.evaluation import run_evaluation
-from wherewhen_audit.pipeline.ray.cluster import connected
 from wherewhen_audit.schemas.config import RunConfig
 
 

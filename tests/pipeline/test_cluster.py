@@ -12,8 +12,8 @@ from ray._private import node, services
 from testbed.loopback_cluster import add_gpu_node, loopback_cluster
 from tests.pipeline.helpers import PATIENCE_SECONDS, audit, command_line, start, stored, using, wait_until
 from wherewhen_audit import AuditError, open_run
-from wherewhen_audit.pipeline.ray.cluster import connected, start_patiently
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.engine.ray.cluster import connected, start_patiently
+from wherewhen_audit.pipeline.registry import run_folder
 
 MASK_TOLERANCE = 0.01  # the mean difference of a clip's mask values; batches are formed differently
 

@@ -8,7 +8,7 @@ from wherewhen_audit import AuditError
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.cli.run import run
 from wherewhen_audit.models.families.published import PUBLISHED
-from wherewhen_audit.pipeline.config_file import build_config
+from wherewhen_audit.pipeline.inputs.config_file import build_config
 from wherewhen_audit.schemas.config import RunConfig
 
 TEXT = '# Küche\ndataset = "epic"\nroot = \'D:\\new\\vidéos\'\nmasks_per_class = "all"\nseed = 3\n'
@@ -68,10 +68,9 @@ def test_a_bad_flag_is_one_line_and_exit_code_2():
     assert result.stderr == "Error: --masks-per-class 'many': it should be a whole number from 0, or 'all'.\n"
 
 
-def test_the_released_names_mean_what_the_new_ones_do(tmp_path):
-    released = build_config(saved(tmp_path, TEXT + "frames = 4\nsize = 32"), {})
-    assert released == build_config(saved(tmp_path, TEXT), {"num_frames": 4, "input_size": 32})
-    assert (released.stored()["frames"], released.stored()["size"]) == (4, 32)
+def test_the_short_names_mean_what_the_long_ones_do(tmp_path):
+    short = build_config(saved(tmp_path, TEXT + "frames = 4\nsize = 32"), {})
+    assert short == build_config(saved(tmp_path, TEXT), {"num_frames": 4, "input_size": 32})
 
 
 def test_every_option_is_a_flag():

@@ -53,9 +53,7 @@ class Project:
     def run(self, out="run", progress=None, **options):
         paths = {"annotations": "clips.csv", "model": "model.py:Net", "out": out}
         paths = {name: str((self.folder / path).relative_to(Path.cwd())) for name, path in paths.items()}
-        return audit(
-            paths | {"dataset": "manifest", "masks_per_class": 0, "workers": 0, "skip_cues": True}, progress, **options
-        )
+        return audit(paths | {"dataset": "manifest", "masks_per_class": 0, "workers": 0}, progress, **options)
 
     def gate(self, *options, out="run"):
         return CliRunner().invoke(

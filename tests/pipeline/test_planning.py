@@ -6,12 +6,13 @@ import pytest
 
 from testbed.stored_runs import make_clips
 from wherewhen_audit.errors import AuditError, RunStoppedError
-from wherewhen_audit.pipeline import hardware
-from wherewhen_audit.pipeline.capacity import Node, first_batch_size, require_room, worker_slots
-from wherewhen_audit.pipeline.plan import clips_to_explain, plan_clips
-from wherewhen_audit.pipeline.retries import Backlog, FailureWatch
-from wherewhen_audit.pipeline.steps.stage import Item
-from wherewhen_audit.pipeline.work import Failure
+from wherewhen_audit.pipeline.engine import hardware
+from wherewhen_audit.pipeline.engine.capacity import Node, first_batch_size, gpu_shares, require_room, worker_slots
+from wherewhen_audit.pipeline.engine.frame_cache import FrameCache, Frames
+from wherewhen_audit.pipeline.engine.retries import Backlog, FailureWatch
+from wherewhen_audit.pipeline.engine.work import Failure
+from wherewhen_audit.pipeline.inputs.plan import clips_to_explain, plan_clips
+from wherewhen_audit.pipeline.steps.step import Item
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import Sampling
 
@@ -79,13 +80,39 @@ def test_more_workers_than_fit_are_refused(workers, on_gpus, message):
         require_room(nodes, RunConfig(dataset="folder", workers=workers), on_gpus)
 
 
+@pytest.mark.parametrize(
+    ("workers", "gpus", "least_share", "shares"),
+    [
+        (2, 2, 0.5, [1, 1]),
+        (3, 2, 0.5, [1, 0.5, 0.5]),
+        (4, 2, 0.25, [0.5] * 4),
+        (5, 2, 0.25, [0.3333] * 5),
+        (2, 0, 0.5, [0.5] * 2),
+    ],
+)
+def test_workers_ask_for_shares_that_leave_no_gpu_idle(workers, gpus, least_share, shares):
+    assert gpu_shares(workers, gpus, least_share) == shares
+
+
+def test_the_cache_keeps_only_what_is_wanted_and_what_fits():
+    cache, decoded = FrameCache(), {name: Frames(name, 4, {}) for name in "abcd"}
+    cache.most_bytes = 10
+    cache.want("bcd")
+    cache.offer(decoded)
+    assert list(cache.held("abcd")) == ["b", "c"]
+    cache.want("cd", alone=True)
+    cache.offer(decoded)
+    assert list(cache.held("abcd")) == ["c", "d"]
+
+
 def test_the_first_batch_fits_the_memory():
     sizes = [first_batch_size(Sampling(8, 128, 112), True, gigabytes * GIGABYTE) for gigabytes in (0, 2, 64)]
     assert sizes == [1, 2, 8]
 
 
 def test_batches_grow_to_fit_but_never_back_past_a_failure():
-    backlog = Backlog(map(Item, CLIPS), len(CLIPS), 2, fitted=True)
+    backlog = Backlog(2, fitted=True)
+    backlog.fill((Item(clip, None) for clip in CLIPS), len(CLIPS))
     taken = backlog.take(workers=1)
     backlog.fit(2, 20)
     failed = backlog.take(workers=1)

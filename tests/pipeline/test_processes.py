@@ -13,7 +13,7 @@ import pytest
 
 from tests.pipeline.helpers import PATIENCE_SECONDS, audit, command_line, require, start, stored, using, wait_until
 from wherewhen_audit import AuditError, open_run
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 
 ISOLATED = ["unshare", "--map-root-user", "--net"]
 

@@ -11,9 +11,9 @@ import pytest
 from tests.pipeline.helpers import add_clip, add_grey_clip, audit, failures, stored, using
 from wherewhen_audit import open_run
 from wherewhen_audit.errors import RunStoppedError
-from wherewhen_audit.pipeline.ray import scheduler
-from wherewhen_audit.pipeline.ray.cluster import connected
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.engine.ray import scheduler
+from wherewhen_audit.pipeline.engine.ray.cluster import connected
+from wherewhen_audit.pipeline.registry import run_folder
 
 pytestmark = pytest.mark.slow
 
@@ -43,7 +43,7 @@ def test_a_silent_model_has_hung_and_a_slow_one_has_not(inputs, monkeypatch, tmp
     assert stored(run.folder, "screen")[0][2] > 4
     assert failures(run) == {}
 
-    monkeypatch.setattr("wherewhen_audit.pipeline.retries.STRIKES", 2)
+    monkeypatch.setattr("wherewhen_audit.pipeline.engine.retries.STRIKES", 2)
     Path(inputs["annotations"]).write_text("clip_id,path,label,group\nmate,red/0.mp4,red,1\n")
     add_grey_clip(inputs, "hang", 30)
     assert failures(audit(using(inputs, "faulty"), clip_timeout_seconds=1.5)) == {"hang": "timed_out"}

@@ -11,8 +11,8 @@ import pytest
 
 from tests.pipeline.helpers import PATIENCE_SECONDS, audit, command_line, require
 from wherewhen_audit import open_run
-from wherewhen_audit.pipeline.config_file import build_config
-from wherewhen_audit.pipeline.ray.cluster import short_temp_folder
+from wherewhen_audit.pipeline.engine.ray.cluster import short_temp_folder
+from wherewhen_audit.pipeline.inputs.config_file import build_config
 
 # Every process ends with this script, which is the first of its own process namespace.
 SCRIPT = """

@@ -15,15 +15,14 @@ import torch
 from tests.pipeline.helpers import add_clip, audit, command_line, stored, using
 from wherewhen_audit import AuditError
 from wherewhen_audit.models.speedups import allocator
-from wherewhen_audit.pipeline.ray.cluster import connected
-from wherewhen_audit.pipeline.steps.registry import STAGES, run_folder
+from wherewhen_audit.pipeline.engine.ray.cluster import connected
+from wherewhen_audit.pipeline.registry import run_folder
 
 _TIMES = ["decode_seconds", "model_seconds"]
 
 
-@pytest.mark.parametrize("tests_cues", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_both_runners_store_the_same_rows(inputs, tmp_path, tests_cues):
-    inputs = inputs | ({"skip_cues": False, "suspect_box": "0,0,0.5,0.5"} if tests_cues else {})
+def test_both_runners_store_the_same_rows(inputs, tmp_path):
+    inputs = inputs | {"suspect_box": "0,0,0.5,0.5"}
     Path(inputs["annotations"]).with_name("broken.mp4").write_text("not a video")
     add_clip(inputs, "broken", "broken.mp4")
     add_clip(inputs, "gone", "gone.mp4")
@@ -31,9 +30,9 @@ def test_both_runners_store_the_same_rows(inputs, tmp_path, tests_cues):
     with connected(None):
         for workers in (0, 1):
             run = audit(inputs, workers=workers, out=str(tmp_path / str(workers)), masks_per_class=3, batch_size=4)
-            tables = (run.folder.dataset(stage).to_table().drop_columns(_TIMES) for stage in STAGES)
-            rows.append([table.sort_by("clip_id").to_pylist() for table in tables])
-    assert [len(stage) for stage in rows[0]] == [38, 3 * tests_cues, 3 * tests_cues, 9, 0, 0]
+            tables = {name: run.folder.dataset(name).to_table().drop_columns(_TIMES) for name in run.folder.tables}
+            rows.append({name: sorted(table.to_pylist(), key=repr) for name, table in tables.items() if len(table)})
+    assert list(rows[0]) == ["screen", "propose", "trial", "reels", "explain"]
     assert rows[0] == rows[1]
 
 

@@ -20,8 +20,8 @@ from wherewhen_audit.cli.main import app
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.datasets.video.frame_index import frame_index
-from wherewhen_audit.pipeline.ray.cluster import connected
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.engine.ray.cluster import connected
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.storage import remote
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.pipeline.helpers import PATIENCE_SECONDS, start, wait_until
-from wherewhen_audit.pipeline.config_file import build_config
+from wherewhen_audit.pipeline.inputs.config_file import build_config
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 NOTE_CALL = 'echo "${0##*/} $*" >> "$CALLS"'

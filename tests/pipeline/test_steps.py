@@ -1,6 +1,7 @@
-"""A stage and a probe are each declared once, and the settings hash follows them."""
+"""A step, a probe and a kind of cue are each declared once, and the settings hash follows them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,33 +11,37 @@ import pytest
 
 import wherewhen_audit
 from tests.pipeline.helpers import add_clip, audit, command_line, stored
+from wherewhen_audit import open_run
+from wherewhen_audit.cues.registry import KINDS
 from wherewhen_audit.method import curves, measure, probes
 from wherewhen_audit.method.masks import problem
-from wherewhen_audit.pipeline.steps.registry import STAGES
-from wherewhen_audit.pipeline.steps.stage import Setup
+from wherewhen_audit.pipeline.registry import AUDIT_STEPS, run_folder
+from wherewhen_audit.pipeline.steps.step import Setup
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.run_record import RunRecord
 
 PROJECT = Path(__file__).parents[2]
-RELEASED = RunRecord.model_validate_json((PROJECT / "tests/released/format_1/run/run.json").read_text())
+STEPS = {step.name: step for step in AUDIT_STEPS}
 
 
-@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
-def test_the_stage_in_the_docs_takes_one_file_and_one_line(inputs, tmp_path, workers):
-    steps = shutil.copytree(Path(wherewhen_audit.__file__).parent, tmp_path / "wherewhen_audit") / "pipeline/steps"
-    example = (PROJECT / "docs/architecture.md").read_text().split("### A stage")[1]
-    (steps / "darken.py").write_text(example.split("```python")[1].split("```")[0])
-    registry = (steps / "registry.py").read_text()
-    (steps / "registry.py").write_text(
-        registry.replace('"explain.Explain",', '"explain.Explain",\n    "darken.Darken",')
-    )
+def with_example(folder, heading, file):
+    """Runs a command on a copy of the package that has the example under that heading of the docs."""
+    package = shutil.copytree(Path(wherewhen_audit.__file__).parent, folder / "wherewhen_audit")
+    example = (PROJECT / "docs/architecture.md").read_text().split(heading)[1]
+    (package / file).write_text(example.split("```python")[1].split("```")[0])
 
     def printed(*command):
-        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=environment)
+        environment = os.environ | {"PYTHONPATH": str(folder)}
+        done = subprocess.run(command, capture_output=True, text=True, cwd=folder, env=environment)
         assert done.returncode == 0, done.stderr
         return done.stdout + done.stderr
 
+    return printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [0, 1])
+def test_the_step_in_the_docs_takes_one_file(inputs, tmp_path, workers):
+    printed = with_example(tmp_path, "### A step", "pipeline/steps/darken.py")
     add_clip(inputs, "gone", "gone.mp4")
     assert "Darkening: 37 of 37 clips" in printed(*command_line(inputs, workers=workers))
     failed = "select clips from failures where stage = 'darken'"
@@ -45,18 +50,48 @@ def test_the_stage_in_the_docs_takes_one_file_and_one_line(inputs, tmp_path, wor
     assert answer.splitlines()[1] == "36,1"
 
 
+@pytest.mark.slow
+def test_the_kind_of_cue_in_the_docs_takes_one_file_and_redoes_no_trial(inputs, tmp_path):
+    before = stored(audit(inputs).folder, "trial")
+    printed = with_example(tmp_path, "### A kind of cue", "cues/kinds/mirror.py")
+    assert "mirroring" in printed(*command_line(inputs))
+    run = open_run(inputs["out"])
+    assert (
+        run.rows("select clips, other_clips from shortcuts where kind = 'mirror'")
+        == [{"clips": 8, "other_clips": 12}] * 3
+    )
+    after = stored(run.folder, "trial")
+    assert (after[: len(before)], len(after)) == (before, len(before) + 3 * 20)
+
+
+def test_the_steps_run_in_the_order_of_their_needs_with_the_masks_late():
+    order = list(STEPS)
+    assert order[:5] == ["screen", "propose", "propose_given", "trial", "reels"]
+    assert all(order.index(need) < order.index(step.name) for step in AUDIT_STEPS for need in step.needs)
+
+
+def test_no_sql_tests_a_kind_by_its_string():
+    words = {word for one in KINDS.values() for word in (one.kind.name, one.kind.saved_as, one.kind.shown_as)}
+    for file in Path(wherewhen_audit.__file__).parent.rglob("*.sql"):
+        compared = re.findall(r"(?:=|<>|\bin \(|contains\(.*,) *'(\w+)'", file.read_text())
+        assert not words & set(compared), file
+
+
 def hashes():
-    config = RunConfig(dataset="manifest")
-    setups = (Setup.of(stage, stage.settings(config, RELEASED), RELEASED.settings) for stage in STAGES.values())
-    return {setup.stage.name: setup.settings_hash for setup in setups}
+    config, record = RunConfig(dataset="manifest"), run_folder(PROJECT / "tests/released/format_2/run").read_record()
+    setups = {
+        name: Setup.of(step, step.settings(config, record), record.all_settings()) for name, step in STEPS.items()
+    }
+    return {setup.step.table.name: setup.settings_hash for setup in setups.values()}, record.current
 
 
-def test_settings_that_mean_the_same_as_released_ones_keep_their_hash():
-    assert hashes().items() > {name: RELEASED.current[name] for name in ("screen", "explain")}.items()
+def test_todays_settings_take_over_the_released_rows():
+    ours, released = hashes()
+    assert all(ours[table] == released[table] for table in ("screen", "propose", "trial", "reels", "explain"))
 
 
 @pytest.mark.parametrize(
-    ("stage", "owner", "name", "value"),
+    ("table", "owner", "name", "value"),
     [
         ("screen", probes, "PROBES", {name: probe for name, probe in probes.PROBES.items() if name != "reversed"}),
         ("screen", probes, "PROBES", probes.PROBES | {"shuffled": probes.Probe(print, {"shuffles": 3})}),
@@ -64,14 +99,13 @@ def test_settings_that_mean_the_same_as_released_ones_keep_their_hash():
         ("explain", measure, "FIDELITY_AREA", 0.2),
         ("explain", measure, "FIDELITY_FRAME_SHARE", 0.5),
         ("explain", problem, "GRID_CELLS", 14),
-        *((name, type(stage), "revision", stage.revision + 1) for name, stage in STAGES.items()),
+        *((name, type(step), "revision", 2) for name, step in STEPS.items() if name == step.table.name),
     ],
 )
-def test_what_changes_a_stages_rows_changes_its_hash_alone(monkeypatch, stage, owner, name, value):
-    before = hashes()
+def test_what_changes_a_steps_rows_changes_its_hash_alone(monkeypatch, table, owner, name, value):
+    before, _ = hashes()
     monkeypatch.setattr(owner, name, value)
-    alike = {name for name, one in STAGES.items() if isinstance(one, type(STAGES[stage]))}
-    assert {name for name, key in hashes().items() if key != before[name]} == alike
+    assert {name for name, key in hashes()[0].items() if key != before[name]} == {table}
 
 
 def test_a_new_probe_is_stored_for_every_clip_and_leaves_the_verdicts(inputs, monkeypatch):

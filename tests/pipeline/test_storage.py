@@ -11,7 +11,7 @@ import pytest
 from testbed.stored_runs import failed_row, make_clips, store_run
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.errors import RunStoppedError
-from wherewhen_audit.pipeline.steps.registry import run_folder
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.storage import claim, compaction
 from wherewhen_audit.storage.claim import Claim
@@ -38,7 +38,7 @@ def test_a_part_is_plain_parquet_that_states_its_format(folder):
     with Path(*folder.parts("screen")).open("rb") as file:
         table = pq.read_table(file)
     assert table.schema.equals(Screen.table.schema)
-    assert table.schema.metadata == {b"wherewhen_audit.format_version": b"2"}
+    assert table.schema.metadata == {b"wherewhen_audit.format_version": b"3"}
 
 
 class KilledError(Exception):

@@ -34,7 +34,7 @@ def change(video):
 CUES = {
     "overlay": (
         with_logo,
-        lambda v: (v[..., 3:11, 37:45] * torch.tensor(LOGO - 127.5).float()).mean((1, 2, 3, 4)),
+        lambda v: (v[..., 3:11, 37:45] * v.new_tensor(LOGO - 127.5)).mean((1, 2, 3, 4)),
         "top right",
     ),
     "colour": (
@@ -69,3 +69,23 @@ class Reader(nn.Module):
 def dataset(draw, count=24):
     rng = np.random.default_rng(0)
     return [(as_video(draw(footage(n), rng) if n % 2 else footage(n)), n % 2, f"source {n % 12}") for n in range(count)]
+
+
+def with_lamp(frames, rng):
+    """It has no detail, and no fixed place within its corner, so it is no overlay."""
+    down, across = np.indices((SIDE, SIDE)) - np.array([rng.uniform(4, 8), rng.uniform(38, 42)])[:, None, None]
+    return drawn_cues.as_bytes(frames + 100 * np.exp(-(down**2 + across**2) / 30)[..., None])
+
+
+def reads_lamp(video):
+    return video[..., :12, 34:46].mean((1, 2, 3, 4))
+
+
+def brighten_corner(video):
+    video[..., :12, 34:46] += 0.2
+    return video
+
+
+def flatten_corner(video):
+    video[..., :12, 34:46] = 0.5
+    return video

@@ -1,4 +1,11 @@
 import torch
+from typer.testing import CliRunner
+
+from wherewhen_audit.cli.main import app
+
+
+def gate(*options):
+    return CliRunner().invoke(app, ["report", "run", "--fail-on-proven", *options], catch_exceptions=False)
 
 
 def stored_logits(run, head="action"):

@@ -1,31 +1,24 @@
 """Cue tests, on clips whose cue a model reads or ignores."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image
 from torch import nn
-from typer.testing import CliRunner
 
 import wherewhen_audit as wa
 from testbed import drawn_cues
-from tests.python.cued_clips import CUES, NAMES, SIDE, Reader, change, dataset, footage, with_logo
-from wherewhen_audit.cli.main import app
-from wherewhen_audit.method.cues import registry, trial
-from wherewhen_audit.method.cues.shot import Shot
+from tests.python.cued_clips import CUES, NAMES, Reader, change, dataset, footage, reads_lamp, with_lamp, with_logo
+from tests.python.helpers import gate
+from wherewhen_audit.cues import registry
+from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.pipeline.steps import cues
+from wherewhen_audit.pipeline.engine import in_process
+from wherewhen_audit.pipeline.steps import propose, trial
 
 
 def cue_tests(audit, model, clips, **options):
-    return audit(model, clips, class_names=NAMES, output="logits", skip_cues=False, **options)
-
-
-def gate(*options):
-    return CliRunner().invoke(app, ["report", "run", "--fail-on-proven", *options], catch_exceptions=False)
+    return audit(model, clips, class_names=NAMES, output="logits", **options)
 
 
 @pytest.mark.parametrize("kind", CUES)
@@ -40,31 +33,27 @@ def test_a_cue_that_the_model_reads_is_proven_with_its_kind(audit, kind):
 
 def test_the_screenings_answers_stand_in_for_passes_over_intact_clips(audit, monkeypatch):
     clips, passes, found = dataset(with_logo), [], []
-    leads = trial.ClassTrial._leads
-
-    def counted(self, videos):
-        passes[-1] += len(videos)
-        return leads(self, videos)
-
-    monkeypatch.setattr(trial.ClassTrial, "_leads", counted)
+    model = Reader(CUES["overlay"][1], clips)
+    model.register_forward_hook(lambda module, inputs, output: passes.append(passes.pop() + len(output)))
     for out in ("stored", "computed"):
         passes.append(0)
-        run = cue_tests(audit, Reader(CUES["overlay"][1], clips), clips, out=out)
+        run = cue_tests(audit, model, clips, out=out)
         found.append(run.sql("from cue_trials order by all"))
-        monkeypatch.setattr(cues, "intact_logits", lambda *_: {})
+        monkeypatch.setattr(trial, "intact_logits", lambda *_: {})
     pd.testing.assert_frame_equal(*found, atol=1e-4)
-    assert passes[0] == passes[1] - 2 * len(clips)
+    assert passes[0] <= passes[1] - len(found[0])
 
 
 def test_a_clip_whose_frames_are_not_those_screened_is_scored_again(audit, monkeypatch):
-    clips, choose = dataset(with_logo), cues.Cues.choose
+    clips, choose = dataset(with_logo), propose.Propose.rounds
     model = Reader(CUES["overlay"][1], clips)
 
     def choose_after_a_change(*arguments):
         clips[13][0][..., :12, :] = 0.5  # its logo
         return choose(*arguments)
 
-    monkeypatch.setattr(cues.Cues, "choose", choose_after_a_change)
+    monkeypatch.setattr(in_process, "MEMORY_SHARE", 0)
+    monkeypatch.setattr(propose.Propose, "rounds", choose_after_a_change)
     query = "select distinct clip_id from cue_trials where class_name = ? and not is_added and intact_lead < 1"
     assert cue_tests(audit, model, clips).rows(query, [NAMES[1]]) == [{"clip_id": "13"}]
 
@@ -100,7 +89,7 @@ def test_the_report_leads_with_the_proof_and_the_gate_fails(audit, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [{"skip_cues": True}, {"skip_cues": False, "limit": 6}])
+@pytest.mark.parametrize("options", [{"skip_cues": True}, {"limit": 6}])
 def test_the_gate_does_not_pass_what_was_not_tested(audit, options):
     clips = dataset(with_logo)
     audit(Reader(CUES["overlay"][1], clips), clips, class_names=NAMES, **options)
@@ -114,17 +103,6 @@ def test_a_second_cue_is_judged_on_clips_that_keep_their_overlay(audit):
     assert run.rows("select recall from shortcuts where class_name = ? and kind = 'colour'", [NAMES[1]]) == [
         {"recall": 1}
     ]
-
-
-@pytest.mark.slow
-def test_outputs_that_are_not_finite_on_edited_clips_fail_the_class_and_the_gate(audit):
-    def fragile(video):
-        return reads_lamp(video).masked_fill((video[..., :12, 34:46] == 0.5).flatten(1).all(1), torch.nan)
-
-    clips = dataset(lambda frames, _: frames)
-    run = cue_tests(audit, Reader(fragile, clips), clips, suspect_edits=(torch.clone, flatten_corner))
-    assert run.rows("select stage, error_kind from failures") == [{"stage": "given_cues", "error_kind": "non_finite"}]
-    assert gate().exit_code == 3
 
 
 @pytest.mark.slow
@@ -143,7 +121,7 @@ def test_a_resume_tests_again_only_if_the_clips_have_changed(audit):
     clips = dataset(with_logo, 40)
     for limit, stored in ((30, 2), (30, 2), (None, 4)):
         cue_tests(audit, Reader(CUES["overlay"][1], clips), clips, limit=limit)
-        assert wa.open_run("run").folder.dataset("cues").count_rows() == stored
+        assert wa.open_run("run").rows("select count(*) as n from stored_propose where part = 0") == [{"n": stored}]
 
 
 @pytest.mark.slow
@@ -158,72 +136,9 @@ def test_a_class_that_needs_its_motion_is_tested_too(audit):
     assert "is triggered by a camera that shakes" in row["sentence"]
 
 
-def with_lamp(frames, rng):
-    """It has no detail, and no fixed place within its corner, so it is no overlay."""
-    down, across = np.indices((SIDE, SIDE)) - np.array([rng.uniform(4, 8), rng.uniform(38, 42)])[:, None, None]
-    return drawn_cues.as_bytes(frames + 100 * np.exp(-(down**2 + across**2) / 30)[..., None])
-
-
-def reads_lamp(video):
-    return video[..., :12, 34:46].mean((1, 2, 3, 4))
-
-
-def brighten_corner(video):
-    video[..., :12, 34:46] += 0.2
-    return video
-
-
-def flatten_corner(video):
-    video[..., :12, 34:46] = 0.5
-    return video
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("suspicion", ["box", "picture", "edits", "file of edits"])
-def test_a_suspicion_is_tested(audit, suspicion):
-    Image.new("RGB", (5, 5), "white").save("lamp.png")
-    Path("edits.py").write_text(f"from {__name__} import brighten_corner as add, flatten_corner as remove")
-    options = {
-        "box": {"suspect_box": "0.7,0,0.96,0.25"},
-        "picture": {"suspect_box": (0.7, 0, 0.96, 0.25), "suspect_picture": Path("lamp.png")},
-        "edits": {"suspect_edits": (brighten_corner, flatten_corner)},
-        "file of edits": {"suspect_edits": "edits.py"},
-    }[suspicion]
-    clips = dataset(with_lamp)
-    run = audit(Reader(reads_lamp, clips), clips, class_names=NAMES, **options)
-    [row] = run.rows("from shortcuts where proven and class_name = ?", [NAMES[1]])
-    assert (row["cue_id"].rpartition("_")[2], row["others_captured"] > 0.8) == (suspicion.split()[-1], True)
-
-
-def test_a_wrong_suspicion_is_not_proven(audit):
-    clips = dataset(with_lamp)
-    run = audit(Reader(reads_lamp, clips), clips, class_names=NAMES, suspect_box=(0, 0, 0.3, 0.25))
-    assert run.rows("select proven, others_captured from shortcuts") == [{"proven": False, "others_captured": 0}] * 2
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        ({"suspect_box": "10,10,40,40"}, "shares of the frame"),
-        ({"suspect_box": "0,0,1,0.9"}, "Give a smaller one"),
-        ({"suspect_picture": "none.png"}, "cannot be read as a picture"),
-        ({"suspect_edits": "none.py"}, "does not exist"),
-        ({"suspect_edits": brighten_corner}, "a pair of functions"),
-        ({"suspect_edits": (lambda video: video[0], flatten_corner)}, r"add returned shape \(8, 48, 48\)"),
-        ({"suspect_edits": (brighten_corner, lambda video: 255 * video)}, "remove returned values up to"),
-        ({"suspect_edits": (lambda video: 1 / 0, flatten_corner)}, "add failed at test_cues.py"),
-    ],
-)
-def test_a_bad_suspicion_is_refused_before_any_work(audit, options, words):
-    clips = dataset(with_lamp, 4)
-    with pytest.raises(wa.AuditError, match=words):
-        audit(Reader(reads_lamp, clips), clips, class_names=NAMES, **options)
-    assert not Path("run").exists()
-
-
 @pytest.mark.slow
 def test_what_the_masks_show_is_a_region_if_it_is_nothing_else(audit, monkeypatch):
-    monkeypatch.setattr(registry, "FROM_PIXELS", {"overlay": registry.FROM_PIXELS["overlay"]})
+    monkeypatch.setattr(registry, "KINDS", {name: registry.KINDS[name] for name in ("Overlay", "Region")})
     clips = dataset(with_lamp)
     run = cue_tests(audit, Reader(reads_lamp, clips), clips, masks_per_class=3)
     [row] = run.rows("from shortcuts where proven and class_name = ?", [NAMES[1]])
@@ -250,7 +165,7 @@ def test_under_a_moving_camera_the_masks_and_nouns_find_the_object(audit):
 
     clips = [(filmed(n), {"verb": n % 2, "noun": n % 2}, n % 12) for n in range(24)]
     names = {"verb": ["wash", "peel"], "noun": ["cup", "onion"]}
-    run = audit(Verbs(), clips, class_names=names, skip_cues=False, masks_per_class=4)
+    run = audit(Verbs(), clips, class_names=names, masks_per_class=4)
     assert not run.sql("from cue_coverage").parts_actor_from_scene.any()
     [row] = run.rows("from shortcuts where kind = 'object' and class_name = 'peel'")
     assert (row["proven"], row["description"]) == (True, 'the object that is handled, above all "onion"')

@@ -1,8 +1,13 @@
 """A torch Dataset, a DataFrame or a folder, audited in one call."""
 
+import os
+import random
 import subprocess
 import sys
+import threading
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -14,6 +19,7 @@ import wherewhen_audit as wa
 from testbed.tensor_clips import COLOURS, ColourClips, ColourNet
 from tests.models.toy_project import colour_dataset
 from tests.python.helpers import accuracy, notes, stored_logits
+from wherewhen_audit.datasets.torch_items import TorchItems
 
 
 def test_one_call_gives_verdicts_masks_and_a_report_that_outlives_the_process(audit, tmp_path):
@@ -21,7 +27,7 @@ def test_one_call_gives_verdicts_masks_and_a_report_that_outlives_the_process(au
     run = audit(ColourNet(), clips, class_names=COLOURS, masks_per_class=1, report=True)
     verdicts = run.rows("select class_name, verdict, source_groups from class_verdicts")
     assert verdicts == [{"class_name": name, "verdict": "appearance", "source_groups": 6} for name in sorted(COLOURS)]
-    assert "3 classes need no motion" in run._repr_html_()
+    assert "3 shortcuts proven" in run._repr_html_()
     assert (tmp_path / "run/report.html").is_file()
 
     command = [sys.executable, "-m", "wherewhen_audit"]
@@ -256,3 +262,37 @@ def test_a_layers_width_is_not_taken_for_the_frames_size(audit):
     model = ColourNet()
     model.input_size = 2048
     assert accuracy(audit(model, ColourClips(3, wrap=lambda v, n, _: (v.numpy()[..., ::-1], n)))) == 1
+
+
+def test_reading_items_leaves_a_trainers_thread_its_folder_and_its_random_numbers(monkeypatch):
+    class Slow(list):
+        def __getitem__(self, index):
+            time.sleep(0.005)
+            return super().__getitem__(index)
+
+    def train():
+        while not done.wait(0.001):
+            drawn.append(random.random())
+
+    monkeypatch.setattr(os, "chdir", None)
+    random.seed(7)
+    done, drawn, expected = threading.Event(), [], random.Random(7)
+    items = TorchItems(Slow([(torch.zeros(3, 2, 4, 4), 0)] * 20), "CTHW", None, None, False)
+    with ThreadPoolExecutor(1) as trainer:
+        trainer.submit(train)
+        try:
+            assert not any(items.raw(index).drew_random_numbers for index in range(20))
+        finally:
+            done.set()
+    assert drawn == [expected.random() for _ in drawn] != []
+
+
+def test_an_item_is_seeded_although_no_earlier_one_drew_random_numbers():
+    class Cropped(list):
+        def __getitem__(self, index):
+            return torch.full((3, 2, 4, 4), random.random() if index else 0.0), 0
+
+    items = TorchItems(Cropped(), "CTHW", None, None, False)
+    assert [float(items.raw(index).pathways[0].max()) for index in (0, 1)] == pytest.approx(
+        [0, random.Random(1).random()]
+    )

@@ -192,3 +192,8 @@ def test_an_output_that_is_not_finite_on_a_probe_names_the_probe(audit):
 
     with pytest.raises(wa.AuditError, match="under the probe still and blurred_still"):
         audit(ColourNet(normalised_motion), CLIPS)
+
+
+def test_a_model_on_a_device_that_is_not_used_gets_a_note(audit, monkeypatch):
+    monkeypatch.setattr("wherewhen_audit.pipeline.inputs.prepare.device_of", lambda model: torch.device("mps"))
+    assert "The model is on mps, which an audit cannot use" in " ".join(audit(ColourNet(), ColourClips(3)).record.notes)

@@ -17,15 +17,15 @@ from tests.python.cued_clips import CUES, NAMES, Reader, dataset, footage, with_
 from tests.test_readme import examples
 from wherewhen_audit import api
 from wherewhen_audit.cli.main import app
+from wherewhen_audit.cues import registry
+from wherewhen_audit.cues.augmentation import Augmentation
+from wherewhen_audit.cues.kinds.region import Region
+from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.datasets.video.encode import lossless_mp4
-from wherewhen_audit.method.cues import patches, registry
-from wherewhen_audit.method.cues.augmentation import Augmentation
-from wherewhen_audit.method.cues.shot import Shot
-from wherewhen_audit.method.cues.suspicions import box_region
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.pipeline import python_call
+from wherewhen_audit.pipeline.inputs import python_call
 from wherewhen_audit.schemas.model_card import Sampling
 
 CLIPS = dataset(with_logo)
@@ -40,6 +40,7 @@ DRAWN = {
         "repeats": "timing",
     }.items()
 }
+FROM_PIXELS = {one.kind.name: one for one in registry.KINDS.values() if one.kind.origin == "pixels"}
 DRAWN |= {name: getattr(drawn_cues, name)(np.random.default_rng(1), 48).draw for name in ("noise", "pan", "cut")}
 
 
@@ -66,11 +67,11 @@ def proposed(name):
         for side in (1, 0)
     )
     if name == "region":
-        return patches.propose_box(box_region((0.7, 0, 1, 0.3), (48, 48)), own, others)
-    return registry.FROM_PIXELS[name](own, others)
+        return Region.in_box((0.7, 0, 1, 0.3), own, others)
+    return FROM_PIXELS[name].propose(own, others)
 
 
-@pytest.mark.parametrize("name", [*registry.FROM_PIXELS, "region"])
+@pytest.mark.parametrize("name", [*FROM_PIXELS, "region"])
 def test_every_cue_is_saved_and_edits_any_clip_on_its_own_device(name, tmp_path):
     Augmentation({name: proposed(name)}).save(tmp_path / "cues")
     augment = wa.load_augmentation(tmp_path / "cues")

@@ -12,6 +12,7 @@ Release 4ecd8ae made `format_1/`, which is never to be edited. With `--dataset m
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -19,7 +20,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import wherewhen_audit as wa
-from tests.released.helpers import answer_files, assert_same_rows, command
+from tests.released.helpers import answer_files, assert_same_rows, command, stored_files
+from wherewhen_audit.storage.migrations.from_format_1 import users_model_sha256
 
 pytestmark = pytest.mark.usefixtures("format_1")
 
@@ -102,22 +104,27 @@ def test_the_released_settings_give_the_released_rows():
         assert_answers(wa.open_run("run"), Path(f"answers/{view}.parquet"), 1e-3)
 
 
-@pytest.mark.slow
-def test_a_model_that_is_now_read_otherwise_goes_on_as_it_began():
-    """The record is made to say that the release ran this file, as it would have: with both outputs, as logits."""
-    extra = "{'action': (torch.stack(scores, 1) * self.gains).sigmoid(), 'features': red}"
-    Path("model.py").write_text(Path("model.py").read_text().replace("torch.stack(scores, 1) * self.gains", extra))
-    Path("model.py").write_text(
-        Path("model.py")
-        .read_text()
-        .replace('class_names = ("red", "green", "fading")', 'class_names = {"action": ("red", "green", "fading")}')
-    )
+def test_a_run_whose_model_was_read_wrongly_opens_and_says_why_it_cannot_resume():
+    """The record is made to say that the release ran a file that ends in a sigmoid. It took such scores for logits."""
+    scores = "torch.stack(scores, 1) * self.gains"
+    Path("model.py").write_text(Path("model.py").read_text().replace(scores, f"(0.1 * {scores}).sigmoid()"))
+    attributes, *code = wa.load_model("model.py:build").code_hashed
     record = json.loads(Path("run/run.json").read_text())
-    record["model"]["weights_sha256"] = wa.load_model("model.py:build").as_released[0]
-    record["model"]["class_counts"]["features"], record["model"]["class_names"]["features"] = 4, list("0123")
+    record["model"]["weights_sha256"] = users_model_sha256(attributes, code)
     Path("run/run.json").write_text(json.dumps(record))
-    for out in ("run", "run", "new"):
-        command("run", *INPUTS, f"--out={out}", "--masks-per-class=0", "--skip-cues")
-    resumed, new = (wa.open_run(out).record.model for out in ("run", "new"))
-    assert (resumed.form, list(resumed.class_names)) == ({}, ["action", "features"])
-    assert (new.form["output"], list(new.class_names)) == ("sigmoid", ["action"])
+    before = stored_files("run")
+    printed = command("run", *INPUTS, "--out=run", exit_code=2)
+    assert re.search(r"scores of the screened clips have moved.*sigmoid.*must be made again", printed)
+    assert (stored_files("run"), len(wa.open_run("run").rows("from predictions"))) == (before, 35)
+
+
+def test_another_model_is_refused():
+    Path("model.py").write_text(Path("model.py").read_text().replace("30.0", "30.01"))
+    assert "with other weights or code" in command("run", *INPUTS, "--out=run", exit_code=2)
+
+
+def test_a_timesformer_that_was_fed_rgb_says_so_when_it_is_opened():
+    record = json.loads(Path("run/run.json").read_text())
+    record["model"] |= {"family": "hf-timesformer", "trained_on": ["ssv2", "train"]}
+    Path("run/run.json").write_text(json.dumps(record))
+    assert "must be made again" in wa.open_run("run")._repr_html_()

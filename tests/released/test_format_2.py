@@ -11,6 +11,9 @@ the augmentation of `run/`, and `every_kind.safetensors` also has a cue of each 
 that release gave them, and six clips as it augmented them.
 """
 
+import errno
+import itertools
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,17 +23,18 @@ import torch
 
 import wherewhen_audit as wa
 from tests.released.helpers import answer_files, assert_same_rows, command, stored_files
+from wherewhen_audit.storage.folder import Folder
 
 pytestmark = pytest.mark.usefixtures("format_2")
 
 INPUTS = ["--dataset", "manifest", "--annotations", "clips.csv", "--model", "model.py:build", "--workers", "0"]
 
 
-def assert_answers(name):
+def assert_answers(name, left_out=()):
     run, files = wa.open_run(name), answer_files(f"answers/{name}")
     assert files
     for file in files:
-        assert_same_rows(run.arrow(f"from {file.stem}"), file, 1e-6)
+        assert_same_rows(run.arrow(f"from {file.stem}"), file, 1e-6, left_out)
 
 
 def proven(name):
@@ -83,3 +87,49 @@ def test_a_half_finished_scan_resumes():
     run = wa.scan("splits.csv", out="half_scan", encoder="encoder")
     assert 0 < before["screened"] < len(run.rows("from inferred_groups")) == 40
     assert run.folder.dataset("screen").count_rows() == 40
+
+
+def test_a_finished_audit_is_migrated_without_a_new_trial_and_its_suspicion_stays():
+    before = stored_files("run")
+    command("run", *INPUTS, "--out=run", "--masks-per-class=12")
+    after = stored_files("run")
+    assert {file.name for file, content in before.items() if after[file] != content} == {"run.json", "plan.parquet"}
+    assert wa.open_run("run").rows("from stored_trial where model_seconds is not null") == []
+    assert_answers("run", left_out=["path"])  # the videos have moved
+    command("run", *INPUTS, "--out=run", "--masks-per-class=0", "--suspect-box=0,0,0.3,0.25")
+    assert {"action:marked:suspected_picture", "action:marked:suspected_box"} <= set(
+        wa.open_run("run").sql("from shortcuts").cue_id
+    )
+
+
+@pytest.mark.parametrize("writes", range(5))
+def test_a_migration_that_is_killed_loses_nothing(monkeypatch, writes):
+    """It writes three tables, a suspected picture and the record."""
+    counts, write = itertools.count(), Folder.write_bytes
+    folder = wa.open_run("run").folder
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "write_bytes", lambda *given: sys.exit() if next(counts) == writes else write(*given))
+        with pytest.raises(SystemExit):
+            folder.save_migration()
+    for version in (2, 3):
+        run = wa.open_run("run")
+        assert (run.record.format_version, len(run.augmentation().cues)) == (version, 4)
+        assert_same_rows(run.arrow("from cue_trials"), Path("answers/run/cue_trials.parquet"), 1e-6)
+        run.folder.save_migration()
+
+
+def test_it_opens_on_a_read_only_disk(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("wherewhen_audit.storage.folder.write_whole", refuse)
+    assert len(proven("run")) == 4
+    assert Path(wa.open_run("run").report("elsewhere.html", examples=0)).is_file()
+
+
+def test_a_damaged_part_of_cue_tests_stops_the_gate_and_is_made_again():
+    [part] = Path("run/cues").iterdir()
+    part.write_bytes(part.read_bytes()[:-9])
+    command("report", "run", "--fail-on-proven", "--excuse=marked", "--allow-missing=0.1", "--examples=0", exit_code=3)
+    command("run", *INPUTS, "--out=run", "--masks-per-class=0")
+    assert len(proven("run")) == 4

@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 
 def demo(out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder.")] = "runs/demo") -> None:
     """Audit a small model on generated videos with planted shortcuts, and repair it. Needs no network."""
-    from wherewhen_audit.demo.dataset import prepare_demo
-    from wherewhen_audit.demo.repair import repaired_run
+    with api.progress_shown() as progress, progress.waiting("Generating the videos"):
+        from wherewhen_audit.demo.dataset import prepare_demo
+        from wherewhen_audit.demo.repair import repaired_run
 
-    config = prepare_demo(out)
+        config = prepare_demo(out)
     console.err.print(f"Auditing a small trained model on the generated videos of {config.annotations}", soft_wrap=True)
     run = api.run(config)
     print_planted_against_found(run)

@@ -100,7 +100,7 @@ def main() -> None:
         received.append(number)
         raise KeyboardInterrupt  # unlike the signal's own ending, this removes drafts on its way out
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has no SIGHUP
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
     code: Any = 0

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 import typer
 
 from wherewhen_audit import api
-from wherewhen_audit.schemas.config import AUDIT_OPTIONS, OPTIONS, RunConfig, flag
+from wherewhen_audit.schemas.config import AUDIT, OPTIONS, RunConfig, flag
 
 Command = Callable[..., None]
 
@@ -49,7 +49,7 @@ def run_options(command: Command) -> Command:
     file = typer.Option("--config", metavar="FILE.toml", help="Read these options from a file. Flags override it.")
     config = inspect.Parameter("config", _KEYWORD, default=None, annotation=Annotated[Path | None, file])
     own = [one for one in inspect.signature(command).parameters.values() if one.name != "config"]
-    return with_options(AUDIT_OPTIONS)(_signed(with_config, [config, *own]))
+    return with_options(AUDIT.flags)(_signed(with_config, [config, *own]))
 
 
 def _parameter(name: str, is_required: bool, help_text: str | None) -> inspect.Parameter:

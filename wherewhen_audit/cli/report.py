@@ -65,7 +65,7 @@ def report(
         opened.require_audit("a gate on shortcuts")
     if figures:
         opened.require_audit("--figures")
-    if opened.record.is_scan:
+    if opened.record.kind == "scan":
         report_scan(opened, out, allow_missing, fail_on_leaks=fail_on_leaks)
         return
     if fail_on_leaks:
@@ -83,7 +83,9 @@ def report(
 def finish(run: "Run") -> None:
     """Print the run's summary, write its report into it, and print the report's path."""
     print_summary(run)
-    _print_location(*api.write_report(run))
+    with api.progress_shown() as progress, progress.waiting("Writing the report"):
+        written = api.write_report(run)
+    _print_location(*written)
 
 
 def _print_location(built: "Report", location: str) -> None:

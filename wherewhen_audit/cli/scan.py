@@ -11,7 +11,7 @@ from wherewhen_audit.cli import console
 from wherewhen_audit.cli.options import with_options
 from wherewhen_audit.cli.verdict_options import AllowMissingOption, RunArgument
 from wherewhen_audit.errors import ExitCode
-from wherewhen_audit.schemas.config import SCAN_OPTIONS
+from wherewhen_audit.schemas.config import SCAN
 from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
@@ -29,13 +29,13 @@ _MOST_SUSPECTS = 10
 _SUSPECT = "Suspect: {class_name} has {description} in {share_of_class:.0%} of clips, others in {share_of_others:.0%}."
 
 
-@with_options(SCAN_OPTIONS, required=["dataset"], helps=_HELPS)
+@with_options(SCAN.flags, required=["dataset"], helps=_HELPS)
 def scan(options: dict[str, Any], fail_on_leaks: LeakGateOption = False, allow_missing: AllowMissingOption = 0) -> None:
     """Find leaks between splits, hidden sources, and classes that need no watching. Needs no model."""
-    config = api.read_config(None, options, for_scan=True)
+    config = api.read_config(None, options, SCAN)
     if config.in_process:
         api.own_the_process()
-    run = api.run(config)
+    run = api.run_scan(config)
     _print_scan(run)
     report_scan(run, None, allow_missing, fail_on_leaks=fail_on_leaks)
 
@@ -60,7 +60,6 @@ def report_scan(run: "Run", out: Path | None, allow_missing: float, *, fail_on_l
             console.err.print(f"{summary.headline}.", soft_wrap=True)
             raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
         api.require_complete(run, allow_missing)
-        summary.require_splits()
         console.out.print("No leak.")
 
 

@@ -22,30 +22,34 @@ _STARVED_SHARE = 0.2
 
 def status(run: RunArgument) -> None:
     """Show how far a run is, and where its time goes."""
-    found = api.status(api.open_run(run))
+    opened = api.open_run(run)
+    found = api.status(opened)
     record = found.record
     sampling = record.model.sampling
     _line("Run", run)
     _line("State", found.state)
     _line("Dataset", f"{' '.join(filter(None, [record.dataset.name, record.dataset.split]))}, {record.dataset.root}")
     _line(
-        "Encoder" if record.is_scan else "Model",
+        opened.model_word,
         f"{record.model.spec}, {sampling.num_frames} frames {sampling.geometry}",
     )
     if hardware := next((one.hardware for one in reversed(record.invocations) if one.hardware), ""):
         _line("Workers", hardware)
-    _print_counts(found)
+    _print_counts(found, opened.screened_word)
     _print_times(record)
 
 
-def _print_counts(found: "Status") -> None:
+def _print_counts(found: "Status", screened_word: str) -> None:
     counts = found.coverage
     out.print()
     _line(
-        "Scanned" if found.record.is_scan else "Screened",
+        screened_word,
         f"{counts['screened']:,} of {counts['planned']:,} clips, {counts['pending']:,} pending",
     )
-    if not found.record.is_scan:
+    if proposals := found.record.proposals:
+        classes = [{(one.head, one.class_name) for one in proposals if one.is_tried == done} for done in (True, False)]
+        _line("Cue tests", f"{len(classes[0] - classes[1]):,} classes done, {len(classes[1]):,} to do")
+    if found.record.masks_planned or "explain" in found.record.current:
         _line("Explained", f"{counts['explained']:,} of {max(counts['explained'], found.record.masks_planned):,} clips")
     for row in found.failures:
         _line("Failed", f"{row['clips']:,} {row['error_kind']} in {row['stage']}, such as: {row['example_error']}")

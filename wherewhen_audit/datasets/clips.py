@@ -22,7 +22,7 @@ class Clip:
 
     @property
     def group(self) -> str:
-        """The released name of `source_group`."""
+        """The source group, under the name that a manifest has for it."""
         return self.source_group
 
 

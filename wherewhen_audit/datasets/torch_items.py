@@ -1,13 +1,9 @@
 """The items of a user's torch Dataset, as clips. The Dataset does its own decoding and resizing."""
 
-import contextlib
 import enum
 import json
-import os
-import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +13,8 @@ from torch.nn import functional
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip
+from wherewhen_audit.datasets.item_randomness import read_repeatably
+from wherewhen_audit.default_device import users_default
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.text import describe
 
@@ -42,8 +40,8 @@ class TorchItems:
     mean: Sequence[float] | None
     std: Sequence[float] | None
     is_bgr: bool
-    working_folder: Path  # its paths may be relative
     clip_shape: tuple[int, ...] = ()  # (T, H, W), once the first item has shown it
+    is_random: bool = False  # whether an item has been seen to draw random numbers
     reads_in_any_thread = False  # it may hold a connection, and it draws on the process's random streams
 
     def read(self, clips: Sequence[Clip]) -> list[DecodedClip | ClipError]:
@@ -59,11 +57,9 @@ class TorchItems:
         return True
 
     def raw(self, index: int) -> RawItem:
-        """Random transforms are seeded by the index, so that every stage and every command gets the same clip."""
-        folder = self.working_folder if self.working_folder.is_dir() else os.curdir
         try:
-            with contextlib.chdir(folder), _seeded(index) as draws, torch.no_grad():
-                item = self.dataset[index]
+            with torch.no_grad(), users_default():
+                item, draws = read_repeatably(lambda: self.dataset[index], index, surely_draws=self.is_random)
         except Exception as error:  # the Dataset is not our code
             raise ClipError(f"dataset[{index}] failed: {describe(error)}") from error
         video, label, group = _parts(item, index)
@@ -75,7 +71,7 @@ class TorchItems:
             ]
         except (TypeError, ValueError, RuntimeError):
             raise ClipError(f"dataset[{index}] gives its video as a {type(video).__name__}. Give a tensor.") from None
-        return RawItem(pathways, _plain(label), None if group is None else str(_plain(group)), bool(draws))
+        return RawItem(pathways, _plain(label), None if group is None else str(_plain(group)), draws)
 
     def clip_axes(self, index: int, video: Tensor) -> Tensor:
         """As (3, T, H, W)."""
@@ -150,26 +146,3 @@ def _plain(value: Any) -> Any:
         return [_plain(inner) for inner in (value if isinstance(value, list | tuple) else sorted(value))]
     value = value.tolist() if hasattr(value, "tolist") else value
     return value if value is None or isinstance(value, int | float | list) else str(value)
-
-
-@contextlib.contextmanager
-def _seeded(index: int) -> Iterator[list[bool]]:
-    """Yields a list that is filled at the end if any of the process's streams was drawn on. They are put back."""
-
-    def states() -> tuple[Any, Any, Tensor]:
-        return random.getstate(), np.random.get_state(), torch.get_rng_state()
-
-    before, draws = states(), list[bool]()
-    random.seed(index)
-    np.random.seed(index % 2**32)
-    torch.default_generator.manual_seed(index)
-    start = states()
-    try:
-        yield draws
-    finally:
-        end = states()
-        if start[0] != end[0] or start[1][2] != end[1][2] or not torch.equal(start[2], end[2]):
-            draws.append(True)
-        random.setstate(before[0])
-        np.random.set_state(before[1])
-        torch.set_rng_state(before[2])

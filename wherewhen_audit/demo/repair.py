@@ -10,7 +10,7 @@ from wherewhen_audit.demo.scenes import draw_scenes
 from wherewhen_audit.demo.training import train
 from wherewhen_audit.demo.world import DEMO_WORLD
 from wherewhen_audit.models.process_state import seeded
-from wherewhen_audit.pipeline.inputs import Live
+from wherewhen_audit.pipeline.inputs.inputs import Live
 from wherewhen_audit.pipeline.run import Run
 from wherewhen_audit.schemas.config import RunConfig
 
@@ -24,8 +24,12 @@ def repaired_run(run: Run, config: RunConfig) -> Run:
     if not run.folder.has(_WEIGHTS):
         cues = [row["cue_id"] for row in run.rows("from shortcuts where proven and kind <> 'object'")]
         scenes = draw_scenes(DEMO_WORLD, _CLIPS_PER_VERB, seed=0, training=True)
-        with seeded():
-            train(model, scenes, render(scenes), _STEPS, run.augmentation(cues))
+        with seeded(), api.progress_shown() as progress:
+            progress.begin("Training", _STEPS, 0, "steps")
+            frames, augment = render(scenes), run.augmentation(cues)
+            progress.working()
+            train(model, scenes, frames, _STEPS, augment, lambda: progress.advance(1, 0))
+            progress.end()
         run.folder.write_bytes(_WEIGHTS, safetensors.torch.save(model.state_dict()))
     model.load_state_dict(safetensors.torch.load(run.folder.read_bytes(_WEIGHTS)))
     quick = {"masks_per_class": 0, "skip_cues": True, "workers": 0}

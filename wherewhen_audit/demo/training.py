@@ -20,6 +20,7 @@ def train(
     frames: np.ndarray,
     steps: int,
     augment: Callable[[Tensor], Tensor] = torch.clone,
+    after_step: Callable[[], None] = lambda: None,
 ) -> PlantedNet:
     """Draws on torch's random state."""
     network.train()
@@ -33,4 +34,5 @@ def train(
         torch.stack(losses).sum().backward()
         optimiser.step()
         schedule.step()
+        after_step()
     return network.eval()

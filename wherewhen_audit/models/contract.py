@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.modules import held_modules
+from wherewhen_audit.models.modules import move
 from wherewhen_audit.schemas.model_card import ModelCard
 
 if TYPE_CHECKING:
@@ -57,15 +57,14 @@ class Classifier(nn.Module):
         self.takes: InputForm | None = None  # what a built-in family applies itself
         self.own_names: Any = None  # the class names that a user's network carries
         self.forms: tuple[InputForm, OutputForm] | None = None  # those that were found for a user's network
-        # The hash and the form under which release 4ecd8ae ran these files, so that its runs resume.
-        self.as_released: tuple[str, dict[str, Any]] = (card.weights_sha256, {})
+        self.code_hashed: tuple[str, ...] = ()  # what else its card's hash is made of
+        self.takes_any_length = False
+        self.runs_on = torch.device("cpu")  # for a network that holds no tensor to tell it by
 
     def forward(self, video: Tensor) -> Logits:
         return as_heads(self.network(video))
 
     def moved_to(self, device: torch.device) -> "Classifier":
-        """Unlike `to`, this also moves tensors that were never registered, such as a mean to subtract."""
-        for module in held_modules(self).values():
-            vars(module).update({name: v.to(device) for name, v in vars(module).items() if isinstance(v, Tensor)})
-            module.to(device)
+        move(self, device)
+        self.runs_on = device
         return self

@@ -61,7 +61,7 @@ class Diagnosis:
 
     def _score(self, video: Tensor) -> Tensor:
         with torch.no_grad():
-            return torch.cat(list(Scorer(self._model)(video).values()), 1)
+            return torch.cat(list(Scorer(self._model)(video).values()), 1).cpu()
 
     def _moved(self, logits: Tensor) -> float:
         return float((logits - self.logits).abs().max() / (self.logits.max() - self.logits.min()).clamp(min=1e-6))

@@ -27,14 +27,14 @@ def network_sha256(network: nn.Module) -> str:
     return _sha256(tensors, "\n".join(layers))
 
 
-def released_sha256(network: nn.Module) -> str:
-    """As format 1 has it: the tensors of the registered modules, those that are plain attributes included."""
+def attributes_sha256(network: nn.Module) -> str:
+    """Covers the tensors of the registered modules, those that are plain attributes included."""
     tensors = {**dict(network.named_parameters()), **dict(network.named_buffers())}
     for prefix, module in network.named_modules():
         tensors |= {f"{prefix}.{name}": value for name, value in vars(module).items() if isinstance(value, Tensor)}
     for prefix, module in network.named_modules():
         if isinstance(module, Adapter) and module.takes.layout == "TCHW":
-            # Stored runs hashed these networks one level deeper.
+            # Stored runs have this hash, so these names stay one level deeper.
             inner = f"{prefix}.network.".lstrip(".")
             tensors = {re.sub(f"^{re.escape(inner)}", f"{inner}network.", name): v for name, v in tensors.items()}
     return _sha256(tensors, "")

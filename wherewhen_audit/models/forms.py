@@ -124,7 +124,7 @@ class FormFinder:
         if scores.shape[1] > 1 and (scores.float().sum(1) - 1).abs().max() < tolerance:
             self.notes.append(f"The model's {head} output is already a softmax. Its logarithm is used.")
             return "softmax"
-        if self._given.as_released and keeps_contract(output):
+        if self._given.keeps_scores and keeps_contract(output):
             return "logits"
         computed = self._with_graph() if reading.key is None else self._with_graph()[reading.key]
         if last_step(computed).startswith("Sigmoid"):

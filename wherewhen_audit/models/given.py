@@ -24,8 +24,8 @@ class GivenForm:
     frame_axis: int | None = None
     over_frames: str | None = None
     batch_size: int | None = None
-    # Not an option: the model is fed and read as release 4ecd8ae did it, where that could.
-    as_released: bool | None = None
+    # Not an option. `load_model` hands on scores that keep the contract as they are, a sigmoid or an extra head too.
+    keeps_scores: bool | None = None
 
     def known(self) -> dict[str, Any]:
         return {one.name: value for one in fields(self) if (value := getattr(self, one.name)) is not None}
@@ -39,3 +39,4 @@ class Given:
     names_origin: str = "class_names"  # for messages
     dataset_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the dataset's classes, by head
     forms: tuple[InputForm, OutputForm] | None = None  # those that the driver found, which a worker takes over
+    device: str = "cpu"  # as the option has it: where a network that fails on the CPU is tried next

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from torch import nn
 
+from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
@@ -48,6 +49,7 @@ class ModelSource:
         return self.kind in ("code", "plugin", "live")
 
 
+@cpu_by_default()
 def load_model(
     spec: str | os.PathLike[str],
     num_frames: int | None = None,
@@ -65,7 +67,7 @@ def load_model(
     spec = os.fspath(spec)
     given = Given(PartialSampling(num_frames, resize, input_size), class_names=class_names)
     source = locate_model(spec)
-    model = load_source(source, replace(given, form=GivenForm(as_released=True)) if source.is_users else given)
+    model = load_source(source, replace(given, form=GivenForm(keeps_scores=True)) if source.is_users else given)
     model.card = replace(model.card, spec=spec)
     if model.forms and isinstance(adapter := model.network, Adapter):  # a softmax is handed on as it is
         readings = adapter.gives.readings
@@ -174,7 +176,6 @@ def _load_built_in(source: ModelSource, given: Given) -> Classifier:
         "std",
         "channels",
         "batch_size",
-        "as_released",
         *(["layout"] if given.sampling.frame_rule == AS_GIVEN else []),
     }
     for name in options.keys() - own:
@@ -183,11 +184,9 @@ def _load_built_in(source: ModelSource, given: Given) -> Classifier:
     is_hub = source.kind == "huggingface"
     model = load_huggingface(source.path, given) if is_hub else _load_checkpoint(source.path, given.sampling)
     takes = replace(model.takes or InputForm(), layout="CTHW")
-    released = model.as_released[1] if given.form.as_released else {}
-    is_bgr = (given.form.channels or released.get("channels", "bgr" * takes.bgr)) == "bgr"
-    wanted = InputForm(given.form.mean or takes.mean, given.form.std or released.get("std", takes.std), is_bgr)
+    is_bgr = (given.form.channels or "bgr" * takes.bgr) == "bgr"
+    wanted = InputForm(given.form.mean or takes.mean, given.form.std or takes.std, is_bgr)
     stated, form = (as_options(one, OutputForm()) for one in (takes, wanted))
-    model.as_released = model.as_released[0], {k: v for k, v in (stated | model.as_released[1]).items() if v}
     model.card = replace(model.card, form=form)
     if form != stated:
         model.network = Adapter(model.network, rerouted(takes, wanted))

@@ -1,8 +1,11 @@
 """The modules that a network holds, and how to lend it out."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 
@@ -26,6 +29,43 @@ def held_modules(network: nn.Module) -> dict[str, nn.Module]:
     return dict(found.values())
 
 
+def held_tensors(network: nn.Module) -> list[Tensor]:
+    """Its buffers, and the tensors that were never registered, such as a mean to subtract."""
+    found: list[Tensor] = []
+
+    def note(tensor: Tensor) -> Tensor:
+        found.append(tensor)
+        return tensor
+
+    for module in held_modules(network).values():
+        found += module.buffers(recurse=False)
+        _changed_attributes(module, note)
+    return found
+
+
+def move(network: nn.Module, device: torch.device) -> None:
+    """Unlike `to`, this also moves what was never registered."""
+    for module in held_modules(network).values():
+        module.to(device)
+        vars(module).update(_changed_attributes(module, lambda tensor: tensor.to(device)))
+
+
+def _changed_attributes(module: nn.Module, change: Callable[[Tensor], Tensor]) -> dict[str, object]:
+    """Those whose tensors it changes. Their lists and dicts are new ones, so that `borrowed` can put the old back."""
+
+    def changed(value: Any, within: tuple[int, ...] = ()) -> Any:
+        if type(value) not in (list, tuple, dict) or id(value) in within:
+            return change(value) if isinstance(value, Tensor) else value
+        parts = list(value.values() if isinstance(value, dict) else value)
+        new = [changed(part, (*within, id(value))) for part in parts]
+        if all(map(operator.is_, new, parts)):
+            return value
+        return dict(zip(value, new, strict=True)) if isinstance(value, dict) else type(value)(new)
+
+    plain = {name: value for name, value in vars(module).items() if name not in ("_parameters", "_buffers")}
+    return {name: new for name, value in plain.items() if (new := changed(value)) is not value}
+
+
 @contextlib.contextmanager
 def borrowed(network: nn.Module) -> Iterator[None]:
     """Within, the network may be moved, converted and run. It ends with the very tensors and modes that it had.
@@ -43,11 +83,18 @@ def borrowed(network: nn.Module) -> Iterator[None]:
         if not (nn.parameter.is_lazy(held) or held.is_inference())
     ]
     modes = [(module, module.training) for module in modules]
+    spares = []
     try:
         for tensor, values, _ in states:
-            tensor.grad, tensor.data = None, values.clone()
+            if values.device.type == "cpu" or values.is_meta or not values.is_contiguous():
+                tensor.grad, tensor.data = None, values.clone()
+            else:  # a GPU's memory is scarce, so there the spare copy is kept on the CPU
+                tensor.grad = None
+                spares.append((values, values.cpu()))
         yield
     finally:
+        for values, spare in spares:
+            values.copy_(spare)
         for tensor, values, gradient in states:
             tensor.grad, tensor.data = None, values
             tensor.grad = gradient

@@ -51,7 +51,7 @@ class OutputReader:
         tensors = _tensors(output)
         if isinstance(output, Tensor):
             return {"action": None}
-        if self.given.as_released and keeps_contract(output):
+        if self.given.keeps_scores and keeps_contract(output):
             return head_keys(output)
         keys = self._keys_by_name(tensors) if isinstance(output, Mapping) else self._keys_by_position(output, tensors)
         if len(keys) > 1 and "" in self.class_counts:  # one list of names is for one head

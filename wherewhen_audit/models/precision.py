@@ -14,7 +14,7 @@ FLOAT32_TOLERANCE = 1e-4  # of a speed-up
 AUTO_TOLERANCE = 0.01  # of the stored scores, under --precision auto
 SEARCH_TOLERANCE = 0.05  # of what only steers the search for masks
 
-# Each of these may otherwise round float32 to 10 bits or fewer. Torch refuses to mix them with `allow_tf32`.
+# Each of these may otherwise round float32 to 10 bits or fewer.
 _backends: Any = torch.backends
 _FLOAT32_SWITCHES = (
     *(_backends.cuda.matmul, _backends.cudnn.conv, _backends.cudnn.rnn),
@@ -40,13 +40,32 @@ def logit_error(found: dict[str, Tensor], expected: dict[str, Tensor]) -> float:
 def arithmetic(device: torch.device, precision: Precision) -> Iterator[None]:
     """Full float32, or the lower precision where autocast allows it."""
     with contextlib.ExitStack() as stack:
-        for switch in _FLOAT32_SWITCHES:
-            if switch.fp32_precision not in ("none", "ieee"):
-                stack.enter_context(setting(switch, "fp32_precision", "ieee"))
+        _hold_float32(stack)
         if device.type in ("cpu", "cuda"):
             lower = torch.float16 if precision == "float16" else torch.bfloat16
             stack.enter_context(torch.autocast(device.type, lower, enabled=precision != "float32"))
         yield
+
+
+def _hold_float32(stack: contextlib.ExitStack) -> None:
+    """Torch has an older and a newer set of switches, and refuses to read the older unless the two agree."""
+    for switch in _FLOAT32_SWITCHES:
+        stack.callback(_put_back, switch, switch.fp32_precision)
+    with contextlib.suppress(RuntimeError):  # the user has mixed them
+        if _backends.cudnn.allow_tf32:
+            stack.enter_context(setting(_backends.cudnn, "allow_tf32", False))
+    with contextlib.suppress(RuntimeError):
+        if (before := torch.get_float32_matmul_precision()) != "highest":
+            torch.set_float32_matmul_precision("highest")
+            stack.callback(torch.set_float32_matmul_precision, before)
+    for switch in _FLOAT32_SWITCHES:
+        if switch.fp32_precision not in ("none", "ieee"):
+            switch.fp32_precision = "ieee"
+
+
+def _put_back(switch: Any, precision: str) -> None:
+    if switch.fp32_precision != precision:
+        switch.fp32_precision = precision
 
 
 @contextlib.contextmanager

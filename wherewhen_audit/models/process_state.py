@@ -4,20 +4,24 @@ import contextlib
 import os
 import random
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
+
+from wherewhen_audit.default_device import cpu_by_default
 
 
 @contextlib.contextmanager
 def process_state_kept() -> Iterator[None]:
     """Puts back the working folder, the random streams, and torch's thread count and gradient mode.
 
-    Within, gradients are on, whatever mode the caller is in.
+    Within, gradients are on and tensors are made on the CPU, whatever the caller has set.
     """
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(contextlib.chdir(os.curdir))
+        stack.callback(_restore_folder, Path.cwd())
+        stack.enter_context(cpu_by_default())
         stack.enter_context(torch.random.fork_rng(devices=list(gpus)))
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
@@ -35,6 +39,11 @@ def seeded(seed: int = 0) -> Iterator[None]:
         np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
         yield
+
+
+def _restore_folder(folder: Path) -> None:
+    if Path.cwd() != folder:
+        os.chdir(folder)
 
 
 def _restore_threads(count: int) -> None:

@@ -25,6 +25,7 @@ class ModelRecipe:
     working_folder: Path  # the driver's: a factory may open files by relative paths
     code: dict[Path, bytes] = field(default_factory=dict)  # a user's FILE.py and the modules of theirs that it imports
     gives: OutputForm | None = None  # where the audited heads are not the model's own
+    code_hashed: tuple[str, ...] = ()
 
     def load(self, scratch_folder: str | None = None) -> Classifier:
         """Uses the driver's files where this machine sees them, and else copies its code into `scratch_folder`."""
@@ -42,7 +43,7 @@ class ModelRecipe:
         """The loaded model with the heads of `card`."""
         network = Adapter(model.network, gives=self.gives) if self.gives else model.network
         adapted = Classifier(network, self.card).eval()
-        adapted.forms = model.forms
+        adapted.forms, adapted.takes_any_length, adapted.runs_on = model.forms, model.takes_any_length, model.runs_on
         return adapted
 
     def _local_source(self, scratch_folder: str | None) -> ModelSource:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from wherewhen_audit.default_device import users_default
 from wherewhen_audit.models.contract import Logits, as_heads
 from wherewhen_audit.models.precision import arithmetic, setting
 from wherewhen_audit.models.speedups.frame_memory import FrameMemory
@@ -67,6 +68,9 @@ def running(model: Any, device: torch.device, autocast: Precision = "float32") -
             module.training = False
             stack.callback(setattr, module, "training", True)
         stack.enter_context(arithmetic(device, autocast))
+        stack.enter_context(users_default(device))
+        if device.type == "cuda" and device.index is not None and device.index != torch.cuda.current_device():
+            stack.enter_context(torch.cuda.device(device))  # where `.cuda()` puts things
         if device.type == "cuda" and torch.is_grad_enabled() and any(isinstance(one, nn.RNNBase) for one in modules):
             # cuDNN has no gradient for a recurrent layer in evaluation mode.
             stack.enter_context(setting(torch.backends.cudnn, "enabled", False))

@@ -1,6 +1,7 @@
 """What a run tells whoever is watching: on stderr, a live bar in a terminal and a line now and then in a log."""
 
 import html
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from rich.console import Console
 
 from wherewhen_audit.text import clock, printable
 
-_LOG_SECONDS = 30
+# In a log, a line comes after a tenth of the time that a step has taken, within these limits.
+_LEAST_LOG_SECONDS, _MOST_LOG_SECONDS = 6, 60
 _NOTEBOOK_SECONDS = 0.5
 
 
@@ -20,59 +22,99 @@ class Progress:
     def note(self, text: str) -> None:
         """A remark that stays on the screen."""
 
+    @contextmanager
+    def waiting(self, title: str) -> Iterator[None]:
+        """For work that cannot be counted. It is mentioned only if it takes a while."""
+        yield
+
     def begin(self, title: str, total: int, done: int, unit: str = "clips") -> None:
-        """A stage starts on `total` clips, of which earlier commands finished `done`."""
+        """A step starts on `total` items, of which earlier commands finished `done`."""
+
+    def grow(self, total: int, done: int) -> None:
+        """Another round adds as many."""
 
     def working(self) -> None:
         """A worker has been given a batch. Before the first, time goes on starting up."""
 
-    def advance(self, clips: int, failed: int) -> None:
-        """More clips were committed, the failed ones included."""
+    def advance(self, items: int, failed: int) -> None:
+        """More items were committed, the failed ones included."""
+
+    def end(self) -> None:
+        """The step has no more."""
 
 
 class TerminalProgress(Progress):
     def __init__(self, bars: rich.progress.Progress) -> None:
-        self._bars = bars
+        self._bars, self._line = bars, ""
+        self._began = self._logged = time.monotonic()
 
     def note(self, text: str) -> None:
         self._bars.console.print(printable(text), style="yellow", soft_wrap=True)
 
+    @contextmanager
+    def waiting(self, title: str) -> Iterator[None]:
+        task = self._bars.add_task(title, total=None, detail="")
+        self._line, self._began = f"{title}, please wait", time.monotonic()
+        try:
+            yield
+        finally:
+            self._line = ""
+            self._bars.remove_task(task)
+
     def begin(self, title: str, total: int, done: int, unit: str = "clips") -> None:
         self._task = self._bars.add_task(title, total=total, completed=done, detail="")
-        self._title, self._total, self._done, self._failed = title, total, done, 0
-        self._unit = unit
-        self._began = self._logged = time.monotonic()
-        self._start_of_work: tuple[float, int] | None = None  # when, and with how many clips done
-        self._show("already done" if done == total else "starting", log=total > 0)
+        self._title, self._total, self._done, self._unit = title, total, done, unit
+        self._began, self._new, self._failed = time.monotonic(), 0, 0
+        self._start_of_work: float | None = None
+        self._show("already done" if done == total else "starting", log=True)
+
+    def grow(self, total: int, done: int) -> None:
+        self._total, self._done = self._total + total, self._done + done
 
     def working(self) -> None:
         if self._start_of_work is None:
-            self._start_of_work = time.monotonic(), self._done
+            self._start_of_work = time.monotonic()
             self._show("first batch running", log=False)
 
-    def advance(self, clips: int, failed: int) -> None:
-        self._done += clips
-        self._failed += failed
-        now, finished = time.monotonic(), self._done == self._total
-        details = [f"took {clock(now - self._began)}"] if finished else ["starting"]
+    def advance(self, items: int, failed: int) -> None:
+        self._done, self._new, self._failed = self._done + items, self._new + items, self._failed + failed
+        self._show(self._detail(has_ended=False), log=False)
+
+    def end(self) -> None:
+        if self._new:
+            self._show(self._detail(has_ended=True), log=True)
+        self._line = f"{self._title}: done, going on"
+
+    def break_silence(self) -> None:
+        now = time.monotonic()
+        if self._line and now > self._logged + min(
+            max((now - self._began) / 10, _LEAST_LOG_SECONDS), _MOST_LOG_SECONDS
+        ):
+            self._log()
+
+    def _detail(self, *, has_ended: bool) -> str:
+        now = time.monotonic()
+        details = [f"took {clock(now - self._began)}" if has_ended else "starting"]
         if self._start_of_work:
-            rate = (self._done - self._start_of_work[1]) / (now - self._start_of_work[0])
+            rate = self._new / (now - self._start_of_work)
             speed = f"{rate:.1f} {self._unit}/s" if rate >= 1 else f"{1 / rate:.1f} s each"
-            details = [speed, details[0] if finished else f"{clock((self._total - self._done) / rate)} left"]
-        details += [f"{self._failed:,} failed"] if self._failed else []
-        self._show(", ".join(details), log=finished or now > self._logged + _LOG_SECONDS)
+            details = [speed, details[0] if has_ended else f"{clock((self._total - self._done) / rate)} left"]
+        return ", ".join(details + [f"{self._failed:,} failed"] * bool(self._failed))
 
     def _show(self, detail: str, *, log: bool) -> None:
-        self._bars.update(self._task, completed=self._done, detail=detail)
-        if log and self._bars.disable:
-            self._logged = time.monotonic()
-            self._bars.console.print(
-                f"{self._title}: {self._done:,} of {self._total:,} {self._unit}, {detail}", soft_wrap=True
-            )
+        self._bars.update(self._task, total=self._total, completed=self._done, detail=detail)
+        self._line = f"{self._title}: {self._done:,} of {self._total:,} {self._unit}, {detail}"
+        if log:
+            self._log()
+
+    def _log(self) -> None:
+        self._logged = time.monotonic()
+        if self._bars.disable:
+            self._bars.console.print(self._line, soft_wrap=True)
 
 
 class NotebookProgress(TerminalProgress):
-    """Rewrites one output for each stage, and so needs no widgets."""
+    """Rewrites one output for each step, and so needs no widgets."""
 
     def begin(self, title: str, total: int, done: int, unit: str = "clips") -> None:
         from IPython.display import display
@@ -87,18 +129,34 @@ class NotebookProgress(TerminalProgress):
             bar = f'<progress value="{self._done}" max="{max(1, self._total)}"></progress> {html.escape(text)}'
             self._output.update({"text/plain": text, "text/html": bar}, raw=True)
 
+    def _log(self) -> None:
+        """A running cell shows that it is busy."""
+
 
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
     err = Console(markup=False, emoji=False, highlight=False, stderr=True, force_jupyter=False)
     bars = rich.progress.Progress(
+        rich.progress.SpinnerColumn(),
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(24),
-        rich.progress.MofNCompleteColumn(),
+        rich.progress.TaskProgressColumn("{task.completed:.0f}/{task.total:.0f}"),
         rich.progress.TextColumn("{task.fields[detail]}"),
         console=err,
         disable=not err.is_interactive or Console().is_jupyter,
         refresh_per_second=2,
     )
-    with bars:
-        yield (NotebookProgress if Console().is_jupyter else TerminalProgress)(bars)
+    progress, ended = (NotebookProgress if Console().is_jupyter else TerminalProgress)(bars), threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.5):
+            progress.break_silence()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        with bars:
+            yield progress
+    finally:
+        ended.set()
+        watcher.join()

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from wherewhen_audit.queries.run import StoredMasks, StoredRun
+from wherewhen_audit.reports import gates
 
 if TYPE_CHECKING:
-    from wherewhen_audit.method.cues.augmentation import Augmentation
+    from wherewhen_audit.cues.augmentation import Augmentation
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class ClipMasks(StoredMasks):
 
 
 class Run(StoredRun):
+    model_word, screened_word = "Model", "Screened"
+
     def masks(self, clip_id: str) -> ClipMasks:
         masks = super().masks(clip_id)
         return ClipMasks(masks.appearance, masks.motion, masks.keep, self, str(clip_id))
@@ -40,22 +43,22 @@ class Run(StoredRun):
         self, out: str | os.PathLike[str] | None = None, *, examples: int = 20, examples_for: Sequence[str] = ()
     ) -> str:
         """Write the HTML report to `out`, or else into the run, and say where."""
-        from wherewhen_audit.reports.html.document import build_report
         from wherewhen_audit.reports.html.pages import save_page
-        from wherewhen_audit.reports.html.scan_page import scan_html
 
-        named = [examples_for] if isinstance(examples_for, str) else examples_for
-        html = (
-            scan_html(self) if self.record.is_scan else build_report(self, examples=examples, examples_for=named).html
-        )
-        return save_page(html, self, None if out is None else Path(out).expanduser())
+        page = self._page(examples, [examples_for] if isinstance(examples_for, str) else examples_for)
+        return save_page(page, self, None if out is None else Path(out).expanduser())
+
+    def require_whole(self, allowed_missing_share: float) -> None:
+        """For a gate that has found nothing."""
+        gates.require_whole(self, allowed_missing_share, self._has_changed)
+        gates.require_classes_kept(self)
 
     def augmentation(self, cues: Sequence[str] | None = None) -> "Augmentation":
         """A function of clips (B, 3, T, H, W) in [0, 1] that adds and removes the proven cues at random.
 
         `cues` chooses among them, by `cue_id`, kind or class. Its `save(file)` is for `wa.load_augmentation`.
         """
-        from wherewhen_audit.method.cues.augmentation import Augmentation
+        from wherewhen_audit.cues.augmentation import Augmentation
         from wherewhen_audit.reports.stored_cues import stored_cues
 
         found, notes = stored_cues(self, cues)
@@ -97,8 +100,22 @@ class Run(StoredRun):
 
         return write_challenge(self, Path(out).expanduser(), data, cues, root)
 
+    def _has_changed(self, name: str, root: str | None, annotations: str | None, split: str | None) -> bool:
+        from wherewhen_audit.datasets.readers.assembly import AllAbsentError
+        from wherewhen_audit.datasets.readers.registry import read_dataset
+
+        try:
+            sha256 = read_dataset(name, root, annotations, split).annotations_sha256
+        except AllAbsentError as error:
+            sha256 = error.annotations_sha256
+        return sha256 != self.record.dataset.annotations_sha256
+
+    def _page(self, examples: int, examples_for: Sequence[str]) -> str:
+        from wherewhen_audit.reports.html.document import build_report
+
+        return build_report(self, examples=examples, examples_for=examples_for).html
+
     def _repr_html_(self) -> str:
         from wherewhen_audit.reports.html.document import findings_html
-        from wherewhen_audit.reports.html.scan_page import scan_findings_html
 
-        return (scan_findings_html if self.record.is_scan else findings_html)(self)
+        return findings_html(self)

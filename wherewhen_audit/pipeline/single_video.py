@@ -16,8 +16,8 @@ from wherewhen_audit.models.devices import choose_device
 from wherewhen_audit.models.diagnosis import Diagnosis
 from wherewhen_audit.models.loading import load_source, locate_model
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.pipeline.config_file import build_config
-from wherewhen_audit.pipeline.inputs import given_by
+from wherewhen_audit.pipeline.inputs.config_file import build_config
+from wherewhen_audit.pipeline.inputs.prepare import given_by
 from wherewhen_audit.reports.figures.clip_figure import UNINFORMATIVE, Answer, ClipFigure
 from wherewhen_audit.reports.figures.evidence import draw_evidence
 from wherewhen_audit.storage import files

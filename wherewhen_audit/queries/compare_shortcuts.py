@@ -15,9 +15,9 @@ from wherewhen_audit.text import counted, first_few
 
 _PAIRS = pa.schema([("id_a", pa.string()), ("id_b", pa.string())])
 _IDS = """
-    select cue_id, stage, head || ':' || class_name || ':earlier_' || name as id_if_given,
+    select head, class_name, cue_id, origin, sha256, if(origin = 'given', split_part(source, '/', 1), null) as given_as,
         cue_id in (select cue_id from shortcuts where proven) as proven
-    from tried_cues
+    from tried_cues order by cue_id
 """
 _ACCURACY = """
     select head, weighted_avg(accuracy_a, clips) as a, weighted_avg(accuracy_b, clips) as b
@@ -54,14 +54,15 @@ class ShortcutComparison:
 
 def compare_shortcuts(first: StoredRun, second: StoredRun) -> ShortcutComparison:
     ids_a, ids_b = (run.rows(_IDS) for run in (first, second))
-    if not ids_a and "cues" not in first.record.current:
+    if not ids_a and "propose" not in first.record.current:
         raise AuditError(f"{first.folder.location} has no cue tests. Repeat its command, without --skip-cues.")
-    # A proven cue is the same as its namesake only if they come from the same pixels, or were given alike.
-    given_a, given_b = (run.record.current_settings("given_cues").get("given", {}) for run in (first, second))
-    is_same = {"cues": second.record.has_cues_of(first.record), "given_cues": given_a == given_b, "mask_cues": False}
-    in_b, pairs = {row["cue_id"] for row in ids_b}, []
+    given = {(row["head"], row["class_name"], row["given_as"]): row["cue_id"] for row in ids_b if row["given_as"]}
+    in_b, has_same_pixels, pairs = {row["cue_id"] for row in ids_b}, second.record.has_cues_of(first.record), []
     for row in ids_a:
-        candidates = [row["id_if_given"], *[row["cue_id"]] * (is_same[row["stage"]] or not row["proven"])]
+        # A proven cue is the same as its namesake only if they come from the same pixels.
+        is_namesake = not row["proven"] or (has_same_pixels and row["origin"] == "pixels")
+        candidates = [given.get((row["head"], row["class_name"], row[name])) for name in ("sha256", "given_as")]
+        candidates += [row["cue_id"]] * is_namesake
         pairs += [{"id_a": row["cue_id"], "id_b": found} for found in candidates if found in in_b][:1]
     classes = compare_runs(first, second).changes
     both = Database(first.database.snapshot, first.thresholds, first.excused)

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.queries.library import read_sql, stage_views, tables_read, views
+from wherewhen_audit.queries.library import read_sql, step_views, tables_read, views
 from wherewhen_audit.queries.ranks import RANK_TABLES, fill_rank_tables
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import Thresholds
@@ -56,7 +56,7 @@ class Database:
             self.connection.execute("set enable_progress_bar = false")
         self.connection.execute(read_sql("macros"))
         self._sources = snapshot.tables()
-        self._views = {name: view.sql for name, view in views().items()} | stage_views(snapshot.folder.tables)
+        self._views = {name: view.sql for name, view in views().items()} | step_views(snapshot.folder.tables)
         self._ready: set[str] = set()
         self._kept = _KEPT
         self.load("thresholds", pa.Table.from_pylist([thresholds.model_dump()]))

@@ -1,13 +1,15 @@
 """The .sql files. Each file in `views/` or `internal/` is one view, named after the file; only `views/` are listed."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
 import duckdb
+
+from wherewhen_audit.schemas.tables import StepTable
 
 _HERE = Path(__file__).parent
 
@@ -47,8 +49,15 @@ def tables_read(connection: duckdb.DuckDBPyConnection, query: str) -> set[str]:
     return set(re.findall(r'"table_name":"(\w+)"', tree.lower()))
 
 
-def stage_views(stages: Collection[str]) -> dict[str, str]:
-    """`latest_STAGE` for each stage, and `latest_outcomes` for all of them together."""
-    outcomes = (f"select '{stage}' as stage, clip_id, error_kind, error from latest_{stage}" for stage in stages)
-    latest = {f"latest_{stage}": read_sql("stages/latest").format(stage=stage) for stage in stages}
+def step_views(tables: Mapping[str, StepTable]) -> dict[str, str]:
+    """`latest_STEP` for each step, and `latest_outcomes` for all of them together."""
+    latest = {
+        f"latest_{name}": read_sql("latest").format(
+            step=name,
+            in_force=table.in_force,
+            row="coalesce(item_id, clip_id), coalesce(part, 0)" if "item_id" in table.item_columns else "clip_id",
+        )
+        for name, table in tables.items()
+    }
+    outcomes = (f"select '{name}' as stage, clip_id, error_kind, error from latest_{name}" for name in tables)
     return latest | {"latest_outcomes": "\nunion all ".join(outcomes)}

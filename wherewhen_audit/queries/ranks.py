@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.library import read_sql
-from wherewhen_audit.queries.snapshot import ROW_KEY, Snapshot
+from wherewhen_audit.queries.snapshot import Snapshot
 
 RANK_TABLES = ("clip_ranks", "class_replicates")
 
@@ -31,7 +31,7 @@ def fill_rank_tables(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, 
             connection.from_arrow(table).create(name)
         return
     _rank(connection, snapshot)
-    if saves_cache and snapshot.stages["screen"].files:
+    if saves_cache and snapshot.steps["screen"].files:
         _write_cache(connection, snapshot, key)
 
 
@@ -62,7 +62,7 @@ def _scan(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot, step: str) 
 def _score_batches(snapshot: Snapshot) -> Iterator[pa.Table]:
     batches: list[pa.RecordBatch] = []
     size_bytes = 0
-    for batch in snapshot.read("screen", [*ROW_KEY, "scores"]):
+    for batch in snapshot.read("screen", [*snapshot.folder.tables["screen"].row_key, "scores"]):
         batches.append(batch)
         size_bytes += batch.nbytes
         if size_bytes >= 4 * _SCORES_AT_ONCE:
@@ -76,7 +76,7 @@ def _cache_key(connection: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> byt
     """Changes whenever a score, a label or a group may have."""
     rows = "select count(*), bit_xor(md5_number(to_json(labelled_clips)::varchar)) from labelled_clips"
     code = [read_sql(name) for name in ("macros", "internal/labelled_clips", *(f"ranking/{s}" for s in _STEPS))]
-    parts = [path.rpartition("/")[2] for path in snapshot.stages["screen"].files]
+    parts = [path.rpartition("/")[2] for path in snapshot.steps["screen"].files]
     content = [parts, snapshot.record.model.class_names, connection.execute(rows).fetchall(), code]
     return hashlib.sha256(repr(content).encode()).hexdigest().encode()
 

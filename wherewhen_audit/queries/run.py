@@ -1,6 +1,5 @@
 """A stored run, open for questions."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -21,7 +20,7 @@ from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.mask_codec import decode_appearance
-from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.run_record import KIND_WORDS, RunRecord
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.run_folder import RunFolder
 
@@ -52,16 +51,19 @@ class StoredRun:
         return self.database.snapshot.record
 
     def require_audit(self, what: str) -> None:
-        if self.record.is_scan:
-            raise AuditError(f"{self.folder.location} is a scan, and {what} needs the audit of a model.")
+        if self.record.kind != "audit":
+            raise AuditError(
+                f"{self.folder.location} is {KIND_WORDS[self.record.kind]}, and {what} needs the audit of a model."
+            )
 
     def has_unfinished_cue_tests(self) -> bool:
-        """Whether a class has failed or is still to do, in any stage of them that the run has."""
-        for stage in self.record.current.keys() & {"cues", "given_cues", "mask_cues"}:
-            [done] = self.rows(f"select count(*) as classes from latest_{stage} where error is null")
-            if done["classes"] < self.record.items_planned.get(self.record.current[stage], math.inf):
-                return True
-        return False
+        """Whether any have failed or are still to do. A command that has not ended may have more to plan."""
+        last = self.record.last_command
+        return bool(last and last.finished_at is None) or bool(self.rows("from cue_proposals where not is_whole"))
+
+    def unfinished_suspicions(self) -> list[str]:
+        query = "select distinct unnest(names) as name from cue_proposals where origin = 'given' and not is_whole"
+        return sorted(row["name"] for row in self.rows(query))
 
     def refresh(self) -> None:
         try:

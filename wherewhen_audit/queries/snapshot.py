@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self, get_type_hints
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from wherewhen_audit.schemas.cue_records import CueKind, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import PLAN
 from wherewhen_audit.storage.run_folder import RunFolder
-
-ROW_KEY = ["clip_id", "settings_hash", "attempt"]
 
 _CLASSES = pa.schema([("head", pa.string()), ("class_index", pa.int32()), ("class_name", pa.string())])
 _SETTINGS = pa.schema(
@@ -26,51 +25,55 @@ class Snapshot:
     folder: RunFolder
     record: RunRecord
     plan: pa.Table
-    stages: dict[str, ds.Dataset]
+    steps: dict[str, ds.Dataset]
 
     @classmethod
     def take(cls, folder: RunFolder) -> Self:
-        # Later stages first: every explained clip in the snapshot is then also screened and planned in it.
-        stages = {stage: _dataset(folder, stage) for stage in reversed(folder.tables)}
+        # Later steps first: every explained clip in the snapshot is then also screened and planned in it.
+        steps = {step: _dataset(folder, step) for step in reversed(folder.tables)}
         record = folder.read_record()
         try:
             plan = folder.read_plan()
         except FileNotFoundError:  # a run that has only just begun
             plan = PLAN.empty_table()
-        return cls(folder, record, plan, stages)
+        return cls(folder, record, plan, steps)
 
     @classmethod
     def without_rows(cls, folder: RunFolder) -> Self:
-        stages = {stage: ds.dataset([], table.schema, format="parquet") for stage, table in folder.tables.items()}
-        return cls(folder, folder.read_record(), PLAN.empty_table(), stages)
+        steps = {step: ds.dataset([], table.schema, format="parquet") for step, table in folder.tables.items()}
+        return cls(folder, folder.read_record(), PLAN.empty_table(), steps)
 
     def is_outdated(self) -> bool:
         """Whether a part has gone, as it does when a finished run is compacted."""
-        return any(set(parts.files) - set(self.folder.parts(stage)) for stage, parts in self.stages.items())
+        return any(
+            set(getattr(parts, "files", ())) - set(self.folder.parts(step)) for step, parts in self.steps.items()
+        )
 
     def tables(self) -> dict[str, Callable[[], pa.Table | pa.RecordBatchReader]]:
-        """`stored_STAGE` lacks the stage's large columns, each of which is in `stored_COLUMN`."""
+        """`stored_STEP` lacks the step's large columns, each of which is in `stored_COLUMN`."""
         tables: dict[str, Callable[[], pa.Table | pa.RecordBatchReader]] = {
             "stored_plan": lambda: self.plan,
             "model_classes": self._classes,
             "multi_label_heads": lambda: pa.table({"head": pa.array(self.record.model.multi_label_heads, pa.string())}),
             "stored_settings": self._settings,
+            "stored_proposals": lambda: _records(Proposal, [one.model_dump() for one in self.record.proposals]),
+            "cue_kinds": lambda: _records(CueKind, list(map(asdict, self.record.cue_kinds))),
         }
-        for stage, table in self.folder.tables.items():
-            tables[f"stored_{stage}"] = partial(self._all_but, stage, table.large_columns)
+        for step, table in self.folder.tables.items():
+            tables[f"stored_{step}"] = partial(self._all_but, step, table.large_columns + table.opaque_columns)
             for column in table.large_columns:
-                tables[f"stored_{column}"] = partial(self.read, stage, [*ROW_KEY, column])
+                tables[f"stored_{column}"] = partial(self.read, step, [*table.row_key, column])
         for survey in self.folder.surveys:
             tables[f"stored_{survey}"] = partial(self.folder.read_survey, survey, self.record.current.get(survey))
         return tables
 
-    def read(self, stage: str, columns: list[str]) -> pa.RecordBatchReader:
-        scanner = self.stages[stage].scanner(columns=columns, batch_size=1024, batch_readahead=2, fragment_readahead=2)
+    def read(self, step: str, columns: list[str]) -> pa.RecordBatchReader:
+        scanner = self.steps[step].scanner(columns=columns, batch_size=1024, batch_readahead=2, fragment_readahead=2)
         return scanner.to_reader()
 
-    def _all_but(self, stage: str, left_out: tuple[str, ...]) -> pa.Table:
-        columns = [name for name in self.folder.tables[stage].schema.names if name not in left_out]
-        return self.stages[stage].to_table(columns=columns).combine_chunks()
+    def _all_but(self, step: str, left_out: tuple[str, ...]) -> pa.Table:
+        columns = [name for name in self.folder.tables[step].schema.names if name not in left_out]
+        return self.steps[step].to_table(columns=columns).combine_chunks()
 
     def _classes(self) -> pa.Table:
         rows = [
@@ -82,7 +85,7 @@ class Snapshot:
 
     def _settings(self) -> pa.Table:
         record = self.record
-        stage_by_hash = {key: stage for stage, key in record.current.items()}
+        stage_by_hash = {key: step for step, key in record.current.items()}
         rows = [
             {
                 "settings_hash": key,
@@ -95,11 +98,17 @@ class Snapshot:
         return pa.Table.from_pylist(rows, _SETTINGS)
 
 
-def _dataset(folder: RunFolder, stage: str) -> ds.Dataset:
+def _records(record_type: type, rows: list[dict[str, Any]]) -> pa.Table:
+    types = {bool: pa.bool_(), int: pa.int32(), float: pa.float64(), list[str]: pa.list_(pa.string())}
+    hints = {name: hint for name, hint in get_type_hints(record_type).items() if name in record_type.__annotations__}
+    return pa.Table.from_pylist(rows, pa.schema([(name, types.get(hint, pa.string())) for name, hint in hints.items()]))
+
+
+def _dataset(folder: RunFolder, step: str) -> ds.Dataset:
     while True:
-        parts = folder.parts(stage)
+        parts = folder.parts(step)
         try:
-            return folder.dataset(stage)
+            return folder.dataset(step)
         except FileNotFoundError:
-            if folder.parts(stage) == parts:  # otherwise they were compacted just now
+            if folder.parts(step) == parts:  # otherwise they were compacted just now
                 raise

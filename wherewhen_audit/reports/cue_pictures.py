@@ -1,5 +1,6 @@
 """A cue at work, as its test stored it: a clip that lost it and a clip that gained it, each before and after."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from wherewhen_audit.queries.run import StoredRun
@@ -19,21 +20,12 @@ class Reel:
 
 
 def cue_reels(run: StoredRun, cue_ids: list[str]) -> dict[str, list[Reel]]:
-    query = "select cue_id, head, pictures from cue_evidence where list_contains(?::varchar[], cue_id)"
-    return {
-        row["cue_id"]: [
-            Reel(
-                shown["jpeg"],
-                picture["frames"],
-                picture["clip_id"],
-                caption,
-                run.record.model.class_names[row["head"]][shown["class_index"]],
-                shown["probability"],
-            )
-            for picture in row["pictures"]
-            for shown, caption in zip(
-                (picture["intact"], picture["edited"]), _CAPTIONS[picture["is_added"]], strict=True
-            )
-        ]
-        for row in (run.rows(query, [cue_ids[:MOST_PICTURED_CUES]]) if cue_ids else ())
-    }
+    query = "from cue_reels where list_contains(?::varchar[], cue_id) order by is_added"
+    reels = defaultdict(list)
+    for row in run.rows(query, [cue_ids[:MOST_PICTURED_CUES]]) if cue_ids else ():
+        for side, caption in zip(("intact", "edited"), _CAPTIONS[row["is_added"]], strict=True):
+            shown = row["reel"][side]
+            answer = run.record.model.class_names[row["head"]][shown["class_index"]]
+            reel = Reel(shown["jpeg"], row["reel"]["frames"], row["clip_id"], caption, answer, shown["probability"])
+            reels[row["cue_id"]].append(reel)
+    return dict(reels)

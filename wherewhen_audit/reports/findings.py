@@ -65,12 +65,14 @@ def _headline_and_lead(run: StoredRun, coverage: Row, classes: list[Row], proven
         return "Nothing was judged: the clips have no labels", "Predictions and masks need none, but findings do."
     if not (tested := [row for row in classes if row["tested"]]):
         why = "That takes 8 clips of a class from 4 source groups, each the clips of one recording."
-        if "cues" not in run.record.current or run.has_unfinished_cue_tests():
+        if "propose" not in run.record.current or run.has_unfinished_cue_tests():
             why = "Clips are edited once all of them have been scored, unless --skip-cues is given."
         return "Shortcuts were not tested", why
     parted = sum(row["parts_actor_from_scene"] for row in tested)
+    kinds = sorted(run.record.cue_kinds, key=lambda kind: -kind.layer)
+    *words, last = dict.fromkeys(kind.words for kind in kinds if kind.origin == "pixels" and not kind.needs_layers)
     looked = (
-        f"Logos, colour, picture quality, camera motion and timing were tested in {len(tested):,} of "
+        f"{', '.join(words).capitalize()} and {last} were tested in {len(tested):,} of "
         f"{counted(len(classes), 'class', 'classes')}, and the background in {parted:,}."
     )
     if not proven:
@@ -113,6 +115,10 @@ def _missing_work(run: StoredRun, coverage: Row) -> list[str]:
         doubts.append(
             f"Only {coverage['planned']:,} of the dataset's {record.dataset.annotated_clips:,} clips are in it."
         )
+    doubts += [
+        f"{name} is not tested on every class. Repeat the run's command with the option that gave it, or withdraw it."
+        for name in run.unfinished_suspicions()
+    ]
     return doubts + [
         f"{counted(row['clips'], 'clip')} failed in {row['stage']} ({row['error_kind']}), such as "
         f"{row['example_clip_id']}: {row['example_error']}"

@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.run_record import TORCH_DATASET, Invocation
 from wherewhen_audit.text import counted, first_few
+
+HasChanged = Callable[[str, str | None, str | None, str | None], bool]  # of a dataset, root, annotations and split
 
 # Labels are those of the plan, so a class that --limit left out whole is not among these.
 _LOST_CLASSES = """
@@ -23,7 +26,7 @@ _LOST_CLASSES = """
 """
 
 
-def require_whole(run: StoredRun, allowed_missing_share: float) -> None:
+def require_whole(run: StoredRun, allowed_missing_share: float, has_changed: HasChanged) -> None:
     record, [coverage] = run.record, run.rows("from coverage")
     annotated = max(record.dataset.annotated_clips, coverage["planned"])
     missing = annotated - coverage["screened"]
@@ -37,14 +40,17 @@ def require_whole(run: StoredRun, allowed_missing_share: float) -> None:
             f"it lacks {missing:,} of {counted(annotated, 'clip')} ({causes})",
             "Repeat the run's command, with --retry-failed and no --limit, or state a share with --allow-missing",
         )
-    last = next((one for one in reversed(record.invocations) if one.command != "confirm"), None)
+    last = record.last_command
     if last and last.finished_at is None:
         raise _refusal(f"its `{last.command}` has not finished", "Wait for it, or repeat it")
-    if last and _have_annotations_changed(run, last):
+    if last and _have_annotations_changed(run, last, has_changed):
         raise _refusal(
             "its clips, labels, groups or splits have changed since", "Repeat the run's command, which keeps its work"
         )
-    if missing and not record.is_scan and (lost := [row["class_name"] for row in run.rows(_LOST_CLASSES)]):
+
+
+def require_classes_kept(run: StoredRun) -> None:
+    if lost := [row["class_name"] for row in run.rows(_LOST_CLASSES)]:
         raise _refusal(f"too few clips of {first_few(lost)} are left to judge", "Bring them back, or give --excuse")
 
 
@@ -55,6 +61,9 @@ def require_judged(run: StoredRun) -> None:
 
 def require_cues_tested(run: StoredRun) -> None:
     coverage = run.rows("from cue_coverage anti join excused_classes using (head, class_name)")
+    for name in run.unfinished_suspicions():
+        remedy = f"Repeat the run's command with the option that gave it and --retry-failed, or with --withdraw {name}"
+        raise _refusal(f"{name} is not tested on every class", remedy)
     if not run.rows("from cue_coverage where tested") or run.has_unfinished_cue_tests():
         raise _refusal(
             "it lacks finished cue tests, which take 8 clips of each class from 4 source groups",
@@ -71,30 +80,15 @@ def _refusal(cause: str, remedy: str) -> RunStoppedError:
     return RunStoppedError(f"The gate cannot pass this run: {cause}. {remedy}.")
 
 
-def _have_annotations_changed(run: StoredRun, last: Invocation) -> bool:
+def _have_annotations_changed(run: StoredRun, last: Invocation, has_changed: HasChanged) -> bool:
     """False where they are out of this machine's reach."""
-    from wherewhen_audit.datasets.readers.assembly import AllAbsentError
-    from wherewhen_audit.datasets.readers.every_split import read_every_split
-    from wherewhen_audit.datasets.readers.registry import read_dataset
-
-    record, stored_sha256 = run.record, run.record.dataset.annotations_sha256
-    if record.dataset.name == TORCH_DATASET or "dataset" not in last.options:
+    if run.record.dataset.name == TORCH_DATASET or "dataset" not in last.options:
         return False
     root, annotations, split = (last.options.get(name) for name in ("root", "annotations", "split"))
     with contextlib.chdir(last.working_folder if Path(last.working_folder).is_dir() else os.curdir):
         try:
-            now = (read_every_split if record.is_scan else read_dataset)(
-                last.options["dataset"], root, annotations, split
-            )
-        except AllAbsentError as error:
-            return not record.is_scan and error.annotations_sha256 != stored_sha256
+            return has_changed(last.options["dataset"], root, annotations, split)
         except (AuditError, OSError) as error:
-            if record.dataset.name in ("manifest", "filelist") and Path(annotations or root or "").is_file():
+            if run.record.dataset.name in ("manifest", "filelist") and Path(annotations or root or "").is_file():
                 raise _refusal("its annotations can no longer be read", str(error).rstrip(".")) from None
             return False
-    if record.is_scan:  # the hash leaves the splits out
-        planned = run.rows("select path, start_seconds, metadata['split'] from stored_plan")
-        splits = {(clip.path, clip.start_seconds, clip.metadata["split"]) for clip in now.clips}
-        if any(tuple(row.values()) not in splits for row in planned):
-            return True
-    return now.annotations_sha256 != stored_sha256

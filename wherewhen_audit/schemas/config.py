@@ -1,6 +1,6 @@
 """A run's options, each declared once. Flags and config keys follow from here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,15 +9,18 @@ from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS, Fit, FrameRule
 from wherewhen_audit.schemas.option_values import (
     Box,
     ClassNames,
+    Device,
     Edits,
     Heads,
     InputSize,
     Layout,
     Mean,
+    Names,
     Pathways,
     Resize,
     Std,
 )
+from wherewhen_audit.schemas.run_record import RunKind
 
 Topic = Literal["data", "model", "plan", "hardware", "scan"]
 
@@ -28,7 +31,7 @@ class Option:
     placeholder: str | None
     help: str
     text: Literal["path", "word", "exact"] = "exact"  # a path may start with ~, and a word's letter case is ignored
-    also: str | None = None  # an earlier name, which still works and is the one that run.json stores
+    also: str | None = None  # a shorter name
 
 
 def _within_limits(name: str) -> Any:
@@ -125,6 +128,9 @@ class RunConfig(BaseModel):
     suspect_edits: Annotated[
         Edits | None, Option("plan", "FILE.py", "Test its functions add(video) and remove(video).", "path")
     ] = None
+    withdraw: Annotated[
+        Names | None, Option("plan", "NAME,...", "Take these suspicions out of the run, by name or cue_id.")
+    ] = None
     cues_from: Annotated[
         str | None, Option("plan", "RUN", "Also test that run's proven cues, for compare --shortcuts.", "path")
     ] = None
@@ -154,9 +160,7 @@ class RunConfig(BaseModel):
     clip_timeout_seconds: Annotated[
         float | None, Option("hardware", "S", "A clip that takes longer is recorded as failed.")
     ] = Field(default=None, gt=0, allow_inf_nan=False)
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option("hardware", None, "Where the model runs.", "word")] = (
-        "auto"
-    )
+    device: Annotated[Device, Option("hardware", "auto|cpu|cuda|cuda:N", "Where the model runs.", "word")] = "auto"
     address: Annotated[
         str | None, Option("hardware", "RAY", "A Ray cluster to join. Default: a private Ray on this machine.")
     ] = None
@@ -167,20 +171,13 @@ class RunConfig(BaseModel):
         return self.workers == 0
 
     @property
-    def is_scan(self) -> bool:
-        return self.encoder is not None
-
-    @property
     def run_location(self) -> str:
-        return self.out or default_out(self.dataset, self.is_scan)
-
-    def stored(self) -> dict[str, Any]:
-        return {OPTIONS[name].also or name: value for name, value in self.model_dump().items()}
+        return self.out or AUDIT.default_out(self.dataset)
 
 
 OPTIONS = {
-    name: next(one for one in field.metadata if isinstance(one, Option))
-    for name, field in RunConfig.model_fields.items()
+    name: next(one for one in declared.metadata if isinstance(one, Option))
+    for name, declared in RunConfig.model_fields.items()
 }
 # Every accepted spelling, and the option that it stands for.
 OPTION_NAMES = {name: name for name in OPTIONS} | {option.also: name for name, option in OPTIONS.items() if option.also}
@@ -190,14 +187,28 @@ def options_about(*topics: Topic) -> list[str]:
     return [name for name, option in OPTIONS.items() if option.topic in topics]
 
 
-AUDIT_OPTIONS = options_about("data", "model", "plan", "hardware")
-SCAN_OPTIONS = ["dataset", "root", "annotations", "split", "encoder", "out", "limit", *options_about("hardware")]
+@dataclass(frozen=True)
+class OptionSet:
+    """The options that a kind of run takes."""
+
+    kind: RunKind
+    flags: list[str]
+    defaults: dict[str, Any] = field(default_factory=dict)
+    out_suffix: str = ""
+
+    def default_out(self, dataset: str) -> str:
+        return f"runs/{dataset.lower()}{self.out_suffix}"
+
+
+AUDIT = OptionSet("audit", options_about("data", "model", "plan", "hardware"))
+SCAN = OptionSet(
+    "scan",
+    ["dataset", "root", "annotations", "split", "encoder", "out", "limit", *options_about("hardware")],
+    {"encoder": DEFAULT_ENCODER},
+    "-scan",
+)
 DATASET_FORM_OPTIONS = ["class_names", "layout", "mean", "std", "channels"]  # say how a torch Dataset's items are read
 
 
 def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
-
-
-def default_out(dataset: str, for_scan: bool) -> str:
-    return f"runs/{dataset.lower()}{'-scan' * for_scan}"

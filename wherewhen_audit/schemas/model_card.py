@@ -19,7 +19,6 @@ Precision = Literal["float32", "bfloat16", "float16"]
 Size = int | tuple[int, int]  # in pixels: a side, or a height and a width
 
 AS_GIVEN: Final = "as_given"  # the frame rule of a torch Dataset, which chooses and resizes its own frames
-ENCODER_FAMILY = "encoder"  # of the image encoder that a scan has in place of a model
 LABEL_SEPARATOR = "|"  # between a clip's labels in a multi-label head
 
 SAMPLING_LIMITS = {"num_frames": (2, 128), "resize": (8, 2048), "input_size": (8, 1024), "frame_stride": (1, 1024)}
@@ -84,6 +83,5 @@ class ModelCard:
     trained_on: tuple[str, str] | None = None  # (dataset, split), where known
     multi_label_heads: tuple[str, ...] = ()  # those whose classes are each present or absent, whatever the others are
     form: dict[str, Any] | None = None  # how it is fed and read, by option, where that is not the contract's way
-    began_in_format_1: bool = False  # and so goes on being fed and read as it was then
     probe_logits: list[float] = field(default_factory=list)  # on made-up clips: a sign of what a user's model computes
     precision: Precision = "float32"  # of the stored scores

@@ -75,6 +75,12 @@ def _box(value: Any) -> list[float]:
     raise ValueError("Input should be left, top, right and bottom, as shares of the frame: 0.7,0,1,0.2")
 
 
+def _device(value: Any) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", name := str(value)):  # a torch.device too
+        raise ValueError("Input should be auto, cpu, cuda, or one GPU as in cuda:1")
+    return name
+
+
 def _edits(value: Any) -> Any:
     if isinstance(value, str) or (isinstance(value, list | tuple) and [callable(one) for one in value] == [True] * 2):
         return value
@@ -95,6 +101,8 @@ Layout = Annotated[str, BeforeValidator(_layout)]
 Heads = Annotated[dict[str, str], BeforeValidator(_heads)]
 Pathways = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(_listed)]
 ClassNames = Annotated[list[str] | dict[str, list[str]], BeforeValidator(_names)]
+Device = Annotated[str, BeforeValidator(_device)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Box = Annotated[tuple[float, ...], BeforeValidator(_box)]
 Edits = Annotated[
     str | tuple[Callable[..., Any], Callable[..., Any]], BeforeValidator(_edits), PlainSerializer(_edits_as_stored)

@@ -3,14 +3,18 @@
 import hashlib
 import json
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, ModelCard
+from wherewhen_audit.schemas.cue_records import CueKind, Proposal, Suspicion
+from wherewhen_audit.schemas.model_card import ModelCard
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 TORCH_DATASET = "torch"  # the name of a dataset that was a Python object
+
+RunKind = Literal["audit", "scan"]
+KIND_WORDS: dict[RunKind, str] = {"audit": "an audit", "scan": "a scan"}
 
 
 def settings_hash(settings: dict[str, Any]) -> str:
@@ -29,6 +33,7 @@ class Invocation(BaseModel):
     """One command that wrote to the run."""
 
     command: str
+    completes_run: bool = True  # whether the run is whole once it has finished
     started_at: datetime
     finished_at: datetime | None = None
     stopped_by: str | None = None  # the error or signal that ended it early; a killed command has neither
@@ -41,34 +46,47 @@ class Invocation(BaseModel):
 
 class RunRecord(BaseModel):
     format_version: int = FORMAT_VERSION
+    kind: RunKind = "audit"
     dataset: DatasetRecord
     model: ModelCard  # with a name for every class of every head
-    settings: dict[str, dict[str, Any]]  # every stage setting ever used, by hash
-    current: dict[str, str]  # the settings hash that views show, by stage
+    settings: dict[str, dict[str, Any]]  # every step setting ever used, by hash
+    full_settings: dict[str, dict[str, Any]] = {}  # in place of those that were recorded only in part
+    current: dict[str, str]  # the settings hash that views show, by step
     video_hashes: dict[str, str] = {}  # of a sample of the plan, by clip id
     screened_sha256: str = ""  # of the clips that cue tests draw from, with their labels and groups
     items_sha256: str = ""  # of the means of a torch Dataset's pixels
-    items_planned: dict[str, int] = {}  # by settings hash, for the stages that have begun
+    cue_kinds: list[CueKind] = []
+    suspicions: list[Suspicion] = []
+    proposals: list[Proposal] = []
     masks_planned: int = 0
     evaluated: list[str] = []  # the explain settings that `evaluate` compares, by hash
     notes: list[str] = []  # remarks that a reader of the results needs, such as an audit of the training split
+    caveat: str = ""  # why a model that has not changed may no longer resume it
     invocations: list[Invocation] = []
 
     @property
-    def is_scan(self) -> bool:
-        return self.model.family == ENCODER_FAMILY
+    def last_command(self) -> Invocation | None:
+        return next((one for one in reversed(self.invocations) if one.completes_run), None)
 
-    def current_settings(self, stage: str) -> dict[str, Any]:
-        return self.settings.get(self.current.get(stage, ""), {})
+    def all_settings(self) -> dict[str, dict[str, Any]]:
+        return self.settings | self.full_settings
+
+    def current_settings(self, table: str) -> dict[str, Any]:
+        return self.all_settings().get(self.current.get(table, ""), {})
 
     def has_cues_of(self, other: "RunRecord") -> bool:
-        """Whether both propose their cues from the same pixels, in the same way."""
-        ours, theirs = ((one.current.get("cues"), one.model.sampling, one.video_hashes) for one in (self, other))
-        return "cues" in self.current and ours == theirs and self.items_sha256 == other.items_sha256
+        """Whether both have proposed cues from the same pixels, in the same way."""
+        ours, theirs = (
+            (one.current.get("propose"), one.screened_sha256, one.model.sampling, one.video_hashes, one.items_sha256)
+            for one in (self, other)
+        )
+        return ours == theirs and any(one.origin == "pixels" for one in self.proposals)
 
     def set_screened(self, sha256: str) -> None:
-        """Cue tests and surveys that drew from other clips, labels or groups are stale, and are no longer shown."""
-        self.screened_sha256 = sha256
-        for stage in list(self.current):
-            if not sha256.startswith(self.current_settings(stage).get("screened", "")):
-                del self.current[stage]
+        """Proposals and surveys that drew from other clips, labels or groups are no longer shown. Their rows stay."""
+        if sha256 != self.screened_sha256:
+            self.screened_sha256, self.proposals = sha256, []
+            self.current.pop("propose", None)
+        for table in list(self.current):
+            if not sha256.startswith(self.current_settings(table).get("screened", "")):
+                del self.current[table]

@@ -1,4 +1,4 @@
-"""Arrow schemas of the plan, and of the columns that every stage stores. `docs/format.md` describes each column."""
+"""Arrow schemas of the plan, and of the columns that every step stores. `docs/format.md` describes each column."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +11,9 @@ Row = dict[str, Any]
 
 _METADATA = {"wherewhen_audit.format_version": str(FORMAT_VERSION)}
 _TEXT_BY_NAME = pa.map_(pa.string(), pa.string())
+_KEY = [("clip_id", pa.string()), ("settings_hash", pa.string()), ("attempt", pa.int32())]
+# For a step whose items are not simply clips. `part` numbers the rows of one item.
+ITEM_KEY = [("item_id", pa.string()), ("part", pa.int32())]
 FLOATS = pa.list_(pa.float32())
 
 
@@ -23,23 +26,27 @@ def structs(*fields: tuple[str, pa.DataType]) -> pa.DataType:
 
 
 @dataclass(frozen=True)
-class StageTable:
+class StepTable:
     name: str
     schema: pa.Schema
-    large_columns: tuple[str, ...]  # kept out of the table that most queries read
+    large_columns: tuple[str, ...] = ()  # kept out of the table that most queries read
+    opaque_columns: tuple[str, ...] = ()  # kept out of SQL, and so of exports
+    in_force: str = "true"  # SQL: which of its rows the views show, beside their settings
+
+    @property
+    def row_key(self) -> list[str]:
+        return [name for name, _ in (*_KEY, *ITEM_KEY) if name in self.schema.names]
+
+    @property
+    def item_columns(self) -> list[str]:
+        """The first that is not null names a row's item."""
+        return [name for name in ("item_id", "clip_id") if name in self.schema.names]
 
 
-def stage_table(name: str, *fields: tuple[str, pa.DataType], large_columns: tuple[str, ...] = ()) -> StageTable:
-    """A row is keyed by its stage and the first three columns. A failure has `error`, and nulls for results."""
-    common = [
-        ("clip_id", pa.string()),
-        ("settings_hash", pa.string()),
-        ("attempt", pa.int32()),
-        ("error_kind", pa.string()),
-        ("error", pa.string()),
-        *floats("decode_seconds", "model_seconds"),
-    ]
-    return StageTable(name, pa.schema([*common, *fields], metadata=_METADATA), large_columns)
+def step_table(name: str, *fields: tuple[str, pa.DataType], **options: Any) -> StepTable:
+    """A failure has `error`, and nulls for results."""
+    common = [*_KEY, ("error_kind", pa.string()), ("error", pa.string()), *floats("decode_seconds", "model_seconds")]
+    return StepTable(name, pa.schema([*common, *fields], metadata=_METADATA), **options)
 
 
 # The fields of `Clip`. Labels are spelled as the model's class names.

@@ -19,12 +19,12 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.parent / f".{uuid.uuid4().hex}{UNFINISHED_SUFFIX}"  # its own name, so that writers may overlap
     try:
         yield draft
-        _sync(draft)
+        _sync(draft, os.O_RDWR)  # Windows syncs only what is open for writing
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    with suppress(OSError):  # some network file systems cannot sync a folder
-        _sync(path.parent)
+    with suppress(OSError):  # Windows and some network file systems cannot sync a folder
+        _sync(path.parent, os.O_RDONLY)
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -48,8 +48,8 @@ def _require_lasting(path: Path) -> None:
         )
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _sync(path: Path, access: int) -> None:
+    descriptor = os.open(path, access)
     try:
         os.fsync(descriptor)
     finally:

@@ -19,29 +19,29 @@ def repair(folder: RunFolder) -> list[str]:
         for name in damaged:
             folder.rename(name, f"{name}.damaged")
         set_aside += damaged
-    for subfolder in (".", "surveys", *folder.tables):
+    for subfolder in (".", "surveys", "suspicions", *folder.tables):
         for file in folder.list_files(subfolder.strip(".")):
             if file.base_name.endswith(UNFINISHED_SUFFIX):
                 folder.delete(f"{subfolder}/{file.base_name}")
-    for stage in folder.tables:
-        _delete_merged(folder, stage)
+    for step in folder.tables:
+        _delete_merged(folder, step)
     return set_aside
 
 
-def compact(folder: RunFolder, stage: str) -> None:
-    for group in _groups(folder, stage):
+def compact(folder: RunFolder, step: str) -> None:
+    for group in _groups(folder, step):
         if len(group) > 1:
             table = pa.concat_tables([rows for _, rows in group], promote_options="default").combine_chunks()
-            folder.write_part(stage, table, group[0][0].first, group[-1][0].last)
-    _delete_merged(folder, stage)
+            folder.write_part(step, table, group[0][0].first, group[-1][0].last)
+    _delete_merged(folder, step)
 
 
-def _groups(folder: RunFolder, stage: str) -> Iterator[list[tuple[Part, pa.Table]]]:
+def _groups(folder: RunFolder, step: str) -> Iterator[list[tuple[Part, pa.Table]]]:
     """Runs of consecutive small parts, with their rows."""
     group: list[tuple[Part, pa.Table]] = []
     size_bytes = 0
-    for part in current_parts(folder.stored_parts(stage)):
-        content = folder.read_bytes(f"{stage}/{part.name}") if part.size_bytes < MERGED_BYTES / 2 else b""
+    for part in current_parts(folder.stored_parts(step)):
+        content = folder.read_bytes(f"{step}/{part.name}") if part.size_bytes < MERGED_BYTES / 2 else b""
         mergeable = part.matches(content)  # a new checksum must never vouch for damaged bytes
         if not mergeable or size_bytes + part.size_bytes > MERGED_BYTES:
             yield group
@@ -52,7 +52,7 @@ def _groups(folder: RunFolder, stage: str) -> Iterator[list[tuple[Part, pa.Table
     yield group
 
 
-def _delete_merged(folder: RunFolder, stage: str) -> None:
-    stored = folder.stored_parts(stage)
+def _delete_merged(folder: RunFolder, step: str) -> None:
+    stored = folder.stored_parts(step)
     for part in set(stored) - set(current_parts(stored)):
-        folder.delete(f"{stage}/{part.name}")
+        folder.delete(f"{step}/{part.name}")

@@ -31,6 +31,10 @@ def cache_folder() -> Path:
     return Path(os.environ.get(CACHE_VARIABLE) or usual).expanduser().absolute()
 
 
+def is_offline() -> bool:
+    return os.environ.get(OFFLINE_VARIABLE, "0") not in ("", "0")
+
+
 def fetch(url: str, *, name: str | None = None, sha256_prefix: str | None = None) -> Path:
     """The cached copy of `url`, downloaded first if need be. A file that the user put in the cache counts."""
     target = cache_folder() / (name or urlsplit(url).path.rpartition("/")[2])
@@ -38,7 +42,7 @@ def fetch(url: str, *, name: str | None = None, sha256_prefix: str | None = None
         _check_cached(target, sha256_prefix)
         return target
     remedy = f"get {url} yourself and save it as {target}"
-    if os.environ.get(OFFLINE_VARIABLE, "0") not in ("", "0"):
+    if is_offline():
         raise AuditError(f"{target.name} is not in the cache, and {OFFLINE_VARIABLE} is set. Unset it, or {remedy}")
     try:
         with ExitStack() as stack:

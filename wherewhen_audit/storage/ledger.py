@@ -1,6 +1,6 @@
 """What a run has committed. The part files are the only record of it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,18 +19,29 @@ class Outcome(NamedTuple):
     error: str | None
 
 
-def stored_rows(folder: RunFolder, stage: str, settings_hash: str, columns: list[str]) -> Iterator[dict[str, Any]]:
-    """The rows made under these settings, oldest first, with few in memory at a time."""
-    dataset = folder.dataset(stage)
-    scanner = dataset.scanner(["settings_hash", *columns], **_FEW_AT_A_TIME)
-    for batch in scanner.to_batches():
-        yield from (row for row in batch.to_pylist() if row["settings_hash"] == settings_hash)
+def stored_rows(
+    folder: RunFolder, step: str, settings_hash: str, columns: list[str], **among: Collection[str]
+) -> Iterator[dict[str, Any]]:
+    """The rows made under these settings, oldest first, with few in memory at a time. `among` narrows by columns."""
+    for batch in _batches(folder, step, settings_hash, columns, among):
+        yield from batch.to_pylist()
 
 
-def latest_outcomes(folder: RunFolder, stage: str, settings_hash: str) -> dict[str, Outcome]:
-    """Each clip's latest attempt under these settings."""
-    rows = stored_rows(folder, stage, settings_hash, ["clip_id", *Outcome._fields])
-    return {row["clip_id"]: Outcome(row["attempt"], row["error_kind"], row["error"]) for row in rows}
+def _batches(
+    folder: RunFolder, step: str, settings_hash: str, columns: list[str], among: Mapping[str, Collection[str]]
+) -> Iterator[pa.RecordBatch]:
+    wanted = pc.field("settings_hash") == settings_hash
+    for name, values in among.items():
+        wanted &= pc.field(name).isin(pa.array(list(values), pa.string()))
+    return folder.dataset(step).to_batches(columns, wanted, **_FEW_AT_A_TIME)
+
+
+def latest_outcomes(folder: RunFolder, step: str, settings_hash: str) -> dict[str, Outcome]:
+    """Each item's latest attempt under these settings."""
+    rows = stored_rows(folder, step, settings_hash, [*folder.tables[step].item_columns, *Outcome._fields])
+    return {
+        row.get("item_id") or row["clip_id"]: Outcome(row["attempt"], row["error_kind"], row["error"]) for row in rows
+    }
 
 
 def succeeded(outcomes: dict[str, Outcome]) -> Collection[str]:
@@ -51,7 +62,7 @@ def has_results(folder: RunFolder) -> bool:
 
 
 def video_hashes(folder: RunFolder, record: RunRecord) -> dict[str, str]:
-    """By clip. Format 1 has those of only a few."""
+    """By clip, where they were recorded."""
     rows = stored_rows(folder, "screen", record.current.get("screen", ""), ["clip_id", "video_hash"])
     return record.video_hashes | {row["clip_id"]: row["video_hash"] for row in rows if row["video_hash"]}
 
@@ -74,14 +85,11 @@ def predicted_classes(folder: RunFolder, record: RunRecord, head: str) -> dict[s
 
 def intact_logits(
     folder: RunFolder, record: RunRecord, clip_ids: Collection[str]
-) -> dict[tuple[str, str], tuple[int, np.ndarray]]:
-    """By clip and head, with the checksum of the frames that gave them. Format 1 has none."""
-    wanted = (pc.field("settings_hash") == record.current["screen"]) & pc.field("clip_id").isin(list(clip_ids))
-    columns, found = ["clip_id", "frames_checksum", "scores"], {}
-    for batch in folder.dataset("screen").to_batches(
-        columns, wanted & pc.field(columns[1]).is_valid(), **_FEW_AT_A_TIME
-    ):
-        for clip_id, checksum, scores in zip(*batch.columns, strict=True):
+) -> dict[tuple[str, str], tuple[int | None, np.ndarray]]:
+    """By clip and head, with the checksum of the frames that gave them, where that was recorded."""
+    found, columns = {}, ["clip_id", "frames_checksum", "scores"]
+    for batch in _batches(folder, "screen", record.current["screen"], columns, {"clip_id": clip_ids}):
+        for clip_id, checksum, scores in zip(*batch.filter(batch["scores"].is_valid()).columns, strict=True):
             for score in (score for score in scores.values if score["probe"].as_py() == "intact"):
                 found[clip_id.as_py(), score["head"].as_py()] = checksum.as_py(), np.array(score["logits"].values)
     return found

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.masks.informative import CheckedMasks, checked_masks
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
@@ -16,19 +17,23 @@ from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.forms import FormFinder, KindInDoubtError
 from wherewhen_audit.models.given import GivenForm
+from wherewhen_audit.models.modules import held_tensors
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 _PIXEL_TOLERANCE = 0.01  # resizing can overshoot a little
 
 
 @torch.inference_mode(False)
+@cpu_by_default()
 def explain_tensor(model: Callable[[Tensor], object], video: Tensor, preset: str, seed: int) -> CheckedMasks:
     require_method(preset, PRESETS)
     _check(video)
     weight = next(iter(getattr(model, "parameters", tuple)()), video)
     if isinstance(model, nn.Module) and weight is not video and weight.dtype != torch.float32:
         model = copy.deepcopy(model).float()
-    clips = video.detach().to(weight.device, torch.float32, copy=True)
+    held = held_tensors(model) if isinstance(model, nn.Module) and weight is video else []
+    device = next((one.device for one in held if not one.is_cpu), weight.device)
+    clips = video.detach().to(device, torch.float32, copy=True)
     problem = Problem(TunedModel(_keeping_the_contract(model, clips), clips), clips, seed)
     checked = checked_masks(problem, partial(find_masks, method=preset), tries_grey=preset == "fast")
     masks = checked.masks

@@ -26,15 +26,6 @@ METHODS: dict[str, tuple[Callable[[Problem, Any], MaskPair], Any]] = {
     "gradient": (gradient_masks, ControlSettings()),
     "random": (random_masks, ControlSettings()),
 }
-# What release 4ecd8ae did in place of the settings that came later.
-_BEFORE_THEY_WERE_STORED = {
-    "adam_epsilon": 1e-8,
-    "starting_logit": 0.0,
-    "starting_frame_logit": 0.5,
-    "time_smoothing": 0.0,
-    "slope_softness": 0.0,
-    "region": None,
-}
 
 
 def require_method(name: str, choices: Collection[str] = METHODS) -> None:
@@ -50,6 +41,6 @@ def find_masks(problem: Problem, method: str, stored: Mapping[str, Any] | None =
 
 
 def _restored(usual: Any, stored: Mapping[str, Any]) -> Any:
-    values = {field.name: {**_BEFORE_THEY_WERE_STORED, **stored}[field.name] for field in fields(usual)}
+    values = {field.name: stored[field.name] for field in fields(usual)}
     nested = {name: _restored(getattr(usual, name), one) for name, one in values.items() if isinstance(one, Mapping)}
     return replace(usual, **values | nested)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.method.cues.pixels import filled_in
+from wherewhen_audit.method.pixels import filled_in
 
 MIDDLE_FRAME, SCENE = 1, 3  # among a clip's four embeddings
 MOTION_SHAPE = (8, 6, 6)

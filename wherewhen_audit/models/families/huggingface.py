@@ -25,10 +25,11 @@ from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import refuse_misfits
 from wherewhen_audit.models.families.huggingface_processor import Preprocessing, read_json, read_preprocessing
 from wherewhen_audit.models.families.xclip import ZeroShotXclip, prompts
-from wherewhen_audit.models.fingerprint import released_sha256
+from wherewhen_audit.models.fingerprint import attributes_sha256
 from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.schemas.model_card import Fit, ModelCard, sides
+from wherewhen_audit.storage.downloads import OFFLINE_VARIABLE, is_offline
 from wherewhen_audit.text import first_line
 
 
@@ -66,13 +67,24 @@ def locate_repository(id_or_folder: str, prefix: str = "hf:") -> Path:
             f"{prefix}{id_or_folder} is not a folder. Give the one that save_pretrained wrote, or a Hub id."
         )
 
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     wanted = ["*.json", "merges.txt", "model*.safetensors"]
     with suppress(Exception):  # a whole copy in the cache needs no network
         folder = Path(snapshot_download(id_or_folder, allow_patterns=wanted, local_files_only=True))
         if all((folder / name).is_file() for name in ("config.json", "preprocessor_config.json", "model.safetensors")):
             return folder
+    remedy = f"run `hf download {id_or_folder} --local-dir FOLDER` elsewhere, and give {prefix}FOLDER."
+    if is_offline():
+        with suppress(ValueError):  # not an id at all
+            cached = try_to_load_from_cache(id_or_folder, "config.json")
+            if isinstance(cached, str) and {".safetensors", ".bin"} & {
+                one.suffix for one in Path(cached).parent.iterdir()
+            }:
+                return Path(cached).parent
+        raise AuditError(
+            f"{prefix}{id_or_folder} is not in the cache, and {OFFLINE_VARIABLE} is set. Unset it, or {remedy}"
+        )
     try:
         folder = Path(snapshot_download(id_or_folder, allow_patterns=wanted))
         if not any(folder.glob("*.safetensors")):
@@ -80,8 +92,7 @@ def locate_repository(id_or_folder: str, prefix: str = "hf:") -> Path:
     except Exception as error:  # the Hub client's errors have no common base
         raise AuditError(
             f"{prefix}{id_or_folder} is not a folder here, and the Hub did not give it ({first_line(error)}). "
-            f"Check the id, or run `hf download {id_or_folder} --local-dir FOLDER` elsewhere, "
-            f"and give {prefix}FOLDER."
+            f"Check the id, or {remedy}"
         ) from None
     return folder
 
@@ -120,7 +131,7 @@ def load_huggingface(folder: Path, given: Given) -> Classifier:
 
     # The Hub's copies of these weights are renamed and no more, and their authors' loader left OpenCV's order as it is.
     is_ssv2_timesformer = (model_type, dataset) == ("timesformer", "ssv2")
-    if is_ssv2_timesformer and not (given.form.channels or given.form.as_released):
+    if is_ssv2_timesformer and not given.form.channels:
         notes.append("Frames go to this model as BGR, as its authors' loader gave them. If not, give --channels rgb.")
     takes = InputForm(preprocessing.mean, preprocessing.std, preprocessing.bgr or is_ssv2_timesformer, "TCHW")
     network = Adapter(
@@ -133,7 +144,7 @@ def load_huggingface(folder: Path, given: Given) -> Classifier:
     card = ModelCard(
         spec=f"hf:{folder}",
         family=f"hf-{model_type}",
-        weights_sha256=released_sha256(network),
+        weights_sha256=attributes_sha256(network),
         sampling=sampling,
         class_counts={"action": len(names)},
         class_names={} if is_unnamed else {"action": names},
@@ -141,7 +152,7 @@ def load_huggingface(folder: Path, given: Given) -> Classifier:
         multi_label_heads=("action",) if is_multi_label else (),
     )
     model = Classifier(network, card, [*notes, *processor_notes])
-    model.takes, model.as_released = takes, (card.weights_sha256, {"channels": None})
+    model.takes = takes
     return model
 
 

@@ -13,7 +13,7 @@ from wherewhen_audit.models.families.huggingface import quiet_transformers
 from wherewhen_audit.models.families.huggingface_processor import read_json
 from wherewhen_audit.models.fingerprint import network_sha256
 from wherewhen_audit.models.process_state import seeded
-from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, ModelCard, Sampling, sides
+from wherewhen_audit.schemas.model_card import ModelCard, Sampling, sides
 from wherewhen_audit.text import first_line
 
 SAMPLING = Sampling(8, 112, 112, fit="squash")
@@ -68,6 +68,6 @@ def load_encoder(folder: Path) -> Classifier:
         raise AuditError(
             f"--encoder {folder} cannot embed a picture ({first_line(error)}). Give an image model, such as DINOv2."
         ) from None
-    return Classifier(
-        network, ModelCard(str(folder), ENCODER_FAMILY, network_sha256(network), SAMPLING, {}, {}, form={})
-    )
+    encoder = Classifier(network, ModelCard(str(folder), "encoder", network_sha256(network), SAMPLING, {}, {}, form={}))
+    encoder.takes_any_length = True  # so a speed-up that is checked on one clip shows nothing
+    return encoder

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.adapter import IMAGENET_MEAN, Adapter, InputForm
+from wherewhen_audit.models.adapter import Adapter, InputForm
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import Checkpoint, load_strictly, refuse_misfits
@@ -74,7 +74,6 @@ def load_tsm(checkpoint: Checkpoint, given: PartialSampling) -> Classifier | Non
     model = Classifier(network, card, notes)
     model.takes = takes
     if family == "epic100-tsm" and not is_epic100 and not settings.states("std"):
-        model.as_released = checkpoint.sha256, {"std": list(IMAGENET_MEAN)}
         model.notes += ("The checkpoint states no std. Assuming ImageNet's; if it had another, give --std.",)
     return model
 

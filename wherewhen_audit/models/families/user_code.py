@@ -28,17 +28,12 @@ def load_user_model(file: Path, factory_name: str, import_folders: Sequence[Path
     with seeded(), _importing_from(import_folders):
         blaming = functools.partial(blaming_user_code, is_own=lambda path: path == file or _is_neighbour(path))
         network = _build(file, factory_name, blaming)
-        model = adopt(network, f"{file}:{factory_name}", given, blaming, was_released=True)
+        model = adopt(network, f"{file}:{factory_name}", given, blaming, hashes_attributes=True)
     model.code = {path: path.read_bytes() for path in (file, *(path for _, path in sorted(_neighbours.items())))}
     # Parsed and printed again, so that a new comment does not make it another model.
-    code = [factory_name, *(ast.unparse(ast.parse(text)) for text in model.code.values())]
-
-    def with_code(*hashes: str) -> str:
-        return hashlib.sha256("\0".join([*hashes, *code]).encode()).hexdigest()
-
-    released, form = model.as_released
-    model.card = replace(model.card, weights_sha256=with_code(model.tensors_sha256, released))
-    model.as_released = with_code(released), form
+    model.code_hashed += (factory_name, *(ast.unparse(ast.parse(text)) for text in model.code.values()))
+    sha256 = hashlib.sha256("\0".join([model.tensors_sha256, *model.code_hashed]).encode()).hexdigest()
+    model.card = replace(model.card, weights_sha256=sha256)
     return model
 
 

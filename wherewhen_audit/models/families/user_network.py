@@ -11,13 +11,13 @@ import torch
 from torch import nn
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.adapter import Adapter, InputForm
+from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
 from wherewhen_audit.models.contract import Classifier
-from wherewhen_audit.models.devices import device_of
-from wherewhen_audit.models.fingerprint import network_sha256, released_sha256
+from wherewhen_audit.models.devices import CPU, choose_device, device_of, visible_gpus
+from wherewhen_audit.models.fingerprint import attributes_sha256, network_sha256
 from wherewhen_audit.models.forms import FormFinder, as_options
 from wherewhen_audit.models.given import Given
-from wherewhen_audit.models.modules import held_modules
+from wherewhen_audit.models.modules import held_modules, move
 from wherewhen_audit.models.sampling import PartialSampling, settle_sampling
 from wherewhen_audit.models.videos import noise_video
 from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard
@@ -47,7 +47,12 @@ def blaming_user_code(
 
 
 def adopt(
-    network: nn.Module, spec: str, given: Given, blaming: Blaming = blaming_user_code, *, was_released: bool = False
+    network: nn.Module,
+    spec: str,
+    given: Given,
+    blaming: Blaming = blaming_user_code,
+    *,
+    hashes_attributes: bool = False,
 ) -> Classifier:
     """Converts the network to float32 and evaluation mode, and runs it on the device where it is."""
     wrappers = _wrappers(network)
@@ -60,35 +65,41 @@ def adopt(
     stated = PartialSampling(**{field.name: _attribute(wrappers, field.name) for field in fields(PartialSampling)})
     sampling, notes = settle_sampling(spec, given.sampling, stated)
     own_names = _attribute(wrappers, "class_names")
-    released = ""
-    if was_released:  # that hash was taken after one such pass, and covers whatever the pass leaves in the modules
+    hashed: tuple[str, ...] = ()
+    if hashes_attributes:  # after one pass, so that it covers whatever a pass leaves in the modules
         with contextlib.suppress(Exception), torch.no_grad():
             network(noise_video(sampling).to(device_of(network)))
-        released = released_sha256(network)
+        hashed = (attributes_sha256(network),)
 
     clip_shape = (sampling.num_frames, *sampling.frame_size)
     counts = _class_counts(own_names if given.class_names is None else given.class_names)
     if not counts and sampling.frame_rule == AS_GIVEN and given.dataset_names.get("action"):
         counts = {"": len(given.dataset_names["action"])}
-    finder = FormFinder(network, clip_shape, device_of(network), given.form, counts, list(given.dataset_names))
+
+    def forms_on(device: torch.device) -> tuple[InputForm, OutputForm, list[str]]:
+        finder = FormFinder(network, clip_shape, device, given.form, counts, list(given.dataset_names))
+        return *(given.forms or finder.find()), finder.notes
+
+    device = device_of(network)
     layout = given.form.layout or "CTHW"
     sizes = dict(zip("CTHW", (3, *clip_shape), strict=True))
     shape = f"(B, {', '.join(layout).replace('C', '3')}) = {(1, *(sizes[axis] for axis in layout))}"
     with blaming(f"The model {spec} failed on a clip of shape {shape}", _INPUT_ADVICE):
-        takes, gives = given.forms or finder.find()
+        try:
+            takes, gives, form_notes = forms_on(device)
+        except RuntimeError:  # its forward pass may send the clips to a GPU
+            if device != CPU or not visible_gpus() or (device := choose_device(given.device)) == CPU:
+                raise
+            move(network, device)
+            takes, gives, form_notes = forms_on(device)
 
     form = as_options(takes, gives)
     class_counts = {head: reading.class_count for head, reading in gives.readings.items()}
     card = ModelCard(spec, "user", network_sha256(network), sampling, class_counts, {}, form=form)
-    adapted = (
-        network
-        if gives.keeps_contract and takes == InputForm()
-        else Adapter(network, takes, gives).to(device_of(network))
-    )
-    model = Classifier(adapted, card, [*notes, *finder.notes])
-    model.own_names, model.forms = own_names, (takes, gives)
-    is_softmax = "softmax" in form.get("output", "") and "sigmoid" not in form["output"]
-    model.as_released = released, {"output": form["output"]} if is_softmax else {}
+    adapted = network if gives.keeps_contract and takes == InputForm() else Adapter(network, takes, gives).to(device)
+    model = Classifier(adapted, card, [*notes, *form_notes])
+    model.own_names, model.forms, model.code_hashed = own_names, (takes, gives), hashed
+    model.runs_on = device
     return model
 
 

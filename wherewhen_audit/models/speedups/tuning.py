@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wherewhen_audit.errors import is_out_of_memory
 from wherewhen_audit.models.contract import Classifier, Logits
 from wherewhen_audit.models.diagnosis import NO_GRADIENT, gradient_error
 from wherewhen_audit.models.precision import FLOAT32_TOLERANCE, SEARCH_TOLERANCE, faster_precisions, logit_error
@@ -20,7 +21,7 @@ from wherewhen_audit.models.scorer import Scorer
 from wherewhen_audit.models.soft_slopes import SoftSlopes
 from wherewhen_audit.models.speedups.frame_memory import Remembered, image_backbones
 from wherewhen_audit.models.videos import take_frames
-from wherewhen_audit.schemas.model_card import ENCODER_FAMILY, Precision
+from wherewhen_audit.schemas.model_card import Precision
 
 Arithmetic = Precision | Literal["Winograd"]  # which is in float32
 
@@ -33,7 +34,7 @@ class TunedModel:
     def __init__(self, model: Any, example: Tensor, precision: Precision = "float32") -> None:
         self._plain, self._example, self._precision = Scorer(model), example[:1].detach().clone(), precision
         self.multi_label_heads = model.card.multi_label_heads if isinstance(model, Classifier) else ()
-        self._is_encoder = isinstance(model, Classifier) and model.card.family == ENCODER_FAMILY  # of any length
+        self.device = example.device
         with torch.no_grad():
             self._logits = self._plain(self._example)
 
@@ -52,10 +53,10 @@ class TunedModel:
 
         tuned = self._float32
         if "bfloat16" in faster_precisions(self._example.device):  # in float16, small gradients would vanish
-            lowered = _attempt(tuned, "bfloat16", agrees, lambda base: self.lowered(base, "bfloat16"))
+            lowered = _attempt(tuned, "bfloat16", agrees, lambda base: self.lowered(base, "bfloat16"), decides=True)
             if lowered is not tuned:
                 return lowered
-        return tuned if _attempt(tuned, "gradients", agrees, replace) is not tuned else self._plain
+        return tuned if _attempt(tuned, "gradients", agrees, replace, decides=True) is not tuned else self._plain
 
     @functools.cached_property
     def takes_soft_slopes(self) -> bool:
@@ -65,7 +66,7 @@ class TunedModel:
             with SoftSlopes(1.0):
                 return bool(_logits_and_gradient(candidate, self._example)[1].isfinite().all())
 
-        return _attempt(self.quick, "soft slopes", works, replace) is not self.quick
+        return _attempt(self.quick, "soft slopes", works, replace, decides=True) is not self.quick
 
     def lowered(self, scorer: Scorer, precision: Precision) -> Scorer:
         if "own copy" in scorer.speed_ups and _offers_own_tuning(self._plain.model):
@@ -83,9 +84,10 @@ class TunedModel:
             return agrees(candidate) and agrees(candidate, 2)
 
         # A hook in a copy may still write to the original, and leave the copy with the last clip's features.
-        if _has_hooks(model := self._plain.model) or self._is_encoder:
+        if _has_hooks(model := self._plain.model) or getattr(model, "takes_any_length", False):
             return self._plain
-        scorer = _attempt(self._plain, "own copy", agrees, lambda plain: replace(plain, model=_copy(model)))
+        own_copy = functools.partial(_attempt, self._plain, "own copy", agrees, decides=_offers_own_tuning(model))
+        scorer = own_copy(lambda plain: replace(plain, model=_copy(model)))
         if scorer is self._plain:
             return scorer
         if _offers_own_tuning(model):
@@ -93,13 +95,17 @@ class TunedModel:
                 return scorer
             return _attempt(scorer, "Winograd", agrees, lambda base: replace(base, model=_copy(model, "Winograd")))
         scorer = _attempt(scorer, "backbone once a frame", self._agrees_reordered, self._with_remembered_backbones)
-        scorer = _attempt(scorer, "batch norm folded", agrees_in_a_batch, _with_folded_norms)
-        return _attempt(scorer, "channels last", agrees_in_a_batch, _with_channels_last)
+        # Both in one copy first, since each makes new weights.
+        for names in (("batch norm folded", "channels last"), ("batch norm folded",), ("channels last",)):
+            tuned = _attempt(scorer, names[-1], agrees_in_a_batch, functools.partial(_with_new_weights, names))
+            if tuned is not scorer:
+                return tuned
+        return scorer
 
     def _with_remembered_backbones(self, scorer: Scorer) -> Scorer:
         if not (names := image_backbones(scorer.model, lambda: scorer(self._example))):
             raise LookupError
-        model = copy.deepcopy(scorer.model)
+        model = _sharing_weights(scorer.model)
         for name in names:
             model.set_submodule(name, Remembered(model.get_submodule(name)).eval())
         return replace(scorer, model=model)
@@ -114,17 +120,29 @@ class TunedModel:
         )
 
 
-def _attempt(scorer: Scorer, name: str, agrees: Callable[[Scorer], bool], change: Callable[[Scorer], Scorer]) -> Scorer:
-    # A user's model can fail in any way under tracing or another layout. It then runs without that speed-up.
-    with (
-        contextlib.suppress(Exception),
-        warnings.catch_warnings(action="ignore"),
-        contextlib.redirect_stderr(io.StringIO()),
-    ):
-        candidate = change(scorer)
-        if agrees(candidate):
-            return replace(candidate, speed_ups=tuple(dict.fromkeys((*candidate.speed_ups, name))))
+def _attempt(
+    scorer: Scorer,
+    name: str,
+    agrees: Callable[[Scorer], bool],
+    change: Callable[[Scorer], Scorer],
+    *,
+    decides: bool = False,
+) -> Scorer:
+    """One that `decides` what is stored is never dropped for lack of memory, which is one worker's and may pass."""
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            candidate = change(scorer)
+            if agrees(candidate):
+                return replace(candidate, speed_ups=tuple(dict.fromkeys((*candidate.speed_ups, name))))
+    except Exception as error:  # a user's model can fail in any way under tracing or another layout
+        if decides and is_out_of_memory(error):
+            raise
     return scorer
+
+
+def _sharing_weights(model: nn.Module) -> nn.Module:
+    """A copy whose parameters lie in the same memory. A speed-up replaces them, and writes to none."""
+    return copy.deepcopy(model, {id(one): nn.Parameter(one.detach(), False) for one in model.parameters()})
 
 
 def _has_hooks(model: nn.Module) -> bool:
@@ -145,7 +163,7 @@ def _copy(model: nn.Module, arithmetic: Arithmetic = "float32") -> nn.Module:
             setattr(module, name, swapped(child))
         return module
 
-    return swapped(copy.deepcopy(_unwrapped(model)).eval().requires_grad_(False)).eval()
+    return swapped(_sharing_weights(_unwrapped(model)).eval().requires_grad_(False)).eval()
 
 
 def _unwrapped(model: Any) -> nn.Module:
@@ -153,24 +171,22 @@ def _unwrapped(model: Any) -> nn.Module:
     return model.network if isinstance(model, Classifier) else model
 
 
-def _with_folded_norms(scorer: Scorer) -> Scorer:
+def _with_new_weights(names: tuple[str, ...], scorer: Scorer) -> Scorer:
     from torch.fx.experimental.optimization import fuse
 
-    if not any(isinstance(module, Remembered) for module in scorer.model.modules()):
-        return replace(scorer, model=fuse(scorer.model).eval().requires_grad_(False))
-    model = copy.deepcopy(scorer.model)  # tracing the whole would pass over the memory
-    for module in [module for module in model.modules() if isinstance(module, Remembered)]:
-        module.backbone = fuse(module.backbone)
-    return replace(scorer, model=model.eval().requires_grad_(False))
-
-
-def _with_channels_last(scorer: Scorer) -> Scorer:
-    model = copy.deepcopy(scorer.model)
-    layouts = {nn.Conv2d: torch.channels_last, nn.Conv3d: torch.channels_last_3d}
+    model = _sharing_weights(scorer.model)
+    if "batch norm folded" in names:
+        remembered = [module for module in model.modules() if isinstance(module, Remembered)]
+        for part in remembered:  # tracing the whole would pass over the memory
+            part.backbone = fuse(part.backbone, inplace=True)
+        model = model if remembered else fuse(model, inplace=True)
+    layouts: dict[type, Any] = (
+        {nn.Conv2d: torch.channels_last, nn.Conv3d: torch.channels_last_3d} if "channels last" in names else {}
+    )
     for module in model.modules():
         if type(module) in layouts:
             module.to(memory_format=layouts[type(module)])
-    return replace(scorer, model=model)
+    return replace(scorer, model=model.eval().requires_grad_(False), speed_ups=(*scorer.speed_ups, *names))
 
 
 def _logits_and_gradient(scorer: Scorer, example: Tensor) -> tuple[Logits, Tensor]:

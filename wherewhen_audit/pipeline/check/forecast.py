@@ -1,4 +1,4 @@
-"""The time and disk that a run will take, from a few clips sent through its real stages."""
+"""The time and disk that a run will take, from a few clips sent through its real steps."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +16,13 @@ from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.models.devices import visible_gpus
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.check.findings import Finding, Level
-from wherewhen_audit.pipeline.hardware import allocated_cores
-from wherewhen_audit.pipeline.host import Host
-from wherewhen_audit.pipeline.inputs import Inputs
-from wherewhen_audit.pipeline.plan import leading_head, masks_expected
+from wherewhen_audit.pipeline.engine.hardware import allocated_cores
+from wherewhen_audit.pipeline.engine.host import Host
+from wherewhen_audit.pipeline.engine.work import Call
+from wherewhen_audit.pipeline.inputs.inputs import Inputs
+from wherewhen_audit.pipeline.inputs.plan import leading_head, masks_expected
 from wherewhen_audit.pipeline.steps.explain import Explain
-from wherewhen_audit.pipeline.steps.stage import Item, Settings, Setup, Stage
+from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.tables import PLAN, Row
 
@@ -29,26 +31,28 @@ _TIMED_STEPS = 3
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one clip in one stage."""
+    """Of one clip in one step."""
 
     seconds: float
     size_bytes: float
 
 
-def trial(
-    host: Host, stage: Stage, settings: Settings, clips: Sequence[Clip], frames: np.ndarray
+def rehearsed(
+    host: Host, step: BatchStep, settings: Settings, clips: Sequence[Clip], frames: np.ndarray
 ) -> tuple[list[Row], Cost]:
     started = time.perf_counter()
-    rows = host.compute(Setup.of(stage, settings), [Item(clip) for clip in clips], frames[:, None])
+    call = Call(Setup.of(step, settings), [Item(clip, None) for clip in clips], [])
+    rows = cast(list[Row], host.compute(call, list(frames)))
     seconds = time.perf_counter() - started
     # Logits and encoded masks hardly compress, so their size in memory is their size on disk.
-    return rows, Cost(seconds / len(rows), pa.Table.from_pylist(rows, stage.table.schema).nbytes / len(rows))
+    return rows, Cost(seconds / len(rows), pa.Table.from_pylist(rows, step.table.schema).nbytes / len(rows))
 
 
-def trial_masks(host: Host, clips: Sequence[Clip], frames: np.ndarray, config: RunConfig) -> tuple[list[Row], Cost]:
+def rehearsed_masks(host: Host, clips: Sequence[Clip], frames: np.ndarray, config: RunConfig) -> tuple[list[Row], Cost]:
     """Finds masks with the fast preset. The cost of another preset adds its steps, of which only a few are timed."""
+    assert host.model is not None
     explain, quick = Explain(), host.model.quick  # tuning happens once a run, so it is not timed
-    rows, cost = trial(host, explain, explain.method_settings("fast", config.seed), clips, frames)
+    rows, cost = rehearsed(host, explain, explain.method_settings("fast", config.seed), clips, frames)
     if config.preset == "fast":
         return rows, cost
     video = as_video(frames, host.device).requires_grad_()
@@ -73,26 +77,26 @@ def forecast(
     """`plan` holds the clips that are present, and `decode_seconds` is for one clip on one core."""
     if device.type == "cuda":
         workers = 1 if config.in_process else min(config.workers or visible_gpus(), visible_gpus())
-        hardware = f"{workers} x {torch.cuda.get_device_name()}"
+        hardware = f"{workers} x {torch.cuda.get_device_name(device)}"
     else:
         workers, hardware = 1, f"{torch.get_num_threads()} CPU thread{'s' * (torch.get_num_threads() > 1)}"
 
-    def stage_seconds(cost: Cost, clips: int) -> float:
+    def step_seconds_of(cost: Cost, clips: int) -> float:
         if device.type == "cuda":  # decoding keeps ahead on the CPUs
             return clips * max(cost.seconds / workers, decode_seconds / allocated_cores())
         return clips * (cost.seconds + decode_seconds / torch.get_num_threads())
 
-    seconds = stage_seconds(screening, len(plan))
+    seconds = step_seconds_of(screening, len(plan))
     parts = [f"{duration(seconds)} to screen {len(plan):,} clips"]
     size_bytes = len(plan) * (screening.size_bytes + pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
     if masks:
         count = _mask_count(config, inputs, plan)
-        parts.append(f"{duration(stage_seconds(masks, count))} for {count:,} mask pairs")
-        seconds += stage_seconds(masks, count)
+        parts.append(f"{duration(step_seconds_of(masks, count))} for {count:,} mask pairs")
+        seconds += step_seconds_of(masks, count)
         size_bytes += count * masks.size_bytes
     elsewhere = " The cluster's own speed was not measured." if config.address else ""
     yield Finding("ok", "Time", f"About {duration(seconds)} on {hardware}: {' and '.join(parts)}.{elsewhere}")
-    yield _disk(inputs.out, size_bytes)
+    yield _disk(config.run_location, size_bytes)
 
 
 def duration(seconds: float) -> str:

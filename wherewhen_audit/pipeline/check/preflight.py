@@ -19,13 +19,16 @@ from wherewhen_audit.models.contract import Logits
 from wherewhen_audit.models.devices import choose_device
 from wherewhen_audit.models.diagnosis import NOT_REPEATABLE, Diagnosis, gradient_error
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.pipeline.capacity import first_batch_size
 from wherewhen_audit.pipeline.check.findings import Finding, Level, accuracy_findings
-from wherewhen_audit.pipeline.check.forecast import forecast, trial, trial_masks
+from wherewhen_audit.pipeline.check.forecast import forecast, rehearsed, rehearsed_masks
 from wherewhen_audit.pipeline.check.rival_setups import rival_findings
-from wherewhen_audit.pipeline.host import Host
-from wherewhen_audit.pipeline.inputs import Inputs, Live, load_inputs
-from wherewhen_audit.pipeline.plan import leading_head, plan_clips
+from wherewhen_audit.pipeline.engine.capacity import first_batch_size
+from wherewhen_audit.pipeline.engine.host import Host
+from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
+from wherewhen_audit.pipeline.inputs.plan import leading_head, plan_clips
+from wherewhen_audit.pipeline.inputs.prepare import load_inputs
+from wherewhen_audit.pipeline.precision_choice import with_precision
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.pipeline.steps.explain import Explain
 from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.queries.thresholds import read_thresholds
@@ -56,7 +59,8 @@ class Preflight:
         config = self.config
         dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
         yield _files(dataset)
-        inputs = load_inputs(config, dataset, Live())
+        here = config.model_copy(update={"workers": 0, "device": "auto"} if config.address else {"workers": 0})
+        inputs = with_precision(load_inputs(config, dataset, Live()), here, run_folder(config.run_location))
         absent, head = dataset.absent_clip_ids, leading_head(inputs.card.class_counts)
         planned = plan_clips(inputs.clips, head, config.seed, config.limit, absent, ())
         plan = [clip for clip in planned if clip.clip_id not in absent]
@@ -94,7 +98,9 @@ class Preflight:
     ) -> Iterator[Finding]:
         config, card, model = self.config, inputs.card, inputs.model
         assert model is not None
-        host = Host(model, choose_device("cpu" if config.device == "cpu" else "auto"))  # a cluster may have the GPU
+        host = Host(model, choose_device("auto" if config.address and config.device != "cpu" else config.device))
+        tuned = host.model
+        assert tuned is not None
         frames = np.stack([found.frames for _, found in decoded])
         batch_size = min(
             _TIMED_CLIPS, config.batch_size or first_batch_size(card.sampling, Explain.needs_gradients, _WORKER_BYTES)
@@ -105,7 +111,7 @@ class Preflight:
                 as_video(seen[start : start + batch_size], host.device) for start in range(0, len(seen), batch_size)
             )
             with torch.no_grad():
-                batches = [host.model.exact(change(video)) for video in clips]
+                batches = [tuned.exact(change(video)) for video in clips]
             return {head: torch.cat([batch[head] for batch in batches]) for head in card.class_names}
 
         def is_right(logits: Logits) -> np.ndarray:
@@ -139,12 +145,12 @@ class Preflight:
 
         diagnosis = Diagnosis(model, as_video(frames[[0, -1]], host.device))
         clips, timed = clips[:batch_size], frames[:batch_size]
-        screened, screening = trial(host, Screen(), {}, clips, timed)
+        screened, screening = rehearsed(host, Screen(), {}, clips, timed)
         yield _output(inputs, logits, diagnosis, [row["error"] for row in screened if "error" in row])
         yield _gradient(diagnosis.gradient_fault, config)
         masks = None
         if not diagnosis.gradient_fault and config.masks_per_class != 0:
-            rows, masks = trial_masks(host, clips[:2], timed[:2], config)
+            rows, masks = rehearsed_masks(host, clips[:2], timed[:2], config)
             yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
         yield from forecast(config, inputs, plan, host.device, decode_seconds, screening, masks)
 

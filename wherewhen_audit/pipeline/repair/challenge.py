@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 import pandas as pd
 from torch import Tensor
 
+from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.datasets.torch_items import same_signature
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.datasets.video.encode import lossless_mp4
+from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.method.cues.shot import Shot
+from wherewhen_audit.pipeline.inputs.python_call import read_call
+from wherewhen_audit.pipeline.inputs.torch_inputs import TorchInputs
 from wherewhen_audit.pipeline.progress import terminal_progress
-from wherewhen_audit.pipeline.python_call import read_call
 from wherewhen_audit.pipeline.repair.footage import recorded_options, shots_of
-from wherewhen_audit.pipeline.torch_inputs import TorchInputs
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.figures.stored_clip import relocated
 from wherewhen_audit.reports.stored_cues import StoredCue, stored_cues
@@ -44,6 +45,7 @@ class _Variant(NamedTuple):
     cue: StoredCue | None
 
 
+@cpu_by_default()
 def write_challenge(
     run: StoredRun, out: Path, data: Any, chosen: Sequence[str] | None, root: str | None
 ) -> pd.DataFrame:
@@ -147,7 +149,7 @@ def _edited(shot: Shot, variant: _Variant) -> Tensor | None:
         return shot.video
     cue = variant.cue.for_clip(shot.clip_id)
     made = (cue.added_to if variant.edit == "added" else cue.removed_from)(shot)
-    return made.edited if made else None if cue.needs_layers else shot.video
+    return made.edited if made else None if cue.kind.needs_layers else shot.video
 
 
 def _row(clip: Clip, variant: _Variant) -> Row:

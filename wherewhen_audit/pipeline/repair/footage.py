@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
+from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import FrameSource
-from wherewhen_audit.method.cues.shot import Shot
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.pipeline.decoding import decode_batch
+from wherewhen_audit.pipeline.engine.decoding import decode_batch
+from wherewhen_audit.pipeline.engine.work import Failure
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.work import Failure
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row
 
@@ -26,9 +28,10 @@ def shots_of(
     progress.begin(title, len(clips), 0)
     progress.working()
     for clip in clips:
-        pixels, report = decode_batch([(clip,)], frames)
+        pixels, report = decode_batch([clip], frames)
         if isinstance(outcome := report.outcomes[0], Failure):
             progress.note(f"Left out: {outcome.message}")
         else:
-            yield clip, Shot(clip.clip_id, clip.source_group, as_video(pixels[0, 0])), outcome
+            yield clip, Shot(clip.clip_id, clip.source_group, as_video(np.asarray(pixels[0]))), outcome[1]
         progress.advance(1, isinstance(outcome, Failure))
+    progress.end()

@@ -10,14 +10,15 @@ from wherewhen_audit.datasets.clips import TRAINING_SPLIT, Clip
 from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import VideoFiles
+from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.labels import match_names
-from wherewhen_audit.pipeline.item_labels import ItemLabels
-from wherewhen_audit.pipeline.plan import leading_head
+from wherewhen_audit.pipeline.inputs.item_labels import ItemLabels
+from wherewhen_audit.pipeline.inputs.plan import leading_head
+from wherewhen_audit.pipeline.inputs.python_call import read_call
+from wherewhen_audit.pipeline.inputs.torch_inputs import TorchInputs
 from wherewhen_audit.pipeline.progress import terminal_progress
-from wherewhen_audit.pipeline.python_call import read_call
 from wherewhen_audit.pipeline.repair.footage import recorded_options, shots_of
-from wherewhen_audit.pipeline.torch_inputs import TorchInputs
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.stored_cues import stored_cues
 from wherewhen_audit.schemas.config import DATASET_FORM_OPTIONS
@@ -29,6 +30,7 @@ _NEARLY_ALL = 0.95
 _MOST_WEIGHT = 20
 
 
+@cpu_by_default()
 def sample_weights(
     run: StoredRun, data: Any, chosen: Sequence[str] | None, options: Mapping[str, Any]
 ) -> tuple[pd.DataFrame, list[str]]:

@@ -1,1 +1,1 @@
-"""The steps of an audit, one file each. `registry.py` lists them."""
+"""The steps of an audit. Each `Step` in this folder is found, and runs after those that it needs."""

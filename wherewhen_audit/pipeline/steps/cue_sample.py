@@ -1,16 +1,41 @@
 """Which clips a class's cues are tested on. Their number does not grow with the dataset."""
 
+from __future__ import annotations
+
 import hashlib
 import random
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.pipeline.steps.stage import Item
+from wherewhen_audit.pipeline.steps.step import Batch, Item, Task
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
+
+if TYPE_CHECKING:
+    from wherewhen_audit.cues.shot import Shot
 
 OWN_CLIPS, OTHER_CLIPS = 20, 36
 FEWEST_CLIPS, FEWEST_GROUPS = 8, 4  # on either side
+
+
+@dataclass(frozen=True)
+class Sample:
+    head: str
+    class_name: str
+    own: list[Clip]
+    others: list[Clip]
+
+    def item(self, item_id: str, task: Task) -> Item[Task]:
+        return Item(self.own[0], task, {"item_id": item_id}, (*self.own[1:], *self.others))
+
+    def shots(self, batch: Batch[Any]) -> tuple[list[Shot], list[Shot]]:
+        return list(map(batch.shot, self.own)), list(map(batch.shot, self.others))
+
+
+def clip_ids_in(samples: Iterable[Sample]) -> set[str]:
+    return {clip.clip_id for sample in samples for clip in (*sample.own, *sample.others)}
 
 
 def labels_of(
@@ -31,21 +56,21 @@ def class_samples(
     class_names: Mapping[str, Sequence[str]],
     multi_label_heads: Container[str],
     comes_first: Callable[[Clip, str, str], bool] = lambda *_: False,
-) -> Iterator[Item]:
-    """An item for each class, other than a noun, that has enough clips. `comes_first` takes a head and a class too."""
-    clips, taken = _spread(clips), set()
+) -> Iterator[Sample]:
+    """One for each class, other than a noun, that has enough clips. `comes_first` takes a head and a class too."""
+    clips = _spread(clips)
     members = labels_of(clips, multi_label_heads)
     for head, names in class_names.items():
-        for index, name in enumerate(names if head != "noun" else ()):
+        for name in names if head != "noun" else ():
             own = sorted(_spread(members[head][name]), key=lambda clip: not comes_first(clip, head, name))
-            pool = random.Random(name).sample(clips, min(len(clips), 30 * OTHER_CLIPS)) if own else []
-            own_ids, own = {clip.clip_id for clip in own}, own[:OWN_CLIPS]
-            others = _spread([clip for clip in pool if head in clip.labels and clip.clip_id not in own_ids], name)
-            first = next((clip for clip in own if clip.clip_id not in taken), None)
-            if first and _is_enough(own) and _is_enough(others := others[:OTHER_CLIPS]):
-                taken.add(first.clip_id)
-                about = {"head": head, "class_index": index, "class_name": name, "own_clips": len(own)}
-                yield Item(first, (*(clip for clip in own if clip is not first), *others), about)
+            if not _is_enough(own[:OWN_CLIPS]) and not _is_enough(own := _spread(own)):
+                continue
+            own_ids = {clip.clip_id for clip in own}
+            for pool in (random.Random(name).sample(clips, min(len(clips), 30 * OTHER_CLIPS)), clips):
+                others = _spread([clip for clip in pool if head in clip.labels and clip.clip_id not in own_ids], name)
+                if _is_enough(others[:OTHER_CLIPS]):  # a class that nearly all clips have leaves too few in the pool
+                    yield Sample(head, name, own[:OWN_CLIPS], others[:OTHER_CLIPS])
+                    break
 
 
 def _spread(clips: Sequence[Clip], seed: str = "") -> list[Clip]:

@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
-from types import MappingProxyType
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from wherewhen_audit.pipeline.plan import clips_to_explain, leading_head
+from wherewhen_audit.pipeline.inputs.plan import clips_to_explain, leading_head, masks_expected
 from wherewhen_audit.pipeline.steps.rows import clip_rows, head_rows, non_finite
-from wherewhen_audit.pipeline.steps.stage import Batch, Item, Settings, Setup, Stage
+from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.mask_codec import encode_masks
 from wherewhen_audit.schemas.run_record import RunRecord
-from wherewhen_audit.schemas.tables import FLOATS, Row, floats, stage_table, structs
-from wherewhen_audit.storage.ledger import predicted_classes
+from wherewhen_audit.schemas.tables import FLOATS, Row, floats, step_table, structs
+from wherewhen_audit.storage.ledger import latest_outcomes, predicted_classes
 
-if TYPE_CHECKING:
-    from wherewhen_audit.models.speedups.tuning import TunedModel
-    from wherewhen_audit.pipeline.session import Session
-
-_TABLE = stage_table(
+_TABLE = step_table(
     "explain",
     ("method", pa.string()),
     (
@@ -62,32 +56,33 @@ _TABLE = stage_table(
     ("appearance_mask", pa.binary()),
     large_columns=("appearance_mask",),
 )
+_MEASURES = ("revision", "blur_sigma_share", "grid_cells", "curve_areas", "fidelity_area", "fidelity_frame_share")
 
 
-class Explain(Stage):
-    table = _TABLE
+class Explain(BatchStep[None]):
+    name = "explain"
     title = "Explaining"
+    uses = "classifier"
     needs_gradients = True
-    unrecorded = MappingProxyType(
-        {
-            "revision": 1,
-            "grid_cells": 28,
-            "curve_areas": [0.0, 0.025, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0],
-            "fidelity_area": 0.1,
-            "fidelity_frame_share": 0.25,
-        }
-    )
+    table = _TABLE
+
+    def prepare(self, run: RunState) -> None:
+        if per_class := run.config.masks_per_class:  # an estimate, until the screening is done
+            head, absent = leading_head(run.record.model.class_names), run.inputs.dataset.absent_clip_ids
+            run.record.masks_planned = masks_expected(run.plan, head, absent, per_class)
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
-        if not config.masks_per_class and (earlier := self.shown_settings(record)):
+        if not config.masks_per_class and (earlier := record.current_settings(self.name)):
             return earlier  # a command that makes no masks leaves the earlier ones in view
         return self.settings_in(record, config.preset, config.seed)
 
     def settings_in(self, record: RunRecord, method: str, seed: int) -> Settings:
-        """A run goes on with the settings that it began with, so that a retuned method costs it no mask."""
-        begun = (one for one in record.settings.values() if (one.get("method"), one.get("seed")) == (method, seed))
+        """A run goes on with the search that it began with, so that a retuned method costs it no mask."""
+        begun = (
+            one for one in record.all_settings().values() if (one.get("method"), one.get("seed")) == (method, seed)
+        )
         today = self.method_settings(method, seed)
-        return next(begun, today) | {name: today[name] for name in (*self.unrecorded, "blur_sigma_share")}
+        return next(begun, today) | {name: today[name] for name in _MEASURES}
 
     def method_settings(self, method: str, seed: int) -> Settings:
         from wherewhen_audit.method import curves, measure, perturb
@@ -107,25 +102,25 @@ class Explain(Stage):
             "revision": self.revision,
         }
 
-    def is_in_run(self, config: RunConfig) -> bool:
-        return config.masks_per_class != 0
+    def rounds(self, run: RunState) -> Iterable[list[Item[None]]]:
+        return [self.items(run, [run.record.current[self.name]])] if run.config.masks_per_class else []
 
-    def choose(self, session: Session, setups: Sequence[Setup]) -> list[Item]:
-        config, record = session.config, session.record
+    def items(self, run: RunState, settings_hashes: Iterable[str]) -> list[Item[None]]:
+        """Those that are to have a row under each of these settings."""
+        config, record = run.config, run.record
         head = leading_head(record.model.class_names)
-        predicted = predicted_classes(session.folder, record, head)
-        begun = {clip_id for setup in setups for clip_id in session.outcomes(setup)}
-        absent = session.inputs.dataset.absent_clip_ids - begun
-        present = [clip for clip in session.plan if clip.clip_id not in absent]
+        predicted = predicted_classes(run.folder, record, head)
+        begun = {clip_id for key in settings_hashes for clip_id in latest_outcomes(run.folder, self.name, key)}
+        absent = run.inputs.dataset.absent_clip_ids - begun
+        present = [clip for clip in run.plan if clip.clip_id not in absent]
         per_class, is_multi_label = config.masks_per_class, head in record.model.multi_label_heads
         chosen = clips_to_explain(
             present, head, predicted, config.seed, per_class, begun, is_multi_label=is_multi_label
         )
         record.masks_planned = len(begun.union(clip.clip_id for clip in chosen))
-        session.save_record()
-        return [Item(clip) for clip in chosen]
+        return [Item(clip, None) for clip in chosen]
 
-    def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
+    def compute(self, batch: Batch[None], settings: Settings) -> list[Row]:
         import torch
 
         from wherewhen_audit.method.masks.informative import checked_masks
@@ -133,9 +128,9 @@ class Explain(Stage):
         from wherewhen_audit.method.masks.registry import find_masks
         from wherewhen_audit.method.measure import measure
 
-        problem = Problem(model, batch.video, settings["seed"])
+        problem = Problem(batch.model, batch.video, settings["seed"])
         find, checks = partial(find_masks, method=settings["method"], stored=settings), {}
-        if baselines := settings.get("baselines"):  # release 4ecd8ae checked no mask
+        if baselines := settings["baselines"]:
             checked = checked_masks(problem, find, tries_grey="grey" in baselines)
             masks, checks = checked.masks, {"informative": checked.is_informative, "is_grey": checked.is_against_grey}
         else:

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from wherewhen_audit.pipeline.steps.rows import non_finite
-from wherewhen_audit.pipeline.steps.stage import Batch, Settings, Stage
+from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Settings
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
-from wherewhen_audit.schemas.tables import FLOATS, Row, floats, stage_table, structs
+from wherewhen_audit.schemas.tables import FLOATS, Row, floats, step_table, structs
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from wherewhen_audit.models.speedups.tuning import TunedModel
 
-_TABLE = stage_table(
+_TABLE = step_table(
     "screen",
     ("frame_times", pa.list_(pa.float64())),
     ("video_hash", pa.string()),  # by which a moved file is known
-    ("frames_checksum", pa.uint32()),  # by which a later stage knows that the scores are those of its frames
+    ("frames_checksum", pa.uint32()),  # by which a later step knows that the scores are those of its frames
     ("predictions", structs(("head", pa.string()), ("class_index", pa.int32()), ("probability", pa.float32()))),
     ("scores", structs(("head", pa.string()), ("probe", pa.string()), ("variant", pa.int8()), ("logits", FLOATS))),
     # Of a torch Dataset's item: its label as JSON, its group, and a few means of its pixels.
@@ -38,12 +36,12 @@ _TABLE = stage_table(
 )
 
 
-class Screen(Stage):
-    table = _TABLE
+class Screen(BatchStep[None]):
+    name = "screen"
     title = "Screening"
-    unrecorded = MappingProxyType(
-        {"revision": 1, "probes": ["intact", "reversed", "still", "shuffled", "blurred_still"]}
-    )
+    needs = ()
+    uses = "classifier"
+    table = _TABLE
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         from wherewhen_audit.method.probes import probe_settings
@@ -53,27 +51,27 @@ class Screen(Stage):
             probe_settings() | ({"multi_label_heads": list(heads)} if heads else {}) | super().settings(config, record)
         )
 
-    def compute(self, model: TunedModel, batch: Batch, settings: Settings) -> list[Row]:
+    def compute(self, batch: Batch[None], settings: Settings) -> list[Row]:
         from wherewhen_audit.method.probes import screen
 
-        by_probe = screen(model.exact, batch.video)
+        by_probe = screen(batch.model.exact, batch.video)
         scores = [
             ({"head": head, "probe": probe, "variant": variant}, values.cpu().numpy())
             for (probe, variant), logits in by_probe.items()
             for head, values in logits.items()
         ]
         rows: list[Row] = []
-        for clip in range(len(batch.items)):
+        for clip, item in enumerate(batch.items):
             if faulty := [str(key["probe"]) for key, values in scores if not np.isfinite(values[clip]).all()]:
                 rows.append(non_finite("output", [] if "intact" in faulty else list(dict.fromkeys(faulty))))
                 continue
             predictions = [
                 {"head": head} | answer
                 for head, logits in by_probe["intact", 0].items()
-                for answer in _answers(logits[clip], head in model.multi_label_heads)
+                for answer in _answers(logits[clip], head in batch.model.multi_label_heads)
             ]
             own = [key | {"logits": values[clip]} for key, values in scores]
-            rows.append({"predictions": predictions, "scores": own, "frames_checksum": batch.checksums[clip][0]})
+            rows.append({"predictions": predictions, "scores": own, "frames_checksum": batch.checksum(item.clip)})
         return rows
 
 

@@ -1,10 +1,6 @@
--- One row per head, class and cue that was tried.
-with classes as (
-    select 'cues' as stage, head, class_index, cues from latest_cues
-    union all select 'given_cues', head, class_index, cues from latest_given_cues
-    union all select 'mask_cues', head, class_index, cues from latest_mask_cues
-)
-select stage, head, class_name, head || ':' || class_name || ':' || cue.name as cue_id, cue.name, cue.kind,
-    cue.description, cue.trials
-from (select * exclude (cues), unnest(cues) as cue from classes)
-join model_classes using (head, class_index)
+-- One row per head, class and cue whose trials are done, with what its kind declares.
+select proposal_id, stored_proposals.origin, source, head, class_name,
+    head || ':' || class_name || ':' || latest_propose.name as cue_id, latest_propose.name, description, sha256,
+    cue_kinds.* exclude (name, origin, words)
+from latest_propose join stored_proposals on item_id = proposal_id join cue_kinds using (saved_as)
+where represents and is_tried

@@ -1,4 +1,4 @@
--- One row: how many clips each stage has finished. `screened` includes the clips that were also explained.
+-- One row: how many clips each step has finished. `screened` includes the clips that were also explained.
 select count(*) as planned,
     (select count(*) from latest_screen where error is null) as screened,
     (select count(*) from latest_explain where error is null) as explained,

@@ -3,10 +3,22 @@
 --
 -- `is_added` is true for a clip of another class, and false for one of its own, from which the cue was removed.
 -- `control_lead` is NULL where the edit changed too few answers to need a control.
+-- The last three columns are the model's answers. A clip whose trial or control failed is left out.
 with trials as (
-    select head, class_name, cue_id, unnest(trials, recursive := true) from tried_cues
+    select head, tried_cues.class_name, cue_id, clip_id, is_added, is_control, intact, edited,
+        error is null and isfinite(intact.lead + edited.lead) as is_scored,
+        before.class_name as intact_answer, after.class_name as edited_answer
+    from latest_trial join tried_cues using (proposal_id, name)
+    left join (select head as own_head, class_index, class_name from model_classes) as before
+        on before.own_head = head and before.class_index = intact.class_index
+    left join (select head as own_head, class_index, class_name from model_classes) as after
+        on after.own_head = head and after.class_index = edited.class_index
 )
-select trials.*, source_group
-from trials join stored_plan using (clip_id)
-where isfinite(intact_lead + edited_lead + coalesce(control_lead, 0))
-order by cue_id, is_added, clip_id
+select edit.head, edit.class_name, cue_id, clip_id, edit.is_added, edit.intact.lead as intact_lead,
+    edit.edited.lead as edited_lead, control.edited.lead as control_lead, source_group,
+    edit.intact_answer, edit.edited_answer, control.edited_answer as control_answer
+from (from trials where not is_control and is_scored) as edit
+left join (from trials where is_control) as control using (cue_id, clip_id)
+join stored_plan using (clip_id)
+where control.is_scored is not false
+order by cue_id, edit.is_added, clip_id

@@ -35,7 +35,7 @@ def build_report(
         "report.html",
         record=run.record,
         thresholds=run.thresholds,
-        settings={stage: run.record.current_settings(stage) for stage in run.folder.tables},
+        settings={step: run.record.current_settings(step) for step in run.folder.tables},
         subject=subject_of(run.record),
         tables=tables,
         coverage=coverage,

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from wherewhen_audit.schemas.tables import floats, stage_table, structs
+from wherewhen_audit.schemas.tables import floats, step_table, structs
 
 _EDITS = structs(
     ("head", pa.string()),
@@ -11,4 +11,4 @@ _EDITS = structs(
     *floats("donor_probability", "pasted_probability", "pasted_control_probability"),
 )
 # Behind the view `clip_edits`.
-CONFIRM = stage_table("confirm", ("donor_clip_ids", pa.list_(pa.string())), *floats("region_area"), ("edits", _EDITS))
+CONFIRM = step_table("confirm", ("donor_clip_ids", pa.list_(pa.string())), *floats("region_area"), ("edits", _EDITS))

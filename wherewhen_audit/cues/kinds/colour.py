@@ -1,0 +1,114 @@
+"""A cast, or a level of brightness, contrast or saturation, over the whole picture."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from wherewhen_audit.cues.cue import Cue, Edit, Shots, by_chance, by_group, separation
+from wherewhen_audit.cues.shot import Shot, measured
+from wherewhen_audit.schemas.cue_records import CueKind
+
+# Brightness, and two axes of hue: red against blue, and green against magenta.
+_AXES = torch.tensor([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / torch.tensor([3, 2, 6]).sqrt()[:, None]
+_HUES = ("a warm", "a yellow-green", "a green", "a cyan", "a blue", "a violet", "a magenta", "a red")
+_NOTICEABLE = torch.tensor([0.15, 0.03, 0.03, 0.4, 0.5])  # in each measure, for the description
+_LEAST_SEPARATION = 1.5
+_BLACK = 0.03  # keeps the gains of a dark clip finite
+
+
+@dataclass(frozen=True, eq=False)
+class Colour(Cue):
+    kind = CueKind(
+        "colour", "Colour", "colour", "colour", layer=6, travels_with_scene=True, words_by_source="the colours"
+    )
+    own: Tensor  # (N, 5): the measures of the class's source groups
+    others: Tensor
+    marked: Tensor  # those of the clips that show it most, since only some may have it
+    differs: Tensor  # (5,): 1 for the measures that tell the two sides apart
+
+    @classmethod
+    def propose(cls, own: Shots, others: Shots) -> Self | None:
+        ours, theirs = by_group(own, _measures), by_group(others, _measures)
+        evidence = separation(ours, theirs).abs()
+        evidence[1:3] = evidence[1:3].norm()  # a hue has no preferred axes
+        differs = (evidence > _LEAST_SEPARATION).float()
+        change = (ours.mean(0) - theirs.mean(0)) * differs
+        if (change.abs() / _NOTICEABLE).max() <= 0.5:
+            return None
+        clips = torch.stack([_measures(shot) for shot in own])
+        shown = (clips / _NOTICEABLE) @ (change / _NOTICEABLE)
+        return cls(_described(change), ours, theirs, clips[shown.argsort()[int(0.3 * len(own)) :]], differs)
+
+    @property
+    def aspect(self) -> object:
+        return Colour, *self.differs.tolist()
+
+    def is_in(self, shot: Shot) -> bool:
+        """Whether the clip's colours are nearer to those of the clips that show it than to the other classes'."""
+        now, weights = _measures(shot).cpu(), self.differs / (self.others.std(0) + _NOTICEABLE / 2)
+        ours, theirs = (((now - side.mean(0)) * weights).norm() for side in (self.marked, self.others))
+        return bool(ours < theirs)
+
+    def added_to(self, shot: Shot) -> Edit:
+        return self._carried(shot, self.others, self.marked)
+
+    def removed_from(self, shot: Shot) -> Edit:
+        return self._carried(shot, self.own, self.others)
+
+    def scrambled(self, shot: Shot, share: float) -> Tensor:
+        """The clip takes on the colours of another, from either side."""
+        now, goal = _measures(shot), shot.one_of(self.marked if by_chance(share) else self.others)
+        return _changed(shot.video, (goal.to(now) - now) * self.differs.to(now))
+
+    def _carried(self, shot: Shot, start: Tensor, goal: Tensor) -> Edit:
+        """The clip keeps its place among its kind, as the goal's spread allows. The control goes the other way."""
+        now = _measures(shot)
+        start, goal = start.to(now), goal.to(now)
+        narrowing = (2 * goal.std(0) / (start.std(0) + 1e-6)).clamp(max=1)
+        change = (goal.mean(0) + (now - start.mean(0)) * narrowing - now) * self.differs.to(now)
+        return Edit(_changed(shot.video, change), lambda: _changed(shot.video, -change))
+
+
+@measured
+def _measures(shot: Shot) -> Tensor:
+    """The mean along each axis, then the logarithms of the spread of brightness and of hue, relative to that mean.
+
+    They are taken from coarse cells, so that blur, noise and shake leave them alone.
+    """
+    axes, pixels = _AXES.to(shot.calm_colours), shot.calm_colours
+    mean = _trimmed_mean(axes @ pixels)
+    relative = axes @ (pixels / (axes.T @ mean[:, None] + _BLACK))
+    deviations = relative - _trimmed_mean(relative)[:, None]
+    spreads = _trimmed_mean(torch.stack([deviations[0].abs(), deviations[1:].norm(dim=0)]))
+    return torch.cat([mean, (spreads + 0.02).log()])
+
+
+def _trimmed_mean(values: Tensor) -> Tensor:
+    """Of each row, so that one colourful thing is no cast."""
+    cut = values.shape[1] // 10
+    return values.sort(1).values[:, cut:-cut].mean(1)
+
+
+def _changed(video: Tensor, change: Tensor) -> Tensor:
+    """Light and white balance multiply each channel, so the mean is moved in that way."""
+    axes, pixels = _AXES.to(video), video.flatten(1)
+    mean, gains = pixels.mean(1, keepdim=True), torch.cat([change[3:], change[4:]]).exp()
+    new_mean = (mean + axes.T @ change[:3, None]).clamp(min=0)
+    mixing = (new_mean + _BLACK) * (axes.T * gains @ axes) / (mean.T + _BLACK)
+    return (new_mean + mixing @ (pixels - mean)).view(video.shape)
+
+
+def _described(change: Tensor) -> str:
+    brightness, warmth, green, contrast, saturation = (change / _NOTICEABLE).tolist()
+    hue = _HUES[round(math.atan2(green, warmth) / (2 * math.pi) * len(_HUES)) % len(_HUES)]
+    traits = {
+        f"{hue} cast": math.hypot(warmth, green),
+        "a bright picture" if brightness > 0 else "a dark picture": abs(brightness),
+        "high contrast" if contrast > 0 else "low contrast": abs(contrast),
+        "strong colours" if saturation > 0 else "pale colours": abs(saturation),
+    }
+    first, second, *_ = sorted(traits, key=lambda trait: -traits[trait])
+    return f"{first} and {second}" if traits[second] > 0.6 * traits[first] else first

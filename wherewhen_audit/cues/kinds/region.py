@@ -1,0 +1,121 @@
+"""What a place in the class's clips holds: the place that a mask shows, or a box that the user suspects.
+
+A patch is one frame's, so that no motion comes along. The control pastes the same shape from another class's clip.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from wherewhen_audit.cues.cue import Cue, Edit, Shots, by_chance
+from wherewhen_audit.cues.kinds.overlay import erased
+from wherewhen_audit.cues.shot import Shot
+from wherewhen_audit.cues.transplant import can_be_parted
+from wherewhen_audit.method.pixels import box_region, cut_out, fitted, grown, moved, pasted, place_in_words
+from wherewhen_audit.schemas.cue_records import CueKind
+
+_MOST_PATCHES = 8
+_LEAST_OFF_ACTOR = 0.3  # of a mask
+_MASK_MARGIN = 0.04  # of the frame: a mask covers the least that suffices, and an edit must cover the whole cue
+MOST_AREA = 0.45
+
+
+@dataclass(frozen=True, eq=False)
+class Region(Cue):
+    kind = CueKind("region", "Region", "region", "what the masks show", layer=4, origin="masks")
+    can_be_recognised = False
+    patches: Tensor  # (N, 4, H, W)
+    decoys: Tensor  # (N, 3, H, W): other classes' frames
+
+    @classmethod
+    def propose(cls, own: Shots, others: Shots) -> Self | None:
+        """From the part of each mask that the actor never enters."""
+        masked = [(shot.masked, shot.layers) for shot in own if shot.masked is not None]
+        parts = [(whole, whole * (1 - layers.actor.amax(0))) for whole, layers in masked if layers]
+        patches = [
+            part for whole, part in parts if part[3].sum() > _LEAST_OFF_ACTOR * whole[3].sum() and _is_local(part)
+        ]
+        if not patches or len(patches) < len(masked) / 2:
+            return None
+        usual = torch.stack(patches)[:, 3].mean(0)
+        where = f", {place_in_words(usual > 0.5)}" if (usual > 0.5).any() else ""
+        return cls(f"a part of the scene that the masks show{where}", *_with_decoys(patches, others))
+
+    @classmethod
+    def in_box(cls, box: tuple[float, ...], own: Shots, others: Shots) -> Self:
+        region = box_region(box, own[0].shape[1:])
+        patches = [cut_out(shot.still, region.float()) for shot in own]
+        return cls(f"what is in the suspected box {place_in_words(region)}", *_with_decoys(patches, others))
+
+    @property
+    def aspect(self) -> object:
+        return self
+
+    def added_to(self, shot: Shot) -> Edit:
+        patch, decoy = (fitted(shot.one_of(pictures), shot.video) for pictures in (self.patches, self.decoys))
+        return Edit(self._pasted(shot, patch), lambda: self._pasted(shot, cut_out(decoy, patch[3])))
+
+    def removed_from(self, shot: Shot) -> Edit | None:
+        usual_place = fitted(self.patches[:, 3:].mean(0), shot.video)[0] > 0.5
+        return erased(shot, usual_place) if usual_place.any() else None
+
+    def scrambled(self, shot: Shot, share: float) -> Tensor:
+        """The place holds the class's patch, or else another class's."""
+        edit = self.added_to(shot)
+        return edit.edited if by_chance(share) else edit.control()
+
+    def _pasted(self, shot: Shot, patch: Tensor) -> Tensor:
+        return pasted(shot.video, patch[:, None])
+
+
+class Object(Region):
+    """It stays in its place in the receiver's scene as the camera moves. Only the noun labels can make it an object."""
+
+    kind = CueKind(
+        "object",
+        "Object",
+        "actor",
+        "what the masks show",
+        layer=2,
+        origin="masks",
+        is_only_for_verbs=True,
+        can_be_shortcut=False,
+        removal_proves=False,
+        is_named_by_nouns=True,
+    )
+
+    @classmethod
+    def propose(cls, own: Shots, others: Shots) -> Self | None:
+        """From whole masks, where the camera moves too much for the actor to be cut out."""
+        patches = [shot.masked for shot in own if shot.masked is not None and _is_local(shot.masked)]
+        if not patches or can_be_parted(own, others):
+            return None
+        return cls("what the masks show, which may be the actor", *_with_decoys(patches, others))
+
+    @property
+    def can_be_removed(self) -> bool:
+        return False
+
+    def removed_from(self, shot: Shot) -> None:
+        """Its place in a clip is known only from that clip's own mask, which would prove itself."""
+
+    def _pasted(self, shot: Shot, patch: Tensor) -> Tensor:
+        frames = patch[:, None].expand(-1, shot.video.shape[1], -1, -1)
+        return pasted(shot.video, moved(frames, shot.camera_path.round(), mirrors_border=False))
+
+
+def masked_patch(video: Tensor, appearance: Tensor, keep: Tensor) -> Tensor:
+    """(4, H, W): where the mask is over half of its peak, in the kept frame that has most of it."""
+    frame = int((appearance.sum((1, 2)) * keep).argmax())
+    region = grown(appearance[frame] > appearance[frame].max() / 2, round(_MASK_MARGIN * min(video.shape[2:])))
+    return cut_out(video[:, frame], region.float())
+
+
+def _is_local(patch: Tensor) -> bool:
+    return bool(0 < patch[3].mean() <= MOST_AREA)
+
+
+def _with_decoys(patches: list[Tensor], others: Shots) -> tuple[Tensor, Tensor]:
+    return torch.stack(patches[:_MOST_PATCHES]), torch.stack([shot.video[:, 0] for shot in others[:_MOST_PATCHES]])

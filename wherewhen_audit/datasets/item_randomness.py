@@ -1,0 +1,47 @@
+"""Seeds a Dataset's random transforms by the item's index, so that every step and every command gets the same clip.
+
+They draw on the process's own streams, which a trainer's threads may be using too. So those are touched only for an
+item that draws on them, and only while no other thread does.
+"""
+
+import random
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+_LEAST_WATCH_SECONDS, _MOST_WATCH_SECONDS = 0.01, 0.5
+
+
+def read_repeatably(read: Callable[[], Any], seed: int, *, surely_draws: bool) -> tuple[Any, bool]:
+    """The item, and whether it drew random numbers."""
+    if not surely_draws:
+        for _ in range(2):  # another thread may draw only now and then, but an item draws at each reading
+            before, started = _position(), time.perf_counter()
+            item = read()
+            if _position() == before or _is_drawn_on(time.perf_counter() - started):
+                return item, False
+    states = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    torch.default_generator.manual_seed(seed)
+    try:
+        return read(), True
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+        torch.set_rng_state(states[2])
+
+
+def _position() -> tuple[object, ...]:
+    legacy: Any = np.random.get_state()
+    return random.getstate(), legacy[1].tobytes(), legacy[2:], torch.get_rng_state().numpy().tobytes()
+
+
+def _is_drawn_on(reading_seconds: float) -> bool:
+    """While this thread rests."""
+    before = _position()
+    time.sleep(min(max(2 * reading_seconds, _LEAST_WATCH_SECONDS), _MOST_WATCH_SECONDS))
+    return _position() != before

@@ -1,0 +1,90 @@
+"""A list of steps, from the plan to the last of them. An audit and a scan differ only in the list and the inputs."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import cast
+
+from wherewhen_audit.errors import AuditError, FailureKind
+from wherewhen_audit.pipeline.engine.retries import nearly_all_failed
+from wherewhen_audit.pipeline.engine.session import Session
+from wherewhen_audit.pipeline.engine.work import Failure
+from wherewhen_audit.pipeline.inputs.identity import sample_video_hashes
+from wherewhen_audit.pipeline.inputs.plan import leading_head, plan_clips
+from wherewhen_audit.pipeline.steps.step import BatchStep, Settings, Setup, Step, Survey
+from wherewhen_audit.storage.ledger import screened_items, succeeded
+
+
+def run_steps(session: Session, steps: Sequence[Step]) -> None:
+    setups = plan_and_screen(session, steps, {})
+    for step in steps[1:]:
+        if isinstance(step, Survey):
+            session.survey(step)
+        elif step.name in setups and session.complete(setups[step.name]):
+            for name in step.followed_by:
+                session.complete(setups[name])
+
+
+def plan_and_screen(session: Session, steps: Sequence[Step], given: Mapping[str, Settings]) -> dict[str, Setup]:
+    """Runs the first step, and sets up the others. `given` holds settings, by step, to show instead of the config's."""
+    first, *later = steps
+    screen = session.set_up(cast(BatchStep, first))
+    _plan(session, screen)
+    for step in later:
+        step.prepare(session)
+    session.save_record()
+    try:
+        session.complete(screen)
+    except BaseException:
+        with suppress(AuditError):
+            _label_items(session, screen)  # so that the partial run has verdicts
+        raise
+    _label_items(session, screen)
+    _note_screened(session, screen)
+    applying = (step for step in later if isinstance(step, BatchStep) and step.applies_to(session))
+    setups = {step.name: session.set_up(step, given.get(step.name)) for step in applying}
+    session.save_record()
+    return setups
+
+
+def _note_screened(session: Session, screen: Setup) -> None:
+    outcomes = session.outcomes(screen)
+    if not succeeded(outcomes):
+        failed = (outcomes[clip.clip_id] for clip in session.plan)
+        failures = [Failure(cast(FailureKind, outcome.error_kind), outcome.error or "") for outcome in failed]
+        raise nearly_all_failed(f"All {len(session.plan)} clips", failures)
+    screened = sorted(
+        (clip.clip_id, clip.source_group, sorted(clip.labels.items()), clip.metadata.get("split"))
+        for clip in session.plan
+        if outcomes[clip.clip_id].error is None
+    )
+    session.record.set_screened(hashlib.sha256(repr(screened).encode()).hexdigest())
+
+
+def _plan(session: Session, screen: Setup) -> None:
+    config, inputs = session.config, session.inputs
+    head, absent = (
+        leading_head(inputs.card.class_names or inputs.dataset.class_names or ["action"]),
+        inputs.dataset.absent_clip_ids,
+    )
+    outcomes = session.outcomes(screen) if config.limit else {}
+    begun = {clip_id for clip_id, outcome in outcomes.items() if outcome.error_kind != "absent"}
+    plan = plan_clips(inputs.clips, head, config.seed, config.limit, absent, begun)
+    if inputs.item_labels is None:
+        session.record.video_hashes |= sample_video_hashes(plan)
+    else:
+        plan, _ = inputs.item_labels.applied(plan, screened_items(session.folder, screen.settings_hash))
+    session.save_plan(plan)
+
+
+def _label_items(session: Session, screen: Setup) -> None:
+    """A torch Dataset's labels and groups are stored with its scores, and go from there into the plan."""
+    if item_labels := session.inputs.item_labels:
+        rows = screened_items(session.folder, screen.settings_hash)
+        plan, notes = item_labels.applied(session.plan, rows)
+        for note in notes:
+            session.progress.note(note)
+        session.record.notes += notes
+        signatures = sorted((clip_id, row["item_signature"]) for clip_id, row in rows.items())
+        session.record.items_sha256 = hashlib.sha256(repr(signatures).encode()).hexdigest()
+        session.save_plan(plan)

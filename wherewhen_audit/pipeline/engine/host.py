@@ -1,0 +1,60 @@
+"""The audited model on its device, ready for any step. It changes nothing for the rest of its process."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from wherewhen_audit.errors import AuditError, is_out_of_memory
+from wherewhen_audit.method.perturb import blur
+from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.speedups.tuning import TunedModel
+from wherewhen_audit.models.videos import noise_video
+from wherewhen_audit.pipeline.engine.work import Call, Results
+from wherewhen_audit.pipeline.steps.step import Batch
+from wherewhen_audit.text import counted, first_line
+
+_USABLE_GPU_SHARE = 0.7  # the rest is for CUDA's context, workspaces and fragmentation
+
+
+class Host:
+    """With no model, it serves the steps that use none."""
+
+    def __init__(self, model: Classifier | None, device: torch.device, gpu_share: float = 1.0) -> None:
+        self.device, self._gpu_share = device, gpu_share
+        self._cuda = device.type == "cuda"
+        threads = counted(torch.get_num_threads(), "thread")
+        self.device_name = torch.cuda.get_device_name(device) if self._cuda else f"CPU, {threads}"
+        self.model: TunedModel | None = None
+        self._measured: dict[tuple[str, int], dict[object, Any]] = {}
+        if model is not None:
+            # Speed-ups are checked on a made-up clip, so that every worker makes the same choice.
+            noise = noise_video(model.card.sampling)
+            self.example = ((noise + 3 * blur(noise)) / 4).to(device)
+            try:
+                self.model = TunedModel(model.moved_to(device), self.example, model.card.precision)
+            except (RuntimeError, TypeError) as error:
+                remedy = (
+                    "Use a larger GPU" if is_out_of_memory(error) else "Keep its tensors in buffers, which move with it"
+                )
+                raise AuditError(
+                    f"The model does not run on {device}: {first_line(error)}. {remedy}, or give --device cpu."
+                ) from error
+
+    def compute(self, call: Call, frames: Sequence[np.ndarray]) -> Results:
+        if self._cuda:
+            torch.cuda.reset_peak_memory_stats(self.device)
+        step, by_clip = call.setup.step, dict(zip(call.clip_ids, frames, strict=True))
+        return step.compute(
+            Batch(call.items, by_clip, self.model if step.uses else None, self._measured), call.setup.settings
+        )
+
+    def fitting_batch_size(self, last_size: int) -> int | None:
+        """How many clips would fit in this host's share of its GPU, going by the last batch."""
+        if not self._cuda:
+            return None
+        resting_bytes = torch.cuda.memory_allocated(self.device)
+        bytes_per_clip = max(1, torch.cuda.max_memory_allocated(self.device) - resting_bytes) / last_size
+        usable_bytes = torch.cuda.mem_get_info(self.device)[1] * self._gpu_share * _USABLE_GPU_SHARE
+        return max(1, int((usable_bytes - resting_bytes) / bytes_per_clip))

@@ -1,0 +1,123 @@
+"""One step's items on their way to rows. A runner only moves the batches: what each result means is decided here."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.errors import RunStoppedError
+from wherewhen_audit.pipeline.engine.committer import Committer
+from wherewhen_audit.pipeline.engine.decoding import DecodeReport
+from wherewhen_audit.pipeline.engine.frame_cache import FrameCache, Frames
+from wherewhen_audit.pipeline.engine.retries import Backlog, Retries
+from wherewhen_audit.pipeline.engine.work import Call, Failure, Finished, Trouble, key_columns
+from wherewhen_audit.pipeline.progress import Progress
+from wherewhen_audit.pipeline.steps.step import Item, Setup, Step
+
+
+@dataclass(frozen=True)
+class Order:
+    """A batch on its way to be decoded."""
+
+    items: list[Item]
+    held: dict[str, Frames]  # by the cache
+    missing: list[Clip]
+
+
+class Job:
+    def __init__(
+        self,
+        setup: Setup,
+        backlog: Backlog,
+        earlier_successes: int,
+        committer: Committer,
+        cache: FrameCache,
+        progress: Progress,
+    ) -> None:
+        self.setup, self.backlog, self.committer, self.progress = setup, backlog, committer, progress
+        self.retries = Retries(setup, backlog, earlier_successes, committer, progress)
+        self.seconds: Counter[str] = Counter()
+        self._cache = cache
+
+    def add_round(self, items: Iterable[Item], count: int) -> None:
+        self.backlog.fill(items, count)
+        self.retries.items_left = count
+
+    def take(self, workers: int) -> Order:
+        items = self.backlog.take(workers)
+        clips = {clip.clip_id: clip for item in items for clip in item.clips}
+        held = self._cache.held(clips)
+        return Order(items, held, [clip for clip_id, clip in clips.items() if clip_id not in held])
+
+    def accept_decoded(
+        self, order: Order, pixels: Sequence[Any], report: DecodeReport
+    ) -> tuple[Call, list[Any]] | None:
+        """The call for the items whose clips decoded, if any did, and the pixels that go with it."""
+        self.seconds.update({"decoding": report.seconds})
+        frames, faults = dict(order.held), {}
+        for clip, array, outcome in zip(order.missing, pixels, report.outcomes, strict=True):
+            if isinstance(outcome, Failure):
+                faults[clip.clip_id] = outcome
+            else:
+                frames[clip.clip_id] = Frames(array, *outcome)
+        self._cache.offer(frames)
+        call, failures = Call(self.setup, [], []), []
+        for item in order.items:
+            if faulty := next((clip for clip in item.clips if clip.clip_id in faults), None):
+                kind, message = faults[faulty.clip_id]
+                whose = "" if faulty is item.clip else f"The clip {faulty.clip_id} of its sample failed: "
+                failures.append((item, Failure(kind, whose + message)))
+            else:
+                call.items.append(item)
+                columns = {"decode_seconds": report.seconds / len(order.items)} | frames[item.clip.clip_id].columns
+                call.rows.append(key_columns(self.setup, item) | columns)  # each step keeps the columns it has
+        self.retries.failed(failures, working_mates=len(call.items))
+        return (call, [frames[clip_id].pixels for clip_id in call.clip_ids]) if call.items else None
+
+    def lose_frames(self, call: Call, detail: str) -> None:
+        self._cache.drop(call.clip_ids)
+        self.retries.lost(call.items, detail)
+
+    def admits(self, call: Call) -> bool:
+        """A batch that was decoded before the size was halved goes back, to be split."""
+        if len(call.items) > self.backlog.batch_size:
+            self.backlog.put_back(call.items)
+            return False
+        return True
+
+    def accept_answer(self, call: Call, answer: Finished | Trouble) -> None:
+        if isinstance(answer, Finished):
+            self.seconds.update({"model": answer.model_seconds, "waiting": answer.waited_seconds})
+            self.backlog.fit(len(call.items), answer.fitting_batch_size)
+            rows = pa.ipc.read_record_batch(pa.py_buffer(answer.rows), self.setup.step.table.schema)
+            self.retries.finished(call.items, rows)
+            return
+        failure = Failure(
+            "model_error", f"{'The model' if self.setup.step.uses else 'The step'} failed: {answer.message}"
+        )
+        match answer.kind:
+            case "fatal":
+                raise RunStoppedError(answer.message)
+            case "out_of_memory":
+                self.retries.out_of_memory(call.items, answer.message)
+            case "broken_device":
+                self.retries.strike(call.items, failure)
+            case "error":
+                self.retries.raised(call.items, failure)
+
+
+class Runner(Protocol):
+    """Takes batches to a model: in Ray's workers, or in this process."""
+
+    @property
+    def devices(self) -> Counter[str]: ...
+
+    @property
+    def cache_bytes(self) -> float: ...
+
+    def memory_bytes_per_worker(self, step: Step) -> float: ...
+
+    def run(self, job: Job, between_batches: Callable[[], None]) -> None: ...

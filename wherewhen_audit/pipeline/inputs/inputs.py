@@ -1,0 +1,46 @@
+"""What a run's steps work on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import nn
+
+from wherewhen_audit.cues.cue import Cue
+from wherewhen_audit.datasets.clips import Clip, ClipSet
+from wherewhen_audit.datasets.frames import FrameSource
+from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.recipe import ModelRecipe
+from wherewhen_audit.pipeline.inputs.item_labels import LabelsOfItems
+from wherewhen_audit.pipeline.inputs.suspicions import GivenCue
+from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.schemas.run_record import RunKind, RunRecord
+
+
+@dataclass(frozen=True)
+class Live:
+    """Inputs that are Python objects, and so are not among a run's options."""
+
+    model: nn.Module | None = None
+    dataset: Any = None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    kind: RunKind
+    dataset: ClipSet
+    clips: list[Clip]  # every annotated clip, labelled by the model's heads and in its spelling
+    frames: FrameSource
+    item_labels: LabelsOfItems | None  # for a torch Dataset, whose clips are labelled as they are screened
+    recipe: ModelRecipe
+    card: ModelCard  # with a name for every class of every head
+    notes: list[str]  # the dataset's, the model's, and those on how they meet
+    model: Classifier | None  # as a worker would have it; None once workers are to build their own
+    is_repeatable: bool = True  # whether a clip's frames are the same at every reading
+    regrouped: Callable[[list[Clip]], list[Clip]] = list  # a plan, with what --groups-from says of it
+    given_cues: list[GivenCue] = field(default_factory=list)
+
+    def edits_of(self, source: str, record: RunRecord) -> Cue | None:
+        """The user's edits behind a suspicion, if it is this command that gave them."""
+        given = (one for one in self.given_cues if source == f"{one.suspicion.sha256}/{len(record.invocations)}")
+        return next((one.edits for one in given), None)

@@ -1,0 +1,140 @@
+"""Before a run is opened, the dataset is read, the model is loaded once, and the two are made to meet."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+
+from wherewhen_audit.datasets.annotations.class_names import read_class_names
+from wherewhen_audit.datasets.clips import ClipSet
+from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.video.decode import VideoFiles
+from wherewhen_audit.errors import AuditError
+from wherewhen_audit.models.adapter import OutputForm
+from wherewhen_audit.models.alignment import Alignment, align
+from wherewhen_audit.models.devices import CPU, choose_device, device_of
+from wherewhen_audit.models.diagnosis import NOT_REPEATABLE, Diagnosis
+from wherewhen_audit.models.given import Given, GivenForm
+from wherewhen_audit.models.loading import ModelSource, load_source, locate_model
+from wherewhen_audit.models.multi_label import align_multi_label, lists_labels
+from wherewhen_audit.models.recipe import ModelRecipe
+from wherewhen_audit.models.sampling import PartialSampling
+from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
+from wherewhen_audit.pipeline.inputs.moves import with_earlier_ids
+from wherewhen_audit.pipeline.inputs.regrouping import Regrouping
+from wherewhen_audit.pipeline.inputs.suspicions import read_given_cues
+from wherewhen_audit.pipeline.inputs.torch_inputs import NO_GROUPS, TorchInputs
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
+from wherewhen_audit.storage.run_folder import RunFolder
+
+_PROBED_CLASSES = 32
+
+
+def prepare_inputs(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
+    if live.dataset is None:
+        dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
+        inputs = load_inputs(config, with_earlier_ids(dataset, folder), live)
+    else:
+        items = TorchInputs(live.dataset, config)
+        inputs = replace(load_inputs(config, items.clip_set(), live, items), is_repeatable=items.is_repeatable)
+    if config.groups_from:
+        regrouping = Regrouping(
+            folder.at(config.groups_from), inputs.clips, inputs.frames if inputs.item_labels else None
+        )
+        notes = [note for note in inputs.notes if NO_GROUPS not in note] + regrouping.notes
+        inputs = replace(inputs, regrouped=regrouping.applied, notes=notes)
+    elif live.dataset is None and 1 < len(inputs.clips) == len({clip.source_group for clip in inputs.clips}):
+        remedy = "If several come from one recording, run `scan`, and give it with --groups-from."
+        inputs = replace(inputs, notes=[*inputs.notes, f"The dataset {NO_GROUPS} {remedy}"])
+    if inputs.model is not None and inputs.recipe.source.is_users:
+        inputs = _diagnosed(inputs, Diagnosis(inputs.model), config)
+    return replace(inputs, given_cues=read_given_cues(config, inputs.card.sampling, folder))
+
+
+def given_by(config: RunConfig) -> Given:
+    sampling = {field.name: getattr(config, field.name, None) for field in fields(PartialSampling)}
+    form = {field.name: getattr(config, field.name, None) for field in fields(GivenForm)}
+    names = read_class_names(config.classes) if config.classes else config.class_names
+    origin = f"The class list {config.classes}" if config.classes else "class_names"
+    return Given(PartialSampling(**sampling), GivenForm(**form), names, origin, device=config.device)
+
+
+def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInputs | None = None) -> Inputs:
+    if not config.address:
+        choose_device(config.device, CPU if live.model is None else device_of(live.model))
+    given = replace(given_by(config), dataset_names=dataset.class_names)
+    given = items.applied_to(given) if items else given
+    spec = config.model or dataset.default_model
+    if live.model is not None:
+        spec, source = type(live.model).__name__, ModelSource("live", Path.cwd(), network=live.model)
+    elif spec is None:
+        raise AuditError(
+            f"The dataset {dataset.name} has no published model. Give --model with a checkpoint file, "
+            "FILE.py:FACTORY or hf:ID_OR_DIR."
+        )
+    else:
+        source = locate_model(spec)
+    model = load_source(source, given)
+
+    card = replace(model.card, spec=spec)
+    alignment, is_multi_label = items.align(card) if items else _align_files(dataset, card, config)
+    counts = {head: len(names) for head, names in alignment.class_names.items()}
+    multi_label_heads = (next(iter(counts)),) if is_multi_label else ()
+    card = replace(card, class_names=alignment.class_names, class_counts=counts, multi_label_heads=multi_label_heads)
+    notes = [*dataset.notes, *model.notes, *alignment.notes, *_training_split_notes(dataset, card)]
+    if (held_on := device_of(model).type) not in ("cpu", "cuda"):
+        notes.append(
+            f"The model is on {held_on}, which an audit cannot use. It runs on the CPU, and is put back after."
+        )
+    if is_multi_label:
+        notes = [note for note in notes if "have no label, and" not in note] + [_multi_label_note(card)]
+
+    gives = None
+    if list(model.card.class_counts) != list(counts):
+        heads = tuple(head for head in counts if head not in alignment.part_indices)
+        gives = OutputForm(heads=heads, part_indices=alignment.part_indices)
+    given = replace(given, forms=model.forms)
+    recipe = ModelRecipe(source, given, card, model.tensors_sha256, Path.cwd(), model.code, gives, model.code_hashed)
+    frames = items.items if items else VideoFiles(card.sampling)
+    item_labels = items.item_labels(card) if items else None
+    return Inputs("audit", dataset, alignment.clips, frames, item_labels, recipe, card, notes, recipe.adapt(model))
+
+
+def _align_files(dataset: ClipSet, card: ModelCard, config: RunConfig) -> tuple[Alignment, bool]:
+    is_likely = bool(card.multi_label_heads) or lists_labels(dataset, card)
+    is_multi_label = is_likely if config.multi_label is None else config.multi_label
+    return (align_multi_label if is_multi_label else align)(dataset, card), is_multi_label
+
+
+def _multi_label_note(card: ModelCard) -> str:
+    [head] = card.multi_label_heads
+    for name in card.class_names[head]:
+        if LABEL_SEPARATOR in name:
+            raise AuditError(f"The class {name!r} has {LABEL_SEPARATOR} in its name, which parts labels. Rename it.")
+    if "softmax" in (card.form or {}).get("output", ""):
+        raise AuditError("The clips have several labels, but the model ends in a softmax, which picks one.")
+    return (
+        "This is a multi-label audit. A label counts as predicted where its logit is above 0, and a clip with no "
+        "label has none of them."
+    )
+
+
+def _diagnosed(inputs: Inputs, diagnosis: Diagnosis, config: RunConfig) -> Inputs:
+    """The checks of a user's model that cost only a few passes."""
+    if config.masks_per_class != 0:
+        diagnosis.require_gradient()
+    if not diagnosis.is_repeatable:
+        return replace(inputs, notes=[*inputs.notes, NOT_REPEATABLE])
+    if diagnosis.batch_fault:
+        raise AuditError(diagnosis.batch_fault)
+    probed = diagnosis.logits[:, :_PROBED_CLASSES].flatten()
+    return replace(inputs, card=replace(inputs.card, probe_logits=probed.nan_to_num().tolist()))
+
+
+def _training_split_notes(dataset: ClipSet, card: ModelCard) -> list[str]:
+    if not (dataset.split or "").startswith("train"):
+        return []
+    certainty = "is" if card.trained_on == (dataset.name, "train") else "is probably"
+    return [
+        f"{dataset.name} {dataset.split} {certainty} the split that the model was trained on. Accuracy here is not "
+        "held out, and a clip that the model has memorised can look like a shortcut."
+    ]

@@ -1,0 +1,1 @@
+"""The steps of a scan. Each `Step` in this folder is found, and runs after those that it needs."""

@@ -1,0 +1,71 @@
+"""Items that edit one clip with one stored cue, as trials and reels do."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from wherewhen_audit.pipeline.steps.step import Batch, Item, RunState
+from wherewhen_audit.storage.ledger import stored_rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from wherewhen_audit.cues.cue import Cue, Edit
+
+_HELD_BYTES = 128 * 2**20  # of cues, on the driver
+
+
+@dataclass(frozen=True)
+class Editing:
+    is_added: bool
+    cue: bytes | Cue | None  # saved, or the user's edits; None until the item is furnished
+
+
+Task = TypeVar("Task", bound=Editing)
+
+
+def cue_keys(proposal_id: str, name: str, *which: str) -> dict[str, Any]:
+    return {"item_id": "/".join([proposal_id, name, *which]), "proposal_id": proposal_id, "name": name}
+
+
+def with_cues(run: RunState, items: list[Item[Task]]) -> Iterator[Item[Task]]:
+    """Each with the cue of its clip's fold. A clip's items come together, so that they share what is measured of it."""
+    waiting, sources = defaultdict(list), {one.proposal_id: one.source for one in run.record.proposals}
+    for item in items:
+        waiting[item.keys["proposal_id"], item.keys["name"], item.clip.clip_id].append(item)
+    ready: list[Item[Task]] = []
+    held_bytes, columns = 0, ["item_id", "name", "tried_on", "saved_cue"]
+    proposals = {proposal_id for proposal_id, _, _ in waiting}
+    for row in stored_rows(run.folder, "propose", run.record.current["propose"], columns, item_id=proposals):
+        own = [
+            one for on in row["tried_on"] or () for one in waiting.pop((row["item_id"], row["name"], on["clip_id"]), ())
+        ]
+        if own:
+            cue = row["saved_cue"] or run.inputs.edits_of(sources[row["item_id"]], run.record)
+            ready += [replace(item, task=replace(item.task, cue=cue)) for item in own]
+            held_bytes += len(row["saved_cue"] or b"")
+        if held_bytes > _HELD_BYTES:
+            yield from _by_clip(ready)
+            ready, held_bytes = [], 0
+    yield from _by_clip(ready)
+
+
+def _by_clip(items: list[Item[Task]]) -> list[Item[Task]]:
+    return sorted(items, key=lambda item: (item.clip.path, item.clip.clip_id))
+
+
+def edits_of(batch: Batch[Task]) -> Iterable[tuple[Tensor, Cue, Edit | None]]:
+    """For each item: its clip on the CPU, its cue, and the edit, if the cue can make one."""
+    from wherewhen_audit.cues.saving import cue_from_bytes
+
+    opened, shot = cache(cue_from_bytes), None
+    for item in batch.items:
+        if shot is None or shot.clip_id != item.clip.clip_id:
+            shot = batch.shot(item.clip)
+        cue = opened(item.task.cue) if isinstance(item.task.cue, bytes) else item.task.cue
+        assert cue is not None
+        yield shot.video, cue, (cue.added_to if item.task.is_added else cue.removed_from)(shot)

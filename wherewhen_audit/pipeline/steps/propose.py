@@ -1,0 +1,175 @@
+"""Proposing: the cues that a class's sample suggests, stored with one row for each cue and fold. It needs no model."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from wherewhen_audit.pipeline.steps.cue_sample import OTHER_CLIPS, OWN_CLIPS, Sample, class_samples, clip_ids_in
+from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.cue_records import Origin, Proposal
+from wherewhen_audit.schemas.run_record import RunRecord, settings_hash
+from wherewhen_audit.schemas.tables import ITEM_KEY, Row, step_table, structs
+from wherewhen_audit.storage.ledger import stored_rows
+
+if TYPE_CHECKING:
+    from wherewhen_audit.cues.proposing import ByClip, Proposer
+    from wherewhen_audit.cues.shot import Shot
+
+_CUE_COLUMNS = [
+    ("name", pa.string()),
+    ("saved_as", pa.string()),  # its kind; null, as is the rest, for a cue that was sought and not seen
+    ("description", pa.string()),
+    ("represents", pa.bool_()),  # whether this fold's cue stands for them all, in the views and in a repair
+    ("proposed_by", pa.list_(pa.string())),
+    ("tried_on", structs(("clip_id", pa.string()), ("is_added", pa.bool_()), ("turn", pa.int32()))),
+    ("sha256", pa.string()),
+    ("saved_cue", pa.binary()),
+]
+
+
+@dataclass(frozen=True)
+class Search:
+    """For these cues, in that sample."""
+
+    sample: Sample
+    names: list[str]
+    source: str = ""  # as in `Proposal`
+    propose: Proposer | None = None  # of a given cue; the others are proposed by their kinds
+    masks: Mapping[str, Row] = field(default_factory=dict)  # stored ones, by clip id
+    found: list[Row] | None = None  # by another run, in the same pixels
+
+
+class Propose(BatchStep[Search]):
+    """From pixels."""
+
+    name = "propose"
+    title = "Proposing cues"
+    table = step_table(
+        "propose",
+        *ITEM_KEY,
+        *_CUE_COLUMNS,
+        opaque_columns=("saved_cue",),
+        in_force="item_id in (select proposal_id from stored_proposals)",
+    )
+    unit = "samples"
+    batch_size = 1
+    origin: Origin = "pixels"
+
+    def applies_to(self, run: RunState) -> bool:
+        return not run.config.skip_cues
+
+    def prepare(self, run: RunState) -> None:
+        """A Dataset's labels come with the screening, so any of its clips may be in a sample."""
+        if self.applies_to(run):
+            card = run.record.model
+            present = [clip for clip in run.plan if clip.clip_id not in run.inputs.dataset.absent_clip_ids]
+            foreseen = clip_ids_in(class_samples(present, card.class_names, card.multi_label_heads))
+            run.keep_frames({clip.clip_id for clip in present} if run.inputs.item_labels else foreseen)
+
+    def settings(self, config: RunConfig, record: RunRecord) -> Settings:
+        from wherewhen_audit.cues.proposing import FOLDS
+
+        return {"revision": Propose.revision, "own_clips": OWN_CLIPS, "other_clips": OTHER_CLIPS, "folds": FOLDS}
+
+    def rounds(self, run: RunState) -> Iterable[list[Item[Search]]]:
+        return [self.items(run, [Search(sample, self.names(sample)) for sample in self.samples(run)], {""})]
+
+    def samples(self, run: RunState) -> list[Sample]:
+        card = run.record.model
+        samples = list(class_samples(run.screened_clips(), card.class_names, card.multi_label_heads))
+        run.keep_frames(clip_ids_in(samples), alone=True)
+        return samples
+
+    def names(self, sample: Sample) -> list[str]:
+        from wherewhen_audit.cues.registry import KINDS
+
+        kinds = [one.kind for one in KINDS.values() if one.kind.origin == self.origin]
+        return [kind.name for kind in kinds if sample.head == "verb" or not kind.is_only_for_verbs]
+
+    def items(self, run: RunState, searches: Iterable[Search], sources: Collection[str]) -> list[Item[Search]]:
+        """Puts the searches in force. What has been sought in a class stays, as long as its source is among these."""
+        from wherewhen_audit.cues.registry import KINDS
+
+        record, earlier, items = run.record, defaultdict(list), []
+        record.cue_kinds = [one.kind for one in KINDS.values()]
+        record.proposals = [one for one in record.proposals if one.origin != self.origin or one.source in sources]
+        for one in record.proposals:
+            earlier[one.origin, one.source, one.head, one.class_name].append(one)
+        for search in searches:
+            own = earlier[self.origin, search.source, search.sample.head, search.sample.class_name]
+            if new := sorted(set(search.names).difference(*(one.names for one in own))):
+                own.append(self._proposal(search, new))
+                record.proposals.append(own[-1])
+            mine = (one for one in own if set(one.names) & set(search.names))
+            items += [search.sample.item(one.proposal_id, replace(search, names=one.names)) for one in mine]
+        return items
+
+    def _proposal(self, search: Search, names: list[str]) -> Proposal:
+        """Its id follows from the clips that propose, so a change in other clips or classes redoes nothing of it."""
+        sample = search.sample
+        about: Row = {"origin": self.origin, "source": search.source, "names": names}
+        about |= {"head": sample.head, "class_name": sample.class_name}
+        clips = [[(clip.clip_id, clip.source_group) for clip in side] for side in (sample.own, sample.others)]
+        return Proposal(proposal_id=settings_hash(about | {"clips": clips}), **about)
+
+    def furnish(self, run: RunState, items: list[Item[Search]]) -> Iterator[Item[Search]]:
+        """The same pixels give the same cues whatever the model, so those of `--cues-from` are taken over."""
+        first = run.folder.at(run.config.cues_from) if run.config.cues_from and self.origin == "pixels" else None
+        waiting = {item.item_id: item for item in items}
+        if first and run.record.has_cues_of(first.read_record()):
+            columns = ["item_id", "error", *(name for name, _ in _CUE_COLUMNS)]
+            rows = stored_rows(first, "propose", run.record.current["propose"], columns, item_id=list(waiting))
+            for item_id, found in groupby((row for row in rows if row["error"] is None), itemgetter("item_id")):
+                if item := waiting.pop(item_id, None):
+                    yield replace(item, companions=(), task=replace(item.task, found=list(found)))
+        yield from waiting.values()
+
+    def shots(self, batch: Batch[Search]) -> tuple[list[Shot], list[Shot]]:
+        return batch.items[0].task.sample.shots(batch)
+
+    def compute(self, batch: Batch[Search], settings: Settings) -> list[list[Row]]:
+        from wherewhen_audit.cues.proposing import proposed, proposed_kinds
+        from wherewhen_audit.cues.registry import KINDS
+
+        search = batch.items[0].task
+        if search.found:
+            return [search.found]
+        own, others = self.shots(batch)
+        if search.propose:
+            cues = {name: proposed(own, others, search.propose) for name in search.names}
+        else:
+            kinds = [one for one in KINDS.values() if one.kind.origin == self.origin]
+            cues = proposed_kinds(own, others, [k for k in kinds if k.kind.name in search.names or k.kind.hides_others])
+        return [[row for name in search.names for row in _fold_rows(name, cues.get(name, {}), search.sample)]]
+
+
+def _fold_rows(name: str, cues: ByClip, sample: Sample) -> list[Row]:
+    from wherewhen_audit.cues.saving import can_be_saved, cues_as_bytes
+
+    if not cues:
+        return [{"name": name}]
+    [(description, _)] = Counter(cue.description for cue in cues.values()).most_common(1)
+    typical = next(cue for cue in cues.values() if cue.description == description)
+    turns = [
+        {"clip_id": clip.clip_id, "is_added": turn >= len(sample.own), "turn": turn}
+        for turn, clip in enumerate((*sample.own, *sample.others))
+    ]
+    rows = []
+    for cue in dict.fromkeys(cues.values()):
+        saved = cues_as_bytes({name: cue}) if can_be_saved(cue) else None
+        rows.append(
+            {"name": name, "saved_as": cue.kind.saved_as, "description": cue.description, "represents": cue is typical}
+            | {"proposed_by": [one["clip_id"] for one in turns if cues.get(str(one["clip_id"])) is not cue]}
+            | {"tried_on": [one for one in turns if cues.get(str(one["clip_id"])) is cue]}
+            | {"saved_cue": saved, "sha256": saved and hashlib.sha256(saved).hexdigest()[:16]}
+        )
+    return rows

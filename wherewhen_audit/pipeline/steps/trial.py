@@ -1,0 +1,178 @@
+"""Trials: the model's answer on one clip, with one cue added or removed, or under that edit's control."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from wherewhen_audit.cues.rounds import CONTROLLED_FROM, FIRST_OTHER_CLIPS, FIRST_OWN_CLIPS, Leads, Trial, trials_due
+from wherewhen_audit.pipeline.steps.cue_items import Editing, cue_keys, edits_of, with_cues
+from wherewhen_audit.pipeline.steps.rows import non_finite
+from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.cue_records import Proposal
+from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.tables import FLOATS, ITEM_KEY, Row, floats, step_table
+from wherewhen_audit.storage.ledger import intact_logits, stored_rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+# The model's answer, that answer's probability, and the lead of the cue's class over its best rival.
+_ANSWER = pa.struct([("class_index", pa.int32()), *floats("probability", "lead")])
+CUE_KEY = [*ITEM_KEY, ("proposal_id", pa.string()), ("name", pa.string()), ("is_added", pa.bool_())]
+IN_FORCE = "proposal_id in (select proposal_id from stored_proposals)"
+
+
+@dataclass(frozen=True)
+class Trying(Editing):
+    is_control: bool
+    head: str
+    class_index: int
+    screened: tuple[int | None, np.ndarray] | None  # a checksum of the frames, and their logits: it spares a pass
+
+
+@dataclass
+class ProposedCue:
+    proposal: Proposal
+    turns: dict[Trial, int] = field(default_factory=dict)
+    is_at_hand: bool = True
+
+
+class Trials(BatchStep[Trying]):
+    name = "trial"
+    title = "Testing cues"
+    needs = ("propose", "propose_given")
+    uses = "classifier"
+    unit = "trials"
+    table = step_table(
+        "trial",
+        *CUE_KEY,
+        ("is_control", pa.bool_()),
+        ("intact", _ANSWER),
+        ("edited", _ANSWER),  # null for a clip that the cue cannot edit
+        ("edited_logits", FLOATS),
+        large_columns=("edited_logits",),
+        in_force=IN_FORCE,
+    )
+
+    def applies_to(self, run: RunState) -> bool:
+        return "propose" in run.record.current
+
+    def settings(self, config: RunConfig, record: RunRecord) -> Settings:
+        return {
+            "propose": record.current["propose"],
+            "first_clips": [FIRST_OWN_CLIPS, FIRST_OTHER_CLIPS],
+            "controlled_from": CONTROLLED_FROM,
+        } | super().settings(config, record)
+
+    def rounds(self, run: RunState) -> Iterator[list[Item[Trying]]]:
+        """Each is planned from the answers so far. A proposal is shown once none of its cues calls for more."""
+        clips, names = {clip.clip_id: clip for clip in run.plan}, run.record.model.class_names
+        proposals, cues = proposed_cues(run)
+        screened = intact_logits(run.folder, run.record, {one.clip_id for cue in cues.values() for one in cue.turns})
+        planned: set[str] = set()
+        while proposals:
+            answers, items, unsettled = stored_answers(run, proposals), [], set()
+            for (proposal_id, name), cue in cues.items():
+                if (proposal := proposals.get(proposal_id)) is None:
+                    continue
+                sample, known = sorted(cue.turns, key=cue.turns.__getitem__), answers[proposal_id, name]
+                index, leads = names[proposal.head].index(proposal.class_name), {t: _leads(r) for t, r in known.items()}
+                for trial in trials_due(sample, leads, stops_early=proposal.origin != "given"):
+                    keys = cue_keys(proposal_id, name, "control" if trial.is_control else "edit", trial.clip_id)
+                    is_new = cue.is_at_hand and keys["item_id"] not in planned
+                    if trial not in known or (is_new and known[trial]["error"]):  # a failure may be tried again
+                        unsettled.add(proposal_id)
+                    if is_new:
+                        planned.add(keys["item_id"])
+                        scores = screened.get((trial.clip_id, proposal.head))
+                        task = Trying(trial.is_added, None, trial.is_control, proposal.head, index, scores)
+                        items.append(Item(clips[trial.clip_id], task, keys | trial._asdict()))
+            for proposal in proposals.values():
+                proposal.is_tried = proposal.proposal_id not in unsettled
+            if not items:
+                return
+            yield items
+            proposals = {proposal_id: proposals[proposal_id] for proposal_id in unsettled}
+
+    def furnish(self, run: RunState, items: list[Item[Trying]]) -> Iterator[Item[Trying]]:
+        return with_cues(run, items)
+
+    def compute(self, batch: Batch[Trying], settings: Settings) -> list[Row]:
+        import torch
+
+        def scored(videos: dict[int, Tensor]) -> dict[int, np.ndarray]:
+            with torch.no_grad():
+                heads = batch.model.exact(torch.stack(list(videos.values())).to(batch.model.device)) if videos else {}
+            logits = {head: values.cpu().numpy() for head, values in heads.items()}
+            return {place: logits[batch.items[place].task.head][row] for row, place in enumerate(videos)}
+
+        edited, unscored, intact, left_out = {}, {}, {}, set()
+        with torch.no_grad():
+            for place, (item, (video, cue, made)) in enumerate(zip(batch.items, edits_of(batch), strict=True)):
+                if made:
+                    edited[place] = (made.control() if item.task.is_control else made.edited).clamp(0, 1)
+                elif cue.kind.needs_layers:
+                    left_out.add(place)
+                    continue
+                # A Dataset may augment at random, and a file may have been replaced.
+                if item.task.screened and item.task.screened[0] == batch.checksum(item.clip):
+                    intact[place] = item.task.screened[1]
+                else:
+                    unscored[place] = video
+        intact |= scored(unscored)
+        changed = intact | scored(edited)  # a clip that lacks the cue stays as it is
+        return [
+            {} if place in left_out else _row(item.task, intact[place], changed[place], batch.model.multi_label_heads)
+            for place, item in enumerate(batch.items)
+        ]
+
+
+def stored_answers(run: RunState, proposal_ids: Collection[str]) -> dict[tuple[str, str], dict[Trial, Row]]:
+    """Each trial's latest row, by proposal and cue."""
+    columns, found = ["proposal_id", "name", "error", "intact", "edited", *Trial._fields], defaultdict(dict)  # type: ignore[var-annotated]
+    for row in stored_rows(run.folder, "trial", run.record.current["trial"], columns, proposal_id=proposal_ids):
+        found[row["proposal_id"], row["name"]][Trial(row["clip_id"], row["is_added"], row["is_control"])] = row
+    return found
+
+
+def _leads(row: Row) -> Leads | None:
+    if row["error"]:
+        return Leads(math.nan, math.nan)
+    return row["edited"] and Leads(row["intact"]["lead"], row["edited"]["lead"])
+
+
+def proposed_cues(run: RunState) -> tuple[dict[str, Proposal], dict[tuple[str, str], ProposedCue]]:
+    """The proposals in force that have their rows, and their cues by proposal and name."""
+    in_force = {
+        one.proposal_id: one for one in run.record.proposals if one.origin == "given" or not run.config.skip_cues
+    }
+    proposals, cues, columns = {}, {}, ["item_id", "name", "error", "tried_on", "sha256"]  # type: ignore[var-annotated]
+    for row in stored_rows(run.folder, "propose", run.record.current["propose"], columns, item_id=in_force):
+        if row["error"] is None:
+            proposal = proposals[row["item_id"]] = in_force[row["item_id"]]
+            for turn in row["tried_on"] or ():
+                cue = cues.setdefault((row["item_id"], row["name"]), ProposedCue(proposal))
+                cue.turns[Trial(turn["clip_id"], turn["is_added"])] = turn["turn"]
+                cue.is_at_hand = bool(row["sha256"] or run.inputs.edits_of(proposal.source, run.record))
+    return proposals, cues
+
+
+def _row(task: Trying, intact: np.ndarray, edited: np.ndarray, multi_label_heads: Collection[str]) -> Row:
+    from scipy.special import expit, softmax
+
+    def answer(logits: np.ndarray) -> Row:
+        is_multi_label, top = task.head in multi_label_heads, int(logits.argmax())
+        lead = logits[task.class_index] - (0 if is_multi_label else np.delete(logits, task.class_index).max())
+        return {"class_index": top, "probability": (expit if is_multi_label else softmax)(logits)[top], "lead": lead}
+
+    if not (np.isfinite(intact).all() and np.isfinite(edited).all()):
+        return non_finite("output, with a cue added or removed,")
+    return {"intact": answer(intact), "edited": answer(edited), "edited_logits": edited}

@@ -1,0 +1,64 @@
+"""What `run.json` says of cues: their kinds, the user's suspicions, and which proposals are in force."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+Origin = Literal["pixels", "masks", "given"]  # what proposes a cue
+
+
+@dataclass(frozen=True)
+class CueKind:
+    """All that the project knows of a kind of cue, beside its edits. SQL reads it as the table `cue_kinds`."""
+
+    name: str  # in a `cue_id`
+    saved_as: str  # in saved files, so it never changes
+    shown_as: str  # the column `kind`, which several may share
+    words: str  # in a list of what was tested
+    layer: int  # the augmentation edits from the lowest up: a scene goes under what moves, and an overlay on top
+    origin: Origin = "pixels"
+    is_only_for_verbs: bool = False
+    needs_layers: bool = False  # a clip that cannot be parted then says nothing, instead of lacking the cue
+    hides_others: bool = False  # so it is taken off the class's clips before they propose the other kinds
+    can_be_shortcut: bool = True
+    removal_proves: bool = True  # adding always can
+    least_captured: float = -1.0  # removal proves it only if adding it changes this share of the answers
+    is_trigger: bool = False  # it is also tried on a class that does not have it
+    is_scene: bool = False  # it is a finding only if it does clearly more than what travels with it
+    travels_with_scene: bool = False
+    is_named_by_nouns: bool = False  # it is the verb's object, and a shortcut, where the nouns explain the verb
+    words_by_source: str | None = None  # what of a kitchen or a site it is, where the class has only one
+
+
+class Suspicion(BaseModel):
+    """A cue that was given: the user's own, or another run's. It stays with the run until it is withdrawn."""
+
+    name: str  # in a `cue_id`
+    sha256: str  # of what it does
+    box: tuple[float, ...] | None = None  # if the cue is whatever a class has there
+    edits: str | None = None  # the name of the user's code, which is never stored
+    command: int = 0  # the last that gave those edits, counted from 1
+    only_in: tuple[str, str] | None = None  # the head and class of another run's cue
+    is_withdrawn: bool = False
+
+    @property
+    def source(self) -> str:
+        return f"{self.sha256}/{self.command}"
+
+    @property
+    def file(self) -> str:
+        """Within the run, for a cue that is the same in every class."""
+        return f"suspicions/{self.sha256}.safetensors"
+
+
+class Proposal(BaseModel):
+    """One class's sample, searched for some cues. The views show the rows of those that the record lists."""
+
+    proposal_id: str
+    origin: Origin
+    source: str  # all that it is made from, beside the clips: which masks, or which suspicion
+    head: str
+    class_name: str
+    names: list[str]  # of the cues that are sought
+    is_tried: bool = False  # whether the answers call for no further trial

@@ -1,0 +1,166 @@
+"""From format 2 (release 3b39328) to format 3.
+
+Format 2 has one row for all the cue tests of a class, in `cues/`, `given_cues/` or `mask_cues/`. The rows that its
+views showed become proposals, trials and reels. It kept the edits only of cues that changed answers, and no answer.
+"""
+
+import hashlib
+import math
+from typing import Any
+
+from wherewhen_audit.schemas.run_record import settings_hash
+from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.storage.migrations.from_format_1 import CAVEAT, full_settings
+from wherewhen_audit.storage.migrations.migration import Migration
+
+_ORIGINS = {"cues": "pixels", "given_cues": "given", "mask_cues": "masks"}
+_PROPOSE = {"revision": 1, "own_clips": 20, "other_clips": 36, "folds": 3}
+_TRIAL = {"revision": 1, "propose": settings_hash(_PROPOSE), "first_clips": [8, 12], "controlled_from": 0.1}
+_SETTINGS: dict[str, Row] = {
+    "propose": _PROPOSE,
+    "trial": _TRIAL,
+    "reels": {"revision": 1, "trial": settings_hash(_TRIAL)},
+}
+_HASHES = {table: settings_hash(settings) for table, settings in _SETTINGS.items()}
+_SUSPECTED = {"suspected_box": "Region", "suspected_picture": "Overlay", "suspected_edits": "UserEdits"}
+
+# What that release's SQL said of each kind: `saved_as`, `shown_as`, `words`, `layer`, and the other fields.
+_PARTED = {"needs_layers": True, "removal_proves": False}
+_LOOK = {"can_be_shortcut": False, "removal_proves": False, "is_named_by_nouns": True}
+_FILTER = {"least_captured": 0.05, "travels_with_scene": True}
+_KINDS: list[tuple[str, str, str, int, Row]] = [
+    ("Overlay", "overlay", "logos", 7, {"travels_with_scene": True, "hides_others": True}),
+    ("Colour", "colour", "colour", 6, {"travels_with_scene": True, "words_by_source": "the colours"}),
+    ("Noise", "quality", "picture quality", 5, _FILTER),
+    ("Sharpness", "quality", "picture quality", 5, _FILTER),
+    ("Region", "region", "what the masks show", 4, {"origin": "masks"}),
+    ("UserEdits", "region", "your own edits", 4, {"name": "suspected_edits", "origin": "given"}),
+    ("Scene", "scene", "the background", 3, _PARTED | {"is_scene": True, "words_by_source": "the background"}),
+    ("Actor", "actor", "the actor", 2, _PARTED | _LOOK),
+    ("Object", "actor", "what the masks show", 2, _LOOK | {"origin": "masks", "is_only_for_verbs": True}),
+    ("Shake", "camera", "camera motion", 1, {"is_trigger": True}),
+    ("Pan", "camera", "camera motion", 1, {}),
+    ("Repeats", "timing", "timing", 0, {}),
+    ("Cut", "timing", "timing", 0, {}),
+]
+
+
+def migrate(run: Migration) -> None:
+    record = run.record
+    record["kind"] = "scan" if record["model"]["family"] == "encoder" else "audit"
+    record["caveat"] = CAVEAT * record["model"].pop("began_in_format_1", False)
+    record["full_settings"] = {
+        key: full for key, stored in record["settings"].items() if (full := full_settings(stored)) != stored
+    }
+    for invocation in record["invocations"]:
+        invocation["completes_run"] = invocation["command"] != "confirm"
+    shown = {table: record["current"].pop(table) for table in _ORIGINS if table in record["current"]}
+    if not shown:
+        return
+    record["settings"] |= {_HASHES[table]: settings for table, settings in _SETTINGS.items()}
+    record["current"] |= _HASHES
+    record["cue_kinds"] = [
+        {"name": saved_as.lower(), "saved_as": saved_as, "shown_as": shown_as, "words": words, "layer": layer} | more
+        for saved_as, shown_as, words, layer, more in _KINDS
+    ]
+    record["suspicions"] = _suspicions(record, record["settings"].get(shown.get("given_cues"), {}))
+    record["proposals"] = []
+    for table, key in shown.items():
+        _convert_table(run, table, key)
+
+
+def _suspicions(record: dict[str, Any], settings: Row) -> list[Row]:
+    def last_given(option: str) -> Any:
+        return next((value for one in reversed(record["invocations"]) if (value := one["options"].get(option))), None)
+
+    about = {
+        "suspected_box": {"box": last_given("suspect_box")},
+        "suspected_edits": {"edits": str(last_given("suspect_edits")), "command": settings.get("command", 0)},
+    }
+    found = [
+        {"name": name, "sha256": sha256} | about.get(name, {}) for name, sha256 in settings.get("given", {}).items()
+    ]
+    for cue_id, sha256 in settings.get("earlier", {}).items():
+        head, _, rest = cue_id.partition(":")
+        class_name, _, name = rest.rpartition(":")
+        found.append({"name": f"earlier_{name}", "sha256": sha256, "only_in": (head, class_name)})
+    return found
+
+
+def _convert_table(run: Migration, table: str, key: str) -> None:
+    record, origin = run.record, _ORIGINS[table]
+    latest = {row["clip_id"]: row for row in run.stored_rows(table, key)}.values()
+    done = {(row["head"], row["class_index"]): row for row in latest if row["error"] is None}
+    for row in done.values():
+        head = row["head"]
+        about = {"origin": origin, "head": head, "class_name": record["model"]["class_names"][head][row["class_index"]]}
+        for source, names in _sought(record, record["settings"][key], about):
+            proposal_id = settings_hash({"settings": key, "source": source} | about)
+            proposal = {"proposal_id": proposal_id, "source": source, "names": names, "is_tried": True} | about
+            record["proposals"].append(proposal)
+            _convert_row(run, proposal, row, {one["name"]: one for one in row[f"{table}_evidence"]})
+    failed = [row for row in latest if row["error"]]
+    if failed or len(done) < record["items_planned"].get(key, math.inf if origin == "given" else 0):
+        # It stands for the classes that are still to do, until a command plans them.
+        lacking = {
+            "proposal_id": key,
+            "origin": origin,
+            "source": "unfinished",
+            "head": "",
+            "class_name": "",
+            "names": [],
+        }
+        record["proposals"].append(lacking)
+        for part, row in enumerate(failed):
+            run.rows["propose"].append(row | {"item_id": key, "part": part, "settings_hash": _HASHES["propose"]})
+
+
+def _sought(record: dict[str, Any], settings: Row, about: Row) -> list[tuple[str, list[str]]]:
+    """The source of each of a class's proposals, and the names of the cues that it sought."""
+    if about["origin"] == "given":
+        own = (None, (about["head"], about["class_name"]))
+        given = [one for one in record["suspicions"] if one.get("only_in") in own]
+        return [(f"{one['sha256']}/{one.get('command', 0)}", [one["name"]]) for one in given]
+    source = "{masks}/{masks_per_class}/{seed}".format(**settings) if about["origin"] == "masks" else ""
+    return [(source, [one["name"] for one in record["cue_kinds"] if one.get("origin", "pixels") == about["origin"]])]
+
+
+def _convert_row(run: Migration, proposal: Row, row: Row, evidence: dict[str, Row]) -> None:
+    folds = []
+    for cue in (cue for cue in row["cues"] if cue["name"] in proposal["names"]):
+        kept = evidence.get(cue["name"], {"saved_cue": None, "other_folds": [], "pictures": []})
+        folds += _folds(cue, kept)
+        _convert_trials(run, proposal["proposal_id"], cue, kept["pictures"])
+        if proposal["origin"] == "given" and kept["saved_cue"] and cue["name"] != "suspected_box":
+            run.files[f"suspicions/{proposal['source'].partition('/')[0]}.safetensors"] = kept["saved_cue"]
+    key = {"item_id": proposal["proposal_id"], "settings_hash": _HASHES["propose"]}
+    common = {name: row[name] for name in ("clip_id", "attempt", "decode_seconds", "model_seconds")} | key
+    run.rows["propose"] += [common | {"part": part} | fold for part, fold in enumerate(folds or [{}])]
+
+
+def _folds(cue: Row, kept: Row) -> list[Row]:
+    name = cue["name"].replace("earlier_", "")
+    about = {"name": cue["name"], "saved_as": _SUSPECTED.get(name, name.title()), "description": cue["description"]}
+    turns = [trial | {"turn": turn} for turn, trial in enumerate(cue["trials"])]
+    elsewhere = {clip_id for fold in kept["other_folds"] for clip_id in fold["clip_ids"]}
+    first = {"saved_cue": kept["saved_cue"], "clip_ids": {one["clip_id"] for one in turns} - elsewhere}
+    return [
+        about
+        | {"represents": fold is first, "tried_on": [one for one in turns if one["clip_id"] in fold["clip_ids"]]}
+        | {"saved_cue": (saved := fold["saved_cue"]), "sha256": saved and hashlib.sha256(saved).hexdigest()[:16]}
+        for fold in (first, *kept["other_folds"])
+    ]
+
+
+def _convert_trials(run: Migration, proposal_id: str, cue: Row, pictures: list[Row]) -> None:
+    def add(table: str, part_of_id: str, columns: Row) -> None:
+        key = {"item_id": f"{proposal_id}/{cue['name']}/{part_of_id}", "settings_hash": _HASHES[table], "attempt": 0}
+        run.rows[table].append(key | {"proposal_id": proposal_id, "name": cue["name"]} | columns)
+
+    for trial in cue["trials"]:
+        for edit, lead in {"edit": trial["edited_lead"], "control": trial["control_lead"]}.items():
+            if lead is not None:
+                leads = {"intact": {"lead": trial["intact_lead"]}, "edited": {"lead": lead}}
+                add("trial", f"{edit}/{trial['clip_id']}", trial | {"is_control": edit == "control"} | leads)
+    for picture in pictures:
+        add("reels", "added" if picture["is_added"] else "removed", picture | {"reel": picture})
