@@ -1,9 +1,11 @@
 """How the cost of cue tests grows with the classes and with the clips. `python -m benchmarks.cue_scale`
 
-Each class has a colour cast that the model reads, so each has a cue that is tested in full.
+Each class has a colour cast that the model reads, so each has a cue that is tested in full. The time and the passes
+are those of a second call, which adds cue tests and their report to a finished screening.
 """
 
 import tempfile
+import time
 
 import torch
 from torch import Tensor, nn
@@ -15,11 +17,14 @@ _SHAPE = (3, 4, 24, 24)
 
 
 class NearestCast(nn.Module):
+    passes = 0  # of a clip, in any copy
+
     def __init__(self, casts: Tensor) -> None:
         super().__init__()
         self.register_buffer("casts", casts)
 
     def forward(self, video: Tensor) -> Tensor:
+        NearestCast.passes += len(video)
         return -torch.cdist(video.mean((2, 3, 4)), self.casts)
 
 
@@ -32,14 +37,13 @@ def measure(classes: int, clips_per_class: int) -> None:
         for _ in range(clips_per_class)
     ]
     with tempfile.TemporaryDirectory() as out:
-        run = wa.audit(NearestCast(casts), items, out=out, masks_per_class=0, output="logits")
-        [cost] = run.rows("select sum(model_seconds + decode_seconds) as seconds from latest_cues")
-        [passes] = run.rows("select count(*) + count(control_lead) as most from cue_trials")
-    seconds = cost["seconds"]
-    print(
-        f"{classes} classes, {len(items):,} clips: {seconds:.0f} s; for each class {seconds / classes:.2f} s "
-        f"and at most {passes['most'] / classes:.0f} passes"
-    )
+        options = {"out": out, "masks_per_class": 0, "output": "logits"}
+        wa.audit(NearestCast(casts), items, skip_cues=True, **options)
+        NearestCast.passes, started = 0, time.perf_counter()
+        wa.audit(NearestCast(casts), items, **options)
+        seconds = time.perf_counter() - started
+    passes = NearestCast.passes / classes
+    print(f"{classes} classes, {len(items):,} clips: {seconds:.0f} s, and {passes:.0f} passes a class")
 
 
 if __name__ == "__main__":

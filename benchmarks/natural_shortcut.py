@@ -4,13 +4,13 @@ In untouched KTH clips, nearly all the walking that a model sees is indoors, and
 """
 
 import argparse
-from pathlib import Path
 
 import pandas as pd
 import torch
 
 import wherewhen_audit as wa
 from benchmarks.helpers.kth_runner import FORM, KTH, Kth, Runner, trained
+from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit import api
 
 _EPOCHS = 60
@@ -24,7 +24,7 @@ def accuracy(model: Runner, rows: pd.DataFrame) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--work", type=Path, default=Path("runs/natural_shortcut"))
+    add_work_option(parser, "runs/natural_shortcut")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     api.own_the_process()

@@ -5,7 +5,6 @@ compares the scores of an ordinary loop with those that `wa.audit` stores, from 
 """
 
 import argparse
-from pathlib import Path
 
 import pandas as pd
 import torch
@@ -13,6 +12,7 @@ from torch import Tensor
 
 import wherewhen_audit as wa
 from benchmarks.helpers.kth_runner import FORM, FRAMES, KTH, SIZE_PIXELS, Kth, trained
+from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit.pipeline.run import Run
 
 
@@ -23,7 +23,7 @@ def stored_scores(run: Run, order: str) -> Tensor:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--work", type=Path, default=Path("runs/own_dataset"))
+    add_work_option(parser, "runs/own_dataset")
     work = parser.parse_args().work
     rows = pd.read_csv(KTH / "clips.csv").sort_values("path")
     is_held_out = rows.group > "person14"

@@ -2,29 +2,29 @@
 
     python -m benchmarks.pipeline_overhead [--clips 24] [--size 64] [--workers 1]
 
-The bare method gets frames that are already decoded, in batches of the same size, and stores nothing. It is timed
-before and after the pipeline. Both tune the model within the time. The pipeline's start-up is given apart.
+The bare method replays the batches of a run with no workers, in every step, cue tests included. It gets frames that are
+already decoded, plans nothing and stores nothing. It is timed before and after the pipeline. Both tune the model within
+the time. The pipeline's start-up is given apart.
 """
 
 import argparse
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
 
 from testbed.colour_clips import write_colour_manifest
-from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.pipeline.audit import run_audit
 from wherewhen_audit.pipeline.engine.hardware import allocated_cores, thread_limit
 from wherewhen_audit.pipeline.engine.host import Host
+from wherewhen_audit.pipeline.inputs.inputs import Live
 from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.steps.explain import Explain
-from wherewhen_audit.pipeline.steps.screen import Screen
-from wherewhen_audit.pipeline.steps.step import Setup
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.schemas.config import RunConfig
 
 _BATCH_SIZE = 4
@@ -44,7 +44,7 @@ class FrameAverage(torch.nn.Module):
 
 
 class Stopwatch(Progress):
-    """Times from the beginning of screening, and from each stage's first batch, to its last commit."""
+    """Times from the beginning of screening, and from each step's first batch, to its last commit."""
 
     def __init__(self) -> None:
         self.began: dict[str, float] = {}
@@ -62,15 +62,17 @@ class Stopwatch(Progress):
         self.last_commit[self._title] = time.perf_counter()
 
 
-def bare_seconds(config: RunConfig) -> float:
-    inputs = prepare_inputs(config.model_copy(update={"workers": 0}))
-    frames = np.stack([decode_clip(clip, inputs.card.sampling).frames for clip in inputs.clips])[:, None]
-    host = Host(inputs.model, torch.device("cpu"))
-    setups = [Setup.of(Screen(), {}), Setup.of(Explain(), Explain().method_settings(config.preset, config.seed))]
+def recorded_batches(config: RunConfig) -> list[tuple]:
+    with mock.patch.object(Host, "compute", autospec=True, side_effect=Host.compute) as compute:
+        run_audit(config.model_copy(update={"workers": 0, "out": f"{config.out}-recorded"}), Progress())
+    return [call.args[1:] for call in compute.call_args_list]
+
+
+def bare_seconds(config: RunConfig, batches: list[tuple]) -> float:
+    host = Host(prepare_inputs(config, run_folder(config.run_location), Live()).model, torch.device("cpu"))
     started = time.perf_counter()
-    for setup in setups:
-        for first in range(0, len(frames), _BATCH_SIZE):
-            host.compute(setup, [], frames[first : first + _BATCH_SIZE])
+    for batch in batches:
+        host.compute(*batch)
     return time.perf_counter() - started
 
 
@@ -94,15 +96,15 @@ def main() -> None:
             resize=arguments.size,
             input_size=arguments.size,
             masks_per_class="all",
-            skip_cues=True,
             workers=arguments.workers,
             batch_size=_BATCH_SIZE,
             device="cpu",
         )
-        bare = [bare_seconds(config)]
+        batches = recorded_batches(config)
+        bare = [bare_seconds(config, batches)]
         run_audit(config, watch := Stopwatch())
-        bare.append(bare_seconds(config))
-    pipeline = watch.last_commit["Explaining"] - watch.first_batch["Screening"]
+        bare.append(bare_seconds(config, batches))
+    pipeline = max(watch.last_commit.values()) - watch.first_batch["Screening"]
     print(f"{arguments.clips} clips of 8x{arguments.size}x{arguments.size}, {torch.get_num_threads()} threads in all")
     print(f"bare method  {arguments.clips / np.mean(bare):.3f} clips/s ({bare[0]:.1f} s and {bare[1]:.1f} s)")
     print(f"pipeline     {arguments.clips / pipeline:.3f} clips/s ({pipeline:.1f} s)")

@@ -1,7 +1,7 @@
 """Are verdicts and proofs right where the truth is known? `python -m benchmarks.planted_verdicts`
 
 Trains a small model in each of many planted worlds and audits it. Models and runs stay in the work folder, so the same
-command resumes, and scores a changed SQL rule in seconds. docs/planted.md has the method and the figures.
+command resumes. docs/planted.md has the method and the figures.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from benchmarks.helpers.work_folder import add_work_option
 from testbed.cutoffs import best_cutoff
 from testbed.planted_runs import audit_case
 from testbed.planted_worlds import Case, draw_case, draw_contested_case, trained_network, truth
@@ -87,7 +88,7 @@ def main() -> None:
     parser.add_argument("--contested", action="store_true", help="give each cue to a verb that also has its own motion")
     parser.add_argument("--one-head", action="store_true", help="hide the noun head and the noun labels")
     parser.add_argument("--masks-per-class", type=int, default=6)
-    parser.add_argument("--work", type=Path, default=Path("runs/planted"))
+    add_work_option(parser, "runs/planted")
     arguments = parser.parse_args()
     api.own_the_process()
     torch.set_num_threads(1)  # the models are too small to gain from more

@@ -15,6 +15,7 @@ import wherewhen_audit as wa
 from benchmarks.helpers.cue_truths import LEARNED_FROM, is_borne_out, truths
 from benchmarks.helpers.cued_models import answers, fine_tuned, is_whole_network, trained_head, training_set
 from benchmarks.helpers.cued_worlds import FIRST_REPORTED_SEED, draw_world
+from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit import api
 
 
@@ -31,15 +32,13 @@ def judge(seed: int, work: Path) -> pd.DataFrame:
     )
     items = list(zip(video, test.label, test.group, strict=True))
     run = wa.audit(model, items, out=work / f"run-{seed}", class_names=world.classes, masks_per_class=0)
-    found = run.sql(
-        "select class_name, kind, description, proven, recall_lost, others_captured, q_value from shortcuts"
-    )
-    rows = truth.merge(found.drop_duplicates(["class_name", "kind"]), how="outer", on=["class_name", "kind"])
+    found = run.sql("from shortcuts")
+    # The costliest cue of a kind stands for the planted one. Any other that is proven must be borne out.
+    is_first = ~found.duplicated(["class_name", "kind"])
+    rows = pd.concat([truth.merge(found[is_first], how="outer", on=["class_name", "kind"]), found[~is_first]])
     rows = rows.assign(seed=seed, proven=rows.proven.eq(True), planted=rows.design.notna()).query("planted or proven")
     rows["learned"] = rows[["true_loss", "true_capture"]].max(axis=1) >= LEARNED_FROM
-    rows["borne_out"] = [
-        not r.planted and is_borne_out(world, model, r.class_name, r.kind, video) for r in rows.itertuples()
-    ]
+    rows["borne_out"] = [not r.planted and is_borne_out(world, model, r, video) for r in rows.itertuples()]
     return rows
 
 
@@ -70,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--models", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=FIRST_REPORTED_SEED, help="tune on lower ones only")
-    parser.add_argument("--work", type=Path, default=Path("runs/real_cues"))
+    add_work_option(parser, "runs/real_cues")
     arguments = parser.parse_args()
     api.own_the_process()
     results = []

@@ -17,6 +17,7 @@ from torchvision.transforms import v2
 import wherewhen_audit as wa
 from benchmarks.helpers.cued_models import answers, is_whole_network, trained_head, training_set
 from benchmarks.helpers.cued_worlds import FIRST_REPORTED_SEED, CuedWorld, draw_world
+from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit import api
 
 _VIEWS = 6
@@ -93,7 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--models", type=int, default=8)
     parser.add_argument("--first-seed", type=int, default=FIRST_REPORTED_SEED)
-    parser.add_argument("--work", type=Path, default=Path("runs/real_cues"))
+    add_work_option(parser, "runs/real_cues")
     arguments = parser.parse_args()
     api.own_the_process()
     work, seeds = arguments.work, []

@@ -17,6 +17,7 @@ from benchmarks.helpers.cued_models import is_whole_network
 from benchmarks.helpers.cued_worlds import FRAMES, SIDE_PIXELS, draw_world
 from benchmarks.helpers.frozen_features import FrozenFeatures
 from benchmarks.helpers.real_clips import REAL
+from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit import api
 from wherewhen_audit.cues.augmentation import Augmentation
 from wherewhen_audit.datasets.clips import Clip
@@ -72,7 +73,7 @@ def challenge_scores(seed: int, run_folder: Path, out: Path) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--work", type=Path, default=Path("runs/real_cues"))
+    add_work_option(parser, "runs/real_cues")
     runs = {int(path.name.removeprefix("run-")): path for path in sorted(parser.parse_args().work.glob("run-*"))}
     runs = {seed: path for seed, path in runs.items() if wa.open_run(path).rows("from shortcuts where proven")}
     api.own_the_process()

@@ -16,6 +16,7 @@ import pyarrow as pa
 import wherewhen_audit as wa
 from benchmarks.helpers.cued_worlds import draw_world
 from benchmarks.helpers.real_clips import REAL
+from benchmarks.helpers.work_folder import add_work_option
 from testbed import drawn_cues
 from testbed.videos import write_video
 from wherewhen_audit.pipeline.run import Run
@@ -67,7 +68,7 @@ def measure_planted(work: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run")
-    parser.add_argument("--work", type=Path, default=Path("runs/scan_groups"))
+    add_work_option(parser, "runs/scan_groups")
     arguments = parser.parse_args()
     measure_widths_and_shuffles(wa.open_run(arguments.run), arguments.work)
     measure_planted(arguments.work)

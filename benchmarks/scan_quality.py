@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.helpers.real_clips import REAL
+from benchmarks.helpers.work_folder import add_work_option
 from testbed.videos import write_video
 from wherewhen_audit import api
 from wherewhen_audit.pipeline.run import Run
@@ -86,7 +87,7 @@ def measure_copies(name: str, clips: pd.DataFrame, work: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--work", type=Path, default=Path("runs/scan_quality"))
+    add_work_option(parser, "runs/scan_quality")
     work = parser.parse_args().work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     api.own_the_process()

@@ -95,7 +95,7 @@ def contents(out: Path, *, with_times: bool = False) -> dict[str, list]:
     folder = run_folder(out)
     tables = {name: folder.dataset(name).to_table() for name in folder.tables}
     found = {
-        name: table.select(["clip_id", "attempt", "error", *_TIMES * with_times]).sort_by("clip_id").to_pylist()
+        name: sorted(table.select([*folder.tables[name].row_key, "error", *_TIMES * with_times]).to_pylist(), key=repr)
         for name, table in tables.items()
     }
     surveys = {step_of(path.relative_to(out)): [True] for path in out.glob("surveys/*.parquet")}

@@ -3,7 +3,6 @@
 import argparse
 import re
 import time
-from pathlib import Path
 
 import pandas as pd
 import torch
@@ -11,6 +10,7 @@ from transformers import AutoTokenizer, XCLIPModel
 
 import wherewhen_audit as wa
 from benchmarks.helpers.real_clips import REAL
+from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.models.adapter import IMAGENET_MEAN, IMAGENET_STD
 from wherewhen_audit.models.videos import as_video
@@ -20,7 +20,7 @@ REPOSITORY = "microsoft/xclip-base-patch32"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("runs/xclip"))
+    add_work_option(parser, "runs/xclip", "--out")
     clips = pd.read_csv(REAL / "clips.csv").query("label not in ['Sit', 'Stand']")
     prompts = [re.sub(r"(?<!^)(?=[A-Z])", " ", name).lower() for name in sorted(set(clips.label))]
     started = time.perf_counter()

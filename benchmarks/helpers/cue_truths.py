@@ -1,6 +1,7 @@
 """What a model really rests on, by edits that owe nothing to the product's."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,9 +31,9 @@ def truths(world: CuedWorld, model: torch.nn.Module, test: pd.DataFrame, said: n
         }
 
 
-def independent_edits(kind: str, own: np.ndarray, others: np.ndarray) -> list[drawn_cues.Draw]:
-    """Edits of a kind towards a class, from its training clips and the others'."""
-    rng = np.random.default_rng(0)
+def independent_edits(cue: Any, own: np.ndarray, others: np.ndarray) -> list[drawn_cues.Draw]:
+    """Edits like that row of `shortcuts`, towards a class, from its training clips and the others'."""
+    rng, kind = np.random.default_rng(0), cue.kind
     if kind == "colour":
         mean, spread = own.mean((0, 1, 2, 3)), own.std((1, 2, 3)).mean(0)
         shift = mean - others.mean((0, 1, 2, 3))
@@ -50,14 +51,18 @@ def independent_edits(kind: str, own: np.ndarray, others: np.ndarray) -> list[dr
             constant_values=True,
         )
         return [lambda f, rng: np.where(border[..., None], np.median(rng.choice(own), 0).astype(np.uint8), f)]
-    designs = {"quality": ("blur", "noise"), "camera": ("shake", "pan"), "timing": ("repeats", "cut")}.get(kind, ())
-    sharpen = [drawn_cues.each_frame(lambda frame: frame.filter(ImageFilter.UnsharpMask(1)))] * (kind == "quality")
-    return [getattr(drawn_cues, design)(rng, SIDE_PIXELS).draw for design in designs] + sharpen
+    # Noise does not vouch for a blur, nor a pan for a shake.
+    name = cue.cue_id.rpartition(":")[2]
+    if name == "sharpness" and "blurred" not in cue.description:
+        return [drawn_cues.each_frame(lambda frame: frame.filter(ImageFilter.UnsharpMask(1)))]
+    design = "blur" if name == "sharpness" else name
+    return [getattr(drawn_cues, design)(rng, SIDE_PIXELS).draw] if kind in ("quality", "camera", "timing") else []
 
 
-def is_borne_out(world: CuedWorld, model: torch.nn.Module, name: str, kind: str, video: torch.Tensor) -> bool:
+def is_borne_out(world: CuedWorld, model: torch.nn.Module, cue: Any, video: torch.Tensor) -> bool:
     """By adding such a cue to other classes' clips. A colour can be taken off the class's own as well."""
     training, test = world.rows[world.rows.is_training], world.rows[~world.rows.is_training]
+    name = cue.class_name
     own, others = (np.stack(training.frames[(training.label == name) == side]) for side in (True, False))
     is_own, index, rng = (test.label == name).to_numpy().copy(), world.classes.index(name), np.random.default_rng(0)
 
@@ -68,6 +73,6 @@ def is_borne_out(world: CuedWorld, model: torch.nn.Module, name: str, kind: str,
             edited = as_video(np.stack([through_h264(draw(one, rng)) for one in frames]))
             yield (answers(model, edited) == index).mean() - before
 
-    return any(gain >= LEARNED_FROM for gain in gains(video[~is_own], independent_edits(kind, own, others))) or (
-        kind == "colour" and min(gains(video[is_own], independent_edits(kind, others, own))) <= -LEARNED_FROM
+    return any(gain >= LEARNED_FROM for gain in gains(video[~is_own], independent_edits(cue, own, others))) or (
+        cue.kind == "colour" and min(gains(video[is_own], independent_edits(cue, others, own))) <= -LEARNED_FROM
     )

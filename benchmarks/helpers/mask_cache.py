@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from benchmarks.helpers.release import PROJECT
+from benchmarks.helpers.work_folder import of_this_code
 from wherewhen_audit.method.masks.informative import checked_masks
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 from wherewhen_audit.method.masks.registry import METHODS, find_masks
@@ -15,7 +16,7 @@ from wherewhen_audit.models.speedups.tuning import TunedModel
 from wherewhen_audit.schemas.run_record import settings_hash
 from wherewhen_audit.storage.atomic import replacing
 
-WORK = Path(__file__).resolve().parents[2] / "runs" / "mask-benchmarks"
+WORK = of_this_code(PROJECT / "runs" / "mask-benchmarks")
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,12 @@ def unpack(commit: str, folder: Path) -> Path:
     return folder
 
 
-def command(source: Path, *words: object, python: str = sys.executable) -> str:
+def command(source: Path, *words: object) -> str:
     """What it prints."""
-    line, environment = [python, "-m", "wherewhen_audit", *map(str, words)], os.environ | {"PYTHONPATH": str(source)}
+    line, environment = (
+        [sys.executable, "-m", "wherewhen_audit", *map(str, words)],
+        os.environ | {"PYTHONPATH": str(source)},
+    )
     done = subprocess.run(line, cwd=source, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
