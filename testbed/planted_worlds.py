@@ -11,8 +11,8 @@ import torch
 from testbed.planted_training import predict, train
 from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.render import render
-from wherewhen_audit.demo.scenes import Scenes, draw_scenes, swap_cues
-from wherewhen_audit.demo.world import DEMO_WORLD, KIND_OF_CUE, Cue, CueKind, World, class_names
+from wherewhen_audit.demo.scenes import Scenes, draw_scenes
+from wherewhen_audit.demo.world import CUE_KITCHEN, CUE_NOUN, DEMO_WORLD, KIND_OF_CUE, Cue, CueKind, World, class_names
 from wherewhen_audit.storage.atomic import replacing, write_whole
 
 STRENGTHS = {  # contrast, prevalence, leak
@@ -90,6 +90,25 @@ def trained_network(case: Case, cache: Path) -> PlantedNet:
     network = PlantedNet(class_names(case.world))
     network.load_state_dict(torch.load(path, weights_only=True))
     return network.eval()
+
+
+def swap_cues(world: World, scenes: Scenes) -> Scenes:
+    """The same clips, each with what other verbs show in place of its verb's cue.
+
+    A verb with no planted cue gets another noun and kitchen, so that its independence of them is measured too.
+    """
+    kind = np.array([rule.cue.kind if rule.cue else "none" for rule in world])[scenes.verb]
+    step = 1 + scenes.noise_seed
+    other_noun = (scenes.noun + 1 + step % (CUE_NOUN - 1)) % CUE_NOUN
+    other_kitchen = (scenes.kitchen + 1 + step % (CUE_KITCHEN - 1)) % CUE_KITCHEN
+    return replace(
+        scenes,
+        noun=np.where(np.isin(kind, ["object", "none"]), other_noun, scenes.noun),
+        kitchen=np.where(np.isin(kind, ["source", "none"]), other_kitchen, scenes.kitchen),
+        patch=scenes.patch * (kind != "patch"),
+        cast=scenes.cast * (kind != "cast"),
+        sticker=scenes.sticker * (kind != "sticker"),
+    )
 
 
 def truth(case: Case, network: PlantedNet, cache: Path) -> pd.DataFrame:

@@ -4,16 +4,25 @@ import os
 import shutil
 import socket
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
+import ray
 from ray._private import node, services
 
 from testbed.loopback_cluster import add_gpu_node, loopback_cluster
 from tests.pipeline.helpers import PATIENCE_SECONDS, audit, command_line, start, stored, using, wait_until
 from wherewhen_audit import AuditError, open_run
+from wherewhen_audit.pipeline.engine.ray import cluster as private_ray
 from wherewhen_audit.pipeline.engine.ray.cluster import connected, start_patiently
+from wherewhen_audit.pipeline.engine.ray.errand import run_on_a_worker
+from wherewhen_audit.pipeline.engine.ray.pool import Pool
+from wherewhen_audit.pipeline.inputs.inputs import Live
+from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs
 from wherewhen_audit.pipeline.registry import run_folder
+from wherewhen_audit.schemas.config import RunConfig
 
 MASK_TOLERANCE = 0.01  # the mean difference of a clip's mask values; batches are formed differently
 
@@ -54,12 +63,40 @@ def test_a_changing_cluster_gives_the_embedded_results(inputs, tmp_path, monkeyp
         "select clip_id, predicted from predictions",
         "select class_name, verdict, round(appearance_reliance, 3) from class_verdicts",
         "select clip_id, keep from explanations",
+        "select cue_id, clip_id, edited_answer, control_answer from cue_trials",  # the lost node held cached frames
     ):
         assert run.rows(query) == embedded.rows(query) != []
     for clip_id in run.sql("from explanations").clip_id:
         here, there = run.masks(clip_id), embedded.masks(clip_id)
         assert np.abs(here.appearance - there.appearance).mean() <= MASK_TOLERANCE
         assert np.abs(here.motion - there.motion).mean() <= MASK_TOLERANCE
+
+
+@pytest.mark.slow
+def test_workers_spread_over_the_gpus_and_no_other_process_sees_one(inputs, monkeypatch):
+    def seen(*_):
+        return os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    def host(on_gpu):
+        return lambda threads: SimpleNamespace(device_name=f"GPU {seen()}", pass_seconds=0, fitting_batch_size=None)
+
+    monkeypatch.setattr(private_ray, "visible_gpus", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
+    config = RunConfig(**inputs | {"workers": 2, "gpus_per_worker": 0.5})
+    with connected(None, "auto"):
+        pool = Pool(config, host, print)
+        pool.tend(2)
+        for member in pool.loading().values():
+            pool.greet(member)
+        assert pool.devices == {"GPU 5": 1, "GPU 7": 1}
+        assert ray.get(ray.remote(**pool.without_gpus)(seen).remote()) == ""
+        pool.close()
+        recipe = prepare_inputs(config, run_folder(config.out), Live()).recipe
+        pid, gpu = run_on_a_worker(lambda model, device: (os.getpid(), seen()), recipe, config)
+        assert (pid != os.getpid(), gpu in ("5", "7")) == (True, True)
+        wait_until(lambda: not psutil.pid_exists(pid))
+    with connected(None, "cuda:1"):
+        assert (ray.cluster_resources()["GPU"], ray.get(ray.remote(num_gpus=1)(seen).remote())) == (1, "7")
 
 
 def gated_workers(gate):

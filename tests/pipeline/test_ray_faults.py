@@ -1,6 +1,7 @@
 """Faults that only another process can survive, on one shared, embedded Ray."""
 
 import fcntl
+import os
 import shutil
 import signal
 import sys
@@ -62,6 +63,14 @@ def test_a_clip_that_hangs_the_decoder_fails_alone(inputs, monkeypatch):
     assert len(run.sql("from predictions")) == 36
 
 
+def test_a_step_that_uses_no_model_loads_none(inputs):
+    """The model cannot be loaded in a worker, and only the pictures of its cues are left to make."""
+    inputs = using(inputs, "driver_only")
+    before = audit(inputs, workers=0).rows("select cue_id, clip_id from cue_reels order by all")
+    shutil.rmtree(Path(inputs["out"], "reels"))
+    assert audit(inputs).rows("select cue_id, clip_id from cue_reels order by all") == before != []
+
+
 def test_a_worker_that_cannot_load_the_model_blames_no_clip(inputs):
     with pytest.raises(RunStoppedError, match=r"cannot load the model.*module_that_only_the_driver_has"):
         audit(using(inputs, "driver_only"))
@@ -69,10 +78,13 @@ def test_a_worker_that_cannot_load_the_model_blames_no_clip(inputs):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_a_worker_that_cannot_see_the_videos_blames_no_clip(inputs, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "videos/private.mp4").symlink_to("/proc/self/cwd/videos/red/0.mp4")  # another place in each process
-    add_clip(inputs, "private", "private.mp4")
-    with pytest.raises(RunStoppedError, match=r"cannot see .*private.mp4, which the driver can"):
-        audit(inputs)
+def test_a_worker_that_cannot_see_the_videos_blames_no_clip(inputs, tmp_path):
+    with (
+        (tmp_path / "videos/red/0.mp4").open("rb") as video,
+        os.fdopen(fcntl.fcntl(video, fcntl.F_DUPFD_CLOEXEC, 900)) as own,
+    ):
+        (tmp_path / "videos/private.mp4").symlink_to(f"/proc/self/fd/{own.fileno()}")  # which no other process has
+        add_clip(inputs, "private", "private.mp4")
+        with pytest.raises(RunStoppedError, match=r"cannot see .*private.mp4, which the driver can"):
+            audit(inputs)
     assert failures(open_run(inputs["out"])) == {}

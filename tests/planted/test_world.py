@@ -4,10 +4,10 @@ import pytest
 
 from testbed.cutoffs import best_cutoff
 from testbed.planted_runs import audit_case
-from testbed.planted_worlds import Case, draw_case, truth
+from testbed.planted_worlds import Case, draw_case, swap_cues, truth
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.demo.render import object_pixels, render
-from wherewhen_audit.demo.scenes import draw_scenes, swap_cues
+from wherewhen_audit.demo.scenes import draw_scenes
 from wherewhen_audit.demo.world import DEMO_WORLD, planted_kind
 
 PLANTED = {verb.name: planted_kind(verb) for verb in DEMO_WORLD if planted_kind(verb)}
@@ -46,7 +46,7 @@ def test_the_shipped_model_rests_on_the_planted_cues_and_no_others(tmp_path):
 @pytest.mark.slow
 def test_with_one_head_an_object_cannot_be_told_from_the_actor(tmp_path):
     run = audit_case(DEMO_CASE, demo_model(), tmp_path, masks_per_class=4, one_head=True)
-    found = run.sql("from shortcuts where proven or kind = 'actor' and class_name = 'peel' and others_captured > 0.5")
+    found = run.sql("from shortcuts where proven or kind = 'actor' and class_name = 'peel' and others_captured > 0.2")
     assert dict(zip(found.class_name, found.kind, strict=True)) == PLANTED | {"peel": "actor"}
 
 

@@ -160,7 +160,7 @@ def test_a_live_model_takes_little_more_than_twice_its_weights(audit, gpus, monk
     )
     model = Convolutional(64).cuda()
     weights_bytes = gpus.held_bytes
-    audit(model, FEW, batch_size=1)
+    audit(model, FEW)
     assert speed_ups >= {"batch norm folded", "channels last"}
     assert gpus.peak_bytes < 2.5 * weights_bytes
 

@@ -1,7 +1,7 @@
 """Draws what each planted clip shows. `render` turns it into pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import get_args
 
 import numpy as np
@@ -82,25 +82,6 @@ def draw_scenes(world: World, clips_per_verb: int | Sequence[int], seed: int, *,
             else:
                 getattr(scenes, cue.kind)[shown] = cue.contrast
     return scenes
-
-
-def swap_cues(world: World, scenes: Scenes) -> Scenes:
-    """The same clips, each with what other verbs show in place of its verb's cue.
-
-    A verb with no planted cue gets another noun and kitchen, so that its independence of them is measured too.
-    """
-    kind = np.array([rule.cue.kind if rule.cue else "none" for rule in world])[scenes.verb]
-    step = 1 + scenes.noise_seed
-    other_noun = (scenes.noun + 1 + step % (CUE_NOUN - 1)) % CUE_NOUN
-    other_kitchen = (scenes.kitchen + 1 + step % (CUE_KITCHEN - 1)) % CUE_KITCHEN
-    return replace(
-        scenes,
-        noun=np.where(np.isin(kind, ["object", "none"]), other_noun, scenes.noun),
-        kitchen=np.where(np.isin(kind, ["source", "none"]), other_kitchen, scenes.kitchen),
-        patch=scenes.patch * (kind != "patch"),
-        cast=scenes.cast * (kind != "cast"),
-        sticker=scenes.sticker * (kind != "sticker"),
-    )
 
 
 def _paths(motion: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -98,11 +98,6 @@ def normal_noise(shape: tuple[int, ...], seed: int, like: Tensor) -> Tensor:
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed), device="cpu").to(like)
 
 
-def with_grain_like(video: Tensor, edited: Tensor) -> Tensor:
-    """A control: the clip under a fixed grain that changes its pixels as much as the edit does."""
-    return video + normal_noise(video.shape[2:], 0, video) * (edited - video).square().mean().sqrt()
-
-
 def with_wash_like(video: Tensor, edited: Tensor) -> Tensor:
     """A control: as much change again, but smooth, and the same in every frame."""
     wash = smooth(normal_noise(video.shape[2:], 0, video), min(video.shape[2:]) / 8)

@@ -54,7 +54,7 @@ class TerminalProgress(Progress):
     @contextmanager
     def waiting(self, title: str) -> Iterator[None]:
         task = self._bars.add_task(title, total=None, detail="")
-        self._line, self._began = f"{title}, please wait", time.monotonic()
+        self._line, self._began = title, time.monotonic()
         try:
             yield
         finally:
@@ -83,14 +83,14 @@ class TerminalProgress(Progress):
     def end(self) -> None:
         if self._new:
             self._show(self._detail(has_ended=True), log=True)
-        self._line = f"{self._title}: done, going on"
+        self._line, self._began = "Preparing what comes next", time.monotonic()
 
     def break_silence(self) -> None:
         now = time.monotonic()
         if self._line and now > self._logged + min(
             max((now - self._began) / 10, _LEAST_LOG_SECONDS), _MOST_LOG_SECONDS
         ):
-            self._log()
+            self._log(f" ({clock(now - self._began)} so far)")
 
     def _detail(self, *, has_ended: bool) -> str:
         now = time.monotonic()
@@ -107,10 +107,10 @@ class TerminalProgress(Progress):
         if log:
             self._log()
 
-    def _log(self) -> None:
+    def _log(self, remark: str = "") -> None:
         self._logged = time.monotonic()
         if self._bars.disable:
-            self._bars.console.print(self._line, soft_wrap=True)
+            self._bars.console.print(self._line + remark, soft_wrap=True)
 
 
 class NotebookProgress(TerminalProgress):
@@ -129,7 +129,7 @@ class NotebookProgress(TerminalProgress):
             bar = f'<progress value="{self._done}" max="{max(1, self._total)}"></progress> {html.escape(text)}'
             self._output.update({"text/plain": text, "text/html": bar}, raw=True)
 
-    def _log(self) -> None:
+    def _log(self, remark: str = "") -> None:
         """A running cell shows that it is busy."""
 
 

@@ -115,6 +115,8 @@ def _missing_work(run: StoredRun, coverage: Row) -> list[str]:
         doubts.append(
             f"Only {coverage['planned']:,} of the dataset's {record.dataset.annotated_clips:,} clips are in it."
         )
+    if run.rows("from cue_proposals where origin <> 'given' and not is_whole"):
+        doubts.append("Some cue tests have failed or are still to do, so a shortcut may be missing.")
     doubts += [
         f"{name} is not tested on every class. Repeat the run's command with the option that gave it, or withdraw it."
         for name in run.unfinished_suspicions()

@@ -52,7 +52,9 @@ def stored_cues(run: StoredRun, chosen: Sequence[str] | None = None) -> tuple[li
     cues, notes, folds = [], [], defaultdict(list)
     columns, among = ["item_id", "name", "represents", "tried_on", "saved_cue"], {row["proposal_id"] for row in rows}
     names_wanted, key = {row["name"] for row in rows}, run.record.current.get("propose", "")
-    for fold in stored_rows(run.folder, "propose", key, columns, item_id=among, name=names_wanted) if rows else ():
+    for fold in run.ask(
+        lambda _: list(stored_rows(run.folder, "propose", key, columns, item_id=among, name=names_wanted))
+    ):
         folds[fold["item_id"], fold["name"]].append(fold)
     for row in rows:
         if row["sha256"]:

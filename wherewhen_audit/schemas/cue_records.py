@@ -42,6 +42,11 @@ class Suspicion(BaseModel):
     only_in: tuple[str, str] | None = None  # the head and class of another run's cue
     is_withdrawn: bool = False
 
+    def is_called(self, word: str) -> bool:
+        """By its name, or by a `cue_id`."""
+        where, _, name = word.rpartition(":")
+        return name == self.name and where in ("", ":".join(self.only_in or [where]))
+
     @property
     def source(self) -> str:
         return f"{self.sha256}/{self.command}"

@@ -43,6 +43,11 @@ def read_given_cues(config: RunConfig, sampling: Sampling, folder: RunFolder) ->
     for one in stored_cues(StoredRun(folder.at(config.cues_from), {}, ()))[0] if config.cues_from else ():
         suspicion = Suspicion(name=f"earlier_{one.name}", sha256=one.sha256, only_in=(one.head, one.class_name))
         given.append(GivenCue(suspicion, one.saved, is_from_pixels=one.origin == "pixels"))
+    if config.withdraw:
+        known = [*(folder.read_record().suspicions if folder.exists() else ()), *(one.suspicion for one in given)]
+        for word in (word for word in config.withdraw if not any(one.is_called(word) for one in known)):
+            names = ", ".join(dict.fromkeys(one.name for one in known if not one.is_withdrawn)) or "none"
+            raise AuditError(f"--withdraw {word!r}: {folder.location} has no such suspicion. It has {names}.")
     return given
 
 

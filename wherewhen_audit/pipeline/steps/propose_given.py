@@ -29,14 +29,12 @@ class ProposeGiven(Propose):
 
     def prepare(self, run: RunState) -> None:
         _remember(run, [one for one in run.inputs.given_cues if not one.is_from_pixels])
-        _withdraw(run)
         super().prepare(run)
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Search]]]:
         record, cues_from = run.record, run.config.cues_from
         if cues_from and not record.has_cues_of(run.folder.at(cues_from).read_record()):  # or it has them already
             _remember(run, [one for one in run.inputs.given_cues if one.is_from_pixels])
-            _withdraw(run)
         in_force, samples = [one for one in record.suspicions if not one.is_withdrawn], self.samples(run)
         searches = [
             Search(sample, [one.name], one.source, propose)
@@ -62,20 +60,8 @@ def _remember(run: RunState, given: list[GivenCue]) -> None:
         same.box, same.command, same.is_withdrawn = new.box, len(run.record.invocations) * bool(new.edits), False
         if cue.saved:
             run.folder.write_bytes(same.file, cue.saved)
-
-
-def _withdraw(run: RunState) -> None:
-    record = run.record
-    for word in run.config.withdraw or ():
-        where, _, name = word.rpartition(":")
-        named = [
-            one for one in record.suspicions if one.name == name and where in ("", ":".join(one.only_in or [where]))
-        ]
-        if not named:
-            names = ", ".join(dict.fromkeys(one.name for one in record.suspicions if not one.is_withdrawn)) or "none"
-            raise AuditError(f"--withdraw {word!r}: {run.folder.location} has no such suspicion. It has {names}.")
-        for one in named:
-            one.is_withdrawn = True
+    for one in known:
+        one.is_withdrawn |= any(map(one.is_called, run.config.withdraw or ()))
 
 
 def _proposer(run: RunState, suspicion: Suspicion) -> Proposer | None:

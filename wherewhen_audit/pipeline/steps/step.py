@@ -126,7 +126,7 @@ class Step(ABC):
         return True
 
     def prepare(self, run: RunState) -> None:  # noqa: B027
-        """Before the screening: refuses bad options of its own, and says which frames it will need."""
+        """Before the screening: notes in the record what it has been asked, and says which frames it will need."""
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         """All that changes its rows, beside the model and the clips."""
