@@ -287,6 +287,17 @@ def test_reading_items_leaves_a_trainers_thread_its_folder_and_its_random_number
     assert drawn == [expected.random() for _ in drawn] != []
 
 
+def test_an_item_that_seeds_itself_is_known_to_draw():
+    """Or each would be read twice, with a wait between."""
+
+    class Seeded(list):
+        def __getitem__(self, index):
+            random.seed(index)
+            return torch.full((3, 2, 4, 4), random.random()), 0
+
+    assert TorchItems(Seeded(), "CTHW", None, None, False).raw(0).drew_random_numbers
+
+
 def test_an_item_is_seeded_although_no_earlier_one_drew_random_numbers():
     class Cropped(list):
         def __getitem__(self, index):

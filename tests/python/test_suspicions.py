@@ -41,6 +41,7 @@ def test_a_wrong_suspicion_is_not_proven(audit):
     [
         ({"suspect_box": "10,10,40,40"}, "shares of the frame"),
         ({"suspect_box": "0,0,1,0.9"}, "Give a smaller one"),
+        ({"suspect_box": LAMP, "withdraw": "suspected_box"}, "no such suspicion"),
         ({"suspect_picture": "none.png"}, "cannot be read as a picture"),
         ({"suspect_edits": "none.py"}, "does not exist"),
         ({"suspect_edits": brighten_corner}, "a pair of functions"),
@@ -74,12 +75,30 @@ def test_suspicions_add_up_and_one_is_withdrawn_and_returns_without_a_trial(susp
     trials = run.folder.dataset("trial").count_rows()
     assert outcomes(run) == outcomes(suspect()) == {"suspected_box": True, "suspected_box_2": False}
     assert f"action:{NAMES[1]}:suspected_box" in run.augmentation().cues
-    for name in ("suspected_box", f"action:{NAMES[1]}:suspected_box"):
-        assert outcomes(suspect(suspect_box=LAMP, withdraw=name)) == {"suspected_box_2": False}
+    assert outcomes(suspect(suspect_box=LAMP, withdraw="suspected_box")) == {"suspected_box_2": False}
     run = suspect(suspect_box=LAMP)
     assert (outcomes(run)["suspected_box"], run.folder.dataset("trial").count_rows()) == (True, trials)
-    with pytest.raises(wa.AuditError, match=r"no such suspicion\. It has suspected_box, suspected_box_2"):
-        suspect(withdraw="logo")
+    for name in ("logo", f"action:{NAMES[0]}:suspected_box"):  # the second would take it from every class
+        with pytest.raises(wa.AuditError, match=r"no such suspicion\. It has suspected_box, suspected_box_2"):
+            suspect(withdraw=name)
+
+
+@pytest.mark.slow
+def test_another_runs_cue_is_withdrawn_in_one_class_although_a_second_has_the_same(audit):
+    class Both(torch.nn.Module):
+        def forward(self, video):
+            return (2 - 2000 * video.diff(dim=2).abs().mean((1, 3, 4)).amin(1))[:, None] + torch.tensor([0, 0.1])
+
+    def clips(first):
+        repeated = dataset(lambda frames, _: frames[[0, 0, 2, 2, 4, 4, 6, 6]], first + 24)[first:]
+        return [(video, [label, label], group) for video, label, group in repeated]
+
+    options = {"class_names": ["a", "b"], "multi_label": True, "output": "logits"}
+    audit(Both(), clips(0), out="first", **options)
+    run = audit(Both(), clips(24), cues_from="first", skip_cues=True, **options)
+    assert len(run.rows("from shortcuts where proven")) == 2
+    run = audit(Both(), clips(24), skip_cues=True, withdraw="action:a:earlier_repeats", **options)
+    assert run.rows("select cue_id from shortcuts where proven") == [{"cue_id": "action:b:earlier_repeats"}]
 
 
 @pytest.mark.slow

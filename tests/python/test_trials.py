@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import signal
 from collections import Counter
 
@@ -10,6 +11,7 @@ import torch
 
 import wherewhen_audit as wa
 from tests.python.cued_clips import CUES, NAMES, Reader, dataset, footage, with_logo
+from tests.python.helpers import gate
 from wherewhen_audit.cues.rounds import Leads, Trial, trials_due
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.engine import in_process
@@ -113,6 +115,52 @@ def test_a_second_model_takes_over_the_proposals(audit, clips, whole, monkeypatc
     run = audit(Reader(READ_LOGO, clips, scale=2), clips, cues_from=whole.folder.location, **OPTIONS)
     query = "select cue_id, sha256, proven from shortcuts join tried_cues using (cue_id) order by cue_id"
     assert (run.rows("from failures"), run.rows(query)) == ([], whole.rows(query))
+
+
+@pytest.mark.slow
+def test_proposals_from_other_pixels_are_not_taken_over_nor_taken_for_the_same_cue(audit, clips, whole):
+    """The mirror keeps every id, label, group and mean."""
+    mirrored = [(video.flip(-1), *rest) for video, *rest in clips]
+    model = Reader(lambda video: READ_LOGO(video.flip(-1)), mirrored)
+    run = audit(model, mirrored, cues_from=whole.folder.location, **OPTIONS)
+    assert "top left" in run.rows("from shortcuts where proven and class_name = ?", [NAMES[1]])[0]["description"]
+    assert sorted(wa.compare(whole, run, shortcuts=True).change) == ["gone", "new"]
+
+
+@pytest.mark.parametrize("lost", ["propose", "trial"])
+def test_a_copy_that_lacks_rows_passes_no_gate_and_is_mended(audit, clips, whole, lost):
+    shutil.copytree(whole.folder.location, "run", ignore=shutil.ignore_patterns(lost))
+    assert (gate("--examples=0").exit_code, wa.open_run("run").rows("from cue_coverage where tested")) == (3, [])
+    assert wa.compare(whole, "run", shortcuts=True).change.tolist() == ["untested"]
+    assert audit(Reader(READ_LOGO, clips), clips, **OPTIONS).rows(TRIALS) == whole.rows(TRIALS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", [Propose, Trials])
+def test_one_clip_that_breaks_in_many_items_counts_as_one(audit, monkeypatch, step):
+    class Breaking(list):
+        broken = None
+
+        def __getitem__(self, index):
+            if index == self.broken:
+                raise OSError("bad sector")
+            return super().__getitem__(index)
+
+    class Labels(torch.nn.Module):
+        def forward(self, video):
+            return video.mean((1, 2, 3, 4))[:, None] * torch.arange(40) - 4
+
+    def breaking(*arguments):
+        items.broken = 0
+        return furnish(*arguments)
+
+    labels = (torch.rand(32, 40, generator=torch.Generator().manual_seed(0)) < 0.5).int().tolist()
+    items, furnish = Breaking((as_video(footage(n)[:2, ::4, ::4]), labels[n]) for n in range(32)), step.furnish
+    monkeypatch.setattr(in_process, "MEMORY_SHARE", 0)
+    monkeypatch.setattr(step, "furnish", breaking)
+    [failed] = audit(Labels(), items, multi_label=True).rows("from failures where stage = ?", [step.name])
+    assert "bad sector" in failed["example_error"]
+    assert step is Propose or failed["clips"] == 1
 
 
 def test_every_class_is_tested_although_there_are_more_classes_than_clips(audit):

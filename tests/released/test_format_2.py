@@ -76,6 +76,7 @@ def test_it_reports_with_the_pictures_of_its_cues_and_gates():
 
 def test_a_half_finished_audit_resumes_and_proves_the_same_cues():
     before = wa.open_run("half").rows("from cue_trials")
+    assert "2 classes done, 2 to do" in command("status", "half")
     command("run", *INPUTS, "--out=half", "--masks-per-class=0")
     assert proven("half") == proven("run") - {"action:marked:suspected_picture"}
     after = wa.open_run("half").rows("from cue_trials")

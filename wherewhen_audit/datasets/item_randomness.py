@@ -6,7 +6,7 @@ item that draws on them, and only while no other thread does.
 
 import random
 import time
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,20 +15,24 @@ import torch
 _LEAST_WATCH_SECONDS, _MOST_WATCH_SECONDS = 0.01, 0.5
 
 
-def read_repeatably(read: Callable[[], Any], seed: int, *, surely_draws: bool) -> tuple[Any, bool]:
+def read_repeatably(dataset: Any, index: int, *, surely_draws: bool) -> tuple[Any, bool]:
     """The item, and whether it drew random numbers."""
     if not surely_draws:
-        for _ in range(2):  # another thread may draw only now and then, but an item draws at each reading
+        for is_again in (False, True):  # another thread may draw only now and then, but an item draws at each reading
             before, started = _position(), time.perf_counter()
-            item = read()
-            if _position() == before or _is_drawn_on(time.perf_counter() - started):
+            item = dataset[index]
+            if _position() == before:
+                if is_again and _seeds_itself(dataset, index):
+                    break
+                return item, False
+            if _is_drawn_on(time.perf_counter() - started):
                 return item, False
     states = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    torch.default_generator.manual_seed(seed)
+    random.seed(index)
+    np.random.seed(index)
+    torch.default_generator.manual_seed(index)
     try:
-        return read(), True
+        return dataset[index], True
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])
@@ -38,6 +42,16 @@ def read_repeatably(read: Callable[[], Any], seed: int, *, surely_draws: bool) -
 def _position() -> tuple[object, ...]:
     legacy: Any = np.random.get_state()
     return random.getstate(), legacy[1].tobytes(), legacy[2:], torch.get_rng_state().numpy().tobytes()
+
+
+def _seeds_itself(dataset: Any, index: int) -> bool:
+    """Another item moves the streams, and this one puts them back."""
+    before = _position()
+    with suppress(Exception):  # that item's fault, and not this one's
+        dataset[abs(index - 1)]
+    between = _position()
+    dataset[index]
+    return between != before == _position()
 
 
 def _is_drawn_on(reading_seconds: float) -> bool:

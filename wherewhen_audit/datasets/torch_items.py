@@ -59,7 +59,7 @@ class TorchItems:
     def raw(self, index: int) -> RawItem:
         try:
             with torch.no_grad(), users_default():
-                item, draws = read_repeatably(lambda: self.dataset[index], index, surely_draws=self.is_random)
+                item, draws = read_repeatably(self.dataset, index, surely_draws=self.is_random)
         except Exception as error:  # the Dataset is not our code
             raise ClipError(f"dataset[{index}] failed: {describe(error)}") from error
         video, label, group = _parts(item, index)

@@ -11,6 +11,7 @@ from wherewhen_audit.queries.database import Database
 from wherewhen_audit.queries.library import read_sql
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.storage.ledger import have_same_cues
 from wherewhen_audit.text import counted, first_few
 
 _PAIRS = pa.schema([("id_a", pa.string()), ("id_b", pa.string())])
@@ -57,7 +58,8 @@ def compare_shortcuts(first: StoredRun, second: StoredRun) -> ShortcutComparison
     if not ids_a and "propose" not in first.record.current:
         raise AuditError(f"{first.folder.location} has no cue tests. Repeat its command, without --skip-cues.")
     given = {(row["head"], row["class_name"], row["given_as"]): row["cue_id"] for row in ids_b if row["given_as"]}
-    in_b, has_same_pixels, pairs = {row["cue_id"] for row in ids_b}, second.record.has_cues_of(first.record), []
+    has_same_pixels = have_same_cues((first.folder, first.record), (second.folder, second.record))
+    in_b, pairs = {row["cue_id"] for row in ids_b}, []
     for row in ids_a:
         # A proven cue is the same as its namesake only if they come from the same pixels.
         is_namesake = not row["proven"] or (has_same_pixels and row["origin"] == "pixels")

@@ -43,9 +43,8 @@ class Suspicion(BaseModel):
     is_withdrawn: bool = False
 
     def is_called(self, word: str) -> bool:
-        """By its name, or by a `cue_id`."""
-        where, _, name = word.rpartition(":")
-        return name == self.name and where in ("", ":".join(self.only_in or [where]))
+        """By its name, or by its `cue_id` if it is in one class alone."""
+        return word in (self.name, ":".join([*(self.only_in or ()), self.name]))
 
     @property
     def source(self) -> str:
@@ -67,3 +66,4 @@ class Proposal(BaseModel):
     class_name: str
     names: list[str]  # of the cues that are sought
     is_tried: bool = False  # whether the answers call for no further trial
+    trials: int = 0  # how many it then has, so that a lost part is noticed

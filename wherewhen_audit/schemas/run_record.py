@@ -54,7 +54,6 @@ class RunRecord(BaseModel):
     current: dict[str, str]  # the settings hash that views show, by step
     video_hashes: dict[str, str] = {}  # of a sample of the plan, by clip id
     screened_sha256: str = ""  # of the clips that cue tests draw from, with their labels and groups
-    items_sha256: str = ""  # of the means of a torch Dataset's pixels
     cue_kinds: list[CueKind] = []
     suspicions: list[Suspicion] = []
     proposals: list[Proposal] = []
@@ -73,14 +72,6 @@ class RunRecord(BaseModel):
 
     def current_settings(self, table: str) -> dict[str, Any]:
         return self.all_settings().get(self.current.get(table, ""), {})
-
-    def has_cues_of(self, other: "RunRecord") -> bool:
-        """Whether both have proposed cues from the same pixels, in the same way."""
-        ours, theirs = (
-            (one.current.get("propose"), one.screened_sha256, one.model.sampling, one.video_hashes, one.items_sha256)
-            for one in (self, other)
-        )
-        return ours == theirs and any(one.origin == "pixels" for one in self.proposals)
 
     def set_screened(self, sha256: str) -> None:
         """Proposals and surveys that drew from other clips, labels or groups are no longer shown. Their rows stay."""

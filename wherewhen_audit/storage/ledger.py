@@ -67,6 +67,24 @@ def video_hashes(folder: RunFolder, record: RunRecord) -> dict[str, str]:
     return record.video_hashes | {row["clip_id"]: row["video_hash"] for row in rows if row["video_hash"]}
 
 
+def frame_checksums(folder: RunFolder, record: RunRecord) -> dict[str, int]:
+    """By clip, where they were recorded."""
+    rows = stored_rows(folder, "screen", record.current.get("screen", ""), ["clip_id", "frames_checksum"])
+    return {row["clip_id"]: row["frames_checksum"] for row in rows if row["frames_checksum"] is not None}
+
+
+def have_same_cues(first: tuple[RunFolder, RunRecord], second: tuple[RunFolder, RunRecord]) -> bool:
+    """Whether the second run has proposed cues from the first's pixels, in the same way."""
+    theirs, ours = (
+        (record.current.get("propose"), record.screened_sha256, record.model.sampling, record.video_hashes)
+        for _, record in (first, second)
+    )
+    if ours != theirs or all(one.origin != "pixels" for one in second[1].proposals):
+        return False
+    checksums = frame_checksums(*first)
+    return all(checksums.get(clip_id, own) == own for clip_id, own in frame_checksums(*second).items())
+
+
 def screened_items(folder: RunFolder, settings_hash: str) -> dict[str, dict[str, Any]]:
     """What came with the frames of each item of a torch Dataset."""
     rows = stored_rows(folder, "screen", settings_hash, ["clip_id", "item_label", "item_group", "item_signature"])

@@ -85,6 +85,4 @@ def _label_items(session: Session, screen: Setup) -> None:
         for note in notes:
             session.progress.note(note)
         session.record.notes += notes
-        signatures = sorted((clip_id, row["item_signature"]) for clip_id, row in rows.items())
-        session.record.items_sha256 = hashlib.sha256(repr(signatures).encode()).hexdigest()
         session.save_plan(plan)

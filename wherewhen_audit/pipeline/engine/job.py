@@ -64,17 +64,18 @@ class Job:
             else:
                 frames[clip.clip_id] = Frames(array, *outcome)
         self._cache.offer(frames)
-        call, failures = Call(self.setup, [], []), []
+        call, failures, blamed = Call(self.setup, [], []), [], []
         for item in order.items:
             if faulty := next((clip for clip in item.clips if clip.clip_id in faults), None):
                 kind, message = faults[faulty.clip_id]
                 whose = "" if faulty is item.clip else f"The clip {faulty.clip_id} of its sample failed: "
                 failures.append((item, Failure(kind, whose + message)))
+                blamed.append(faulty.clip_id)
             else:
                 call.items.append(item)
                 columns = {"decode_seconds": report.seconds / len(order.items)} | frames[item.clip.clip_id].columns
                 call.rows.append(key_columns(self.setup, item) | columns)  # each step keeps the columns it has
-        self.retries.failed(failures, working_mates=len(call.items))
+        self.retries.failed(failures, working_mates=len(call.items), blamed=blamed)
         return (call, [frames[clip_id].pixels for clip_id in call.clip_ids]) if call.items else None
 
     def lose_frames(self, call: Call, detail: str) -> None:

@@ -81,6 +81,7 @@ class Retries:
         self.items_left = 0
         self._setup, self._backlog, self._committer, self._progress = setup, backlog, committer, progress
         self._watch = FailureWatch(earlier_successes)
+        self._failed_clip_ids: set[str] = set()
         self._batch_deaths = 0  # since a batch of several clips last finished
 
     def finished(self, items: Sequence[Item], rows: pa.RecordBatch) -> None:
@@ -88,11 +89,16 @@ class Retries:
             self._batch_deaths = 0
         self._settle(items, rows)
 
-    def failed(self, failures: Sequence[tuple[Item, Failure]], working_mates: int = 0) -> None:
-        """`working_mates` are still on their way. Without them, quick failures would look like the rule."""
+    def failed(
+        self, failures: Sequence[tuple[Item, Failure]], working_mates: int = 0, blamed: Sequence[str] = ()
+    ) -> None:
+        """`working_mates` are still on their way. Without them, quick failures would look like the rule.
+
+        `blamed` has the id of the clip at fault for each, which may be a companion.
+        """
         if failures:
             self._watch.record([None] * working_mates)
-            self._settle([item for item, _ in failures], failure_rows(self._setup, failures))
+            self._settle([item for item, _ in failures], failure_rows(self._setup, failures), blamed)
 
     def raised(self, items: list[Item], failure: Failure) -> None:
         if len(items) > 1:
@@ -134,12 +140,17 @@ class Retries:
         if self._backlog.batch_size < before:
             self._progress.note(f"{reason} with batches of {failed_size}. Going on with {self._backlog.batch_size}.")
 
-    def _settle(self, items: Sequence[Item], rows: pa.RecordBatch) -> None:
+    def _settle(self, items: Sequence[Item], rows: pa.RecordBatch, blamed: Sequence[str] = ()) -> None:
         self.items_left -= len(items)
         self._committer.add(rows)
-        errors = ((item, one["error_kind"], one["error"]) for item, one in zip(items, item_outcomes(rows), strict=True))
-        # A clip that failed before says nothing new by failing again.
-        outcomes = [Failure(kind, text) if kind else None for item, kind, text in errors if not (kind and item.attempt)]
+        outcomes: list[Failure | None] = []
+        clip_ids = blamed or [item.clip.clip_id for item in items]
+        for item, clip_id, row in zip(items, clip_ids, item_outcomes(rows), strict=True):
+            if not row["error_kind"]:
+                outcomes.append(None)
+            elif not item.attempt and clip_id not in self._failed_clip_ids:  # to fail again says nothing new
+                self._failed_clip_ids.add(clip_id)
+                outcomes.append(Failure(row["error_kind"], row["error"]))
         if self.items_left:
             self._watch.record(outcomes)
 

@@ -5,7 +5,6 @@ import platform
 import random
 import time
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -44,7 +43,7 @@ from wherewhen_audit.storage.ledger import (
     succeeded,
     video_hashes,
 )
-from wherewhen_audit.storage.migrations.from_format_1 import users_model_sha256
+from wherewhen_audit.storage.migrations.from_format_1 import completed_card
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _PACKAGES = ("wherewhen-audit", "torch", "torchvision", "ray", "av", "pyarrow", "numpy")
@@ -71,9 +70,8 @@ def resumed_record(folder: RunFolder, inputs: Inputs) -> RunRecord:
     record = folder.read_record()
     if record.kind != inputs.kind:
         raise AuditError(f"{folder.location} holds {KIND_WORDS[record.kind]}. Give another --out.")
-    differences = _dataset_differences(record.dataset, now) + _model_differences(
-        _completed(record, inputs), inputs.card
-    )
+    card = completed_card(record.model, inputs.card, inputs.recipe.code_hashed)
+    differences = _dataset_differences(record.dataset, now) + _model_differences(card, inputs.card)
     if not differences and inputs.item_labels:
         differences = _item_differences(folder, record, inputs)
     elif not differences:
@@ -83,7 +81,9 @@ def resumed_record(folder: RunFolder, inputs: Inputs) -> RunRecord:
     if not differences:  # either may have moved
         if now.annotations_sha256 != record.dataset.annotations_sha256:
             record.set_screened(now.annotations_sha256)  # until the screening is whole again
-        return record.model_copy(update={"dataset": now, "model": inputs.card, "format_version": FORMAT_VERSION})
+        return record.model_copy(
+            update={"dataset": now, "model": inputs.card, "format_version": FORMAT_VERSION, "caveat": ""}
+        )
     if has_results(folder):
         raise AuditError(
             f"{folder.location} holds an audit of something else: {'; '.join(differences)}. "
@@ -171,15 +171,6 @@ def _item_differences(folder: RunFolder, record: RunRecord, inputs: Inputs) -> l
         if inputs.is_repeatable and not same_signature(then["item_signature"], now["item_signature"]):
             return [f"{clip.path} gives other frames than were screened"]
     return []
-
-
-def _completed(record: RunRecord, inputs: Inputs) -> ModelCard:
-    """A card that does not say how the model was fed and read is taken to agree. Its scores must then show that."""
-    card, code = record.model, inputs.recipe.code_hashed
-    if card.form is not None:
-        return card
-    is_same = code and card.weights_sha256 == users_model_sha256(code[0], code[1:])
-    return replace(card, form=inputs.card.form, weights_sha256=(inputs.card if is_same else card).weights_sha256)
 
 
 def _score_differences(folder: RunFolder, record: RunRecord, inputs: Inputs) -> list[str]:

@@ -44,10 +44,15 @@ def read_given_cues(config: RunConfig, sampling: Sampling, folder: RunFolder) ->
         suspicion = Suspicion(name=f"earlier_{one.name}", sha256=one.sha256, only_in=(one.head, one.class_name))
         given.append(GivenCue(suspicion, one.saved, is_from_pixels=one.origin == "pixels"))
     if config.withdraw:
-        known = [*(folder.read_record().suspicions if folder.exists() else ()), *(one.suspicion for one in given)]
+        # Not what the user gives only now: it may take the name of the one that it was meant to replace.
+        known = [one.suspicion for one in given if one.suspicion.only_in]
+        known += folder.read_record().suspicions if folder.exists() else []
         for word in (word for word in config.withdraw if not any(one.is_called(word) for one in known)):
             names = ", ".join(dict.fromkeys(one.name for one in known if not one.is_withdrawn)) or "none"
-            raise AuditError(f"--withdraw {word!r}: {folder.location} has no such suspicion. It has {names}.")
+            raise AuditError(
+                f"--withdraw {word!r}: {folder.location} has no such suspicion. It has {names}. "
+                "Give such a name, or leave the option out."
+            )
     return given
 
 

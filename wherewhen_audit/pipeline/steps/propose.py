@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import itemgetter
@@ -18,7 +18,7 @@ from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import Origin, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord, settings_hash
 from wherewhen_audit.schemas.tables import ITEM_KEY, Row, step_table, structs
-from wherewhen_audit.storage.ledger import stored_rows
+from wherewhen_audit.storage.ledger import frame_checksums, stored_rows
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.proposing import ByClip, Proposer
@@ -81,7 +81,7 @@ class Propose(BatchStep[Search]):
         return {"revision": Propose.revision, "own_clips": OWN_CLIPS, "other_clips": OTHER_CLIPS, "folds": FOLDS}
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Search]]]:
-        return [self.items(run, [Search(sample, self.names(sample)) for sample in self.samples(run)], {""})]
+        return [self.items(run, [Search(sample, self.names(sample)) for sample in self.samples(run)])]
 
     def samples(self, run: RunState) -> list[Sample]:
         card = run.record.model
@@ -95,17 +95,24 @@ class Propose(BatchStep[Search]):
         kinds = [one.kind for one in KINDS.values() if one.kind.origin == self.origin]
         return [kind.name for kind in kinds if sample.head == "verb" or not kind.is_only_for_verbs]
 
-    def items(self, run: RunState, searches: Iterable[Search], sources: Collection[str]) -> list[Item[Search]]:
-        """Puts the searches in force. What has been sought in a class stays, as long as its source is among these."""
+    def items(
+        self,
+        run: RunState,
+        searches: Iterable[Search],
+        is_wanted: Callable[[Proposal], bool] = lambda one: not one.source,
+    ) -> list[Item[Search]]:
+        """Puts the searches in force. What has been tried in a class stays, as long as it is wanted."""
         from wherewhen_audit.cues.registry import KINDS
 
         record, earlier, items = run.record, defaultdict(list), []
         record.cue_kinds = [one.kind for one in KINDS.values()]
-        record.proposals = [one for one in record.proposals if one.origin != self.origin or one.source in sources]
+        record.proposals = [one for one in record.proposals if one.origin != self.origin or is_wanted(one)]
         for one in record.proposals:
             earlier[one.origin, one.source, one.head, one.class_name].append(one)
         for search in searches:
             own = earlier[self.origin, search.source, search.sample.head, search.sample.class_name]
+            for one in (one for one in own if not one.is_tried):  # a clip of its sample may have gone, or come back
+                one.proposal_id = self._proposal(search, one.names).proposal_id
             if new := sorted(set(search.names).difference(*(one.names for one in own))):
                 own.append(self._proposal(search, new))
                 record.proposals.append(own[-1])
@@ -125,9 +132,12 @@ class Propose(BatchStep[Search]):
         """The same pixels give the same cues whatever the model, so those of `--cues-from` are taken over."""
         first = run.folder.at(run.config.cues_from) if run.config.cues_from and self.origin == "pixels" else None
         waiting = {item.item_id: item for item in items}
-        if first and run.record.has_cues_of(first.read_record()):
+        if first:
+            theirs = frame_checksums(first, first.read_record())
+            same = dict(theirs.items() & frame_checksums(run.folder, run.record).items())
+            wanted = [item.item_id for item in items if all(clip.clip_id in same for clip in item.clips)]
             columns = ["item_id", "error", *(name for name, _ in _CUE_COLUMNS)]
-            rows = stored_rows(first, "propose", run.record.current["propose"], columns, item_id=list(waiting))
+            rows = stored_rows(first, "propose", run.record.current["propose"], columns, item_id=wanted)
             for item_id, found in groupby((row for row in rows if row["error"] is None), itemgetter("item_id")):
                 if item := waiting.pop(item_id, None):
                     yield replace(item, companions=(), task=replace(item.task, found=list(found)))

@@ -51,7 +51,7 @@ class ProposeFromMasks(Propose):
         proven -= {(one.head, one.class_name) for one in record.proposals if one.source == source}  # begun already
         searches = [one for one in searches if (one.sample.head, one.sample.class_name) not in proven]
         run.keep_frames(clip_ids_in(one.sample for one in searches))
-        return [self.items(run, searches, {source})]
+        return [self.items(run, searches, lambda one: one.source == source)]
 
     def furnish(self, run: RunState, items: list[Item[Search]]) -> Iterator[Item[Search]]:
         wanted = {clip_id for item in items for clip_id in item.task.masks}

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.pipeline.steps.propose import Propose, Search
 from wherewhen_audit.pipeline.steps.step import Item, RunState
-from wherewhen_audit.schemas.cue_records import Suspicion
+from wherewhen_audit.schemas.cue_records import Proposal, Suspicion
+from wherewhen_audit.storage.ledger import have_same_cues
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.cue import Cue, Shots
@@ -32,8 +33,8 @@ class ProposeGiven(Propose):
         super().prepare(run)
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Search]]]:
-        record, cues_from = run.record, run.config.cues_from
-        if cues_from and not record.has_cues_of(run.folder.at(cues_from).read_record()):  # or it has them already
+        record, first = run.record, run.folder.at(run.config.cues_from) if run.config.cues_from else None
+        if first and not have_same_cues((first, first.read_record()), (run.folder, record)):
             _remember(run, [one for one in run.inputs.given_cues if one.is_from_pixels])
         in_force, samples = [one for one in record.suspicions if not one.is_withdrawn], self.samples(run)
         searches = [
@@ -42,8 +43,15 @@ class ProposeGiven(Propose):
             for sample in samples
             if one.only_in in (None, (sample.head, sample.class_name))
         ]
+        sought = {(one.source, one.name, one.only_in) for one in in_force}
+
+        def is_wanted(one: Proposal) -> bool:
+            return any(
+                (one.source, name, at) in sought for name in one.names for at in (None, (one.head, one.class_name))
+            )
+
         # One whose edits are not at hand stays in force without rows, so that no gate passes over it.
-        return [[item for item in self.items(run, searches, {one.source for one in in_force}) if item.task.propose]]
+        return [[item for item in self.items(run, searches, is_wanted) if item.task.propose]]
 
 
 def _remember(run: RunState, given: list[GivenCue]) -> None:
@@ -56,6 +64,10 @@ def _remember(run: RunState, given: list[GivenCue]) -> None:
             names = itertools.chain([new.name], (f"{new.name}_{number}" for number in itertools.count(2)))
             name = next(name for name in names if all(name != one.name for one in rivals))
             known.append(same := new.model_copy(update={"name": name}))
+            if name != new.name:
+                run.progress.note(
+                    f"This suspicion is {name}. The run keeps its earlier ones, unless you --withdraw them."
+                )
         # The user's edits may call anything, so nothing shows that they are unchanged. They are tested each time.
         same.box, same.command, same.is_withdrawn = new.box, len(run.record.invocations) * bool(new.edits), False
         if cue.saved:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from wherewhen_audit.cues.shot import Shot
     from wherewhen_audit.models.speedups.tuning import TunedModel
     from wherewhen_audit.pipeline.inputs.inputs import Inputs
+    from wherewhen_audit.pipeline.progress import Progress
     from wherewhen_audit.queries.run import StoredRun
 
 Settings = dict[str, Any]
@@ -44,6 +45,7 @@ class RunState(Protocol):
     folder: RunFolder
     record: RunRecord
     plan: list[Clip]
+    progress: Progress
 
     def screened_clips(self) -> list[Clip]:
         """Those that are still present."""

@@ -97,6 +97,7 @@ class Trials(BatchStep[Trying]):
                         items.append(Item(clips[trial.clip_id], task, keys | trial._asdict()))
             for proposal in proposals.values():
                 proposal.is_tried = proposal.proposal_id not in unsettled
+                proposal.trials = sum(len(answers[proposal.proposal_id, name]) for name in proposal.names)
             if not items:
                 return
             yield items

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.storage.migrations.migration import Migration
 
 CAVEAT = (
@@ -49,6 +51,14 @@ def full_settings(stored: dict[str, Any]) -> dict[str, Any]:
         return _SCREENING | stored if "still_positions" in stored else stored
     nested = {name: _SEARCH | inner for name, inner in stored.items() if isinstance(inner, dict)}
     return stored if "baselines" in stored else _MEASURES | _SEARCH | stored | nested
+
+
+def completed_card(stored: ModelCard, now: ModelCard, code_hashed: Sequence[str]) -> ModelCard:
+    """Format 1 does not say how the model was fed and read. That is taken to agree, which its scores must show."""
+    if stored.form is not None:
+        return stored
+    is_same = code_hashed and stored.weights_sha256 == users_model_sha256(code_hashed[0], code_hashed[1:])
+    return replace(stored, form=now.form, weights_sha256=(now if is_same else stored).weights_sha256)
 
 
 def users_model_sha256(attributes_sha256: str, code: Sequence[str]) -> str:

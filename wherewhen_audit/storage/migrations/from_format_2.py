@@ -5,7 +5,6 @@ views showed become proposals, trials and reels. It kept the edits only of cues 
 """
 
 import hashlib
-import math
 from typing import Any
 
 from wherewhen_audit.schemas.run_record import settings_hash
@@ -98,21 +97,16 @@ def _convert_table(run: Migration, table: str, key: str) -> None:
             proposal_id = settings_hash({"settings": key, "source": source} | about)
             proposal = {"proposal_id": proposal_id, "source": source, "names": names, "is_tried": True} | about
             record["proposals"].append(proposal)
+            earlier_trials = len(run.rows["trial"])
             _convert_row(run, proposal, row, {one["name"]: one for one in row[f"{table}_evidence"]})
+            proposal["trials"] = len(run.rows["trial"]) - earlier_trials
     failed = [row for row in latest if row["error"]]
-    if failed or len(done) < record["items_planned"].get(key, math.inf if origin == "given" else 0):
-        # It stands for the classes that are still to do, until a command plans them.
-        lacking = {
-            "proposal_id": key,
-            "origin": origin,
-            "source": "unfinished",
-            "head": "",
-            "class_name": "",
-            "names": [],
-        }
-        record["proposals"].append(lacking)
-        for part, row in enumerate(failed):
-            run.rows["propose"].append(row | {"item_id": key, "part": part, "settings_hash": _HASHES["propose"]})
+    planned = record["items_planned"].get(key, len(done) + (origin == "given"))
+    # These stand for the classes that are still to do, until a command plans them.
+    lacking = {"proposal_id": key, "origin": origin, "source": "unfinished", "head": "", "names": []}
+    record["proposals"] += [lacking | {"class_name": str(n)} for n in range(max(planned - len(done), len(failed)))]
+    for part, row in enumerate(failed):
+        run.rows["propose"].append(row | {"item_id": key, "part": part, "settings_hash": _HASHES["propose"]})
 
 
 def _sought(record: dict[str, Any], settings: Row, about: Row) -> list[tuple[str, list[str]]]:
