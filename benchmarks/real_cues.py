@@ -54,6 +54,8 @@ def print_results(rows: pd.DataFrame, models: int) -> None:
     found = rows[rows.found]
     close = (found.recall_lost - found.true_loss).abs() <= LEARNED_FROM
     print(f"{models} models\n{counts}\nThe loss of recall is within {LEARNED_FROM} for {close.sum()} of {len(found)}.")
+    strong = rows[rows[["true_loss", "true_capture"]].max(axis=1) >= 0.5]
+    print(f"Of the {len(strong)} that change half of the answers or more, {strong.proven.sum()} are proven.")
     columns = ["seed", "class_name", "kind", "design", "true_loss", "true_capture", "recall_lost", "others_captured"]
     weakest = found.loc[found[["true_loss", "true_capture"]].max(axis=1).sort_values().index[:3]]
     for title, table in {

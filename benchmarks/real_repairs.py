@@ -82,7 +82,6 @@ def print_results(scores: pd.DataFrame, changes: pd.DataFrame) -> None:
     for measure in ("swapped", "clean"):
         table = 100 * rows.pivot_table(measure, "kind", "training")
         if measure == "swapped":
-            table["gap closed"] = 100 * (table.ours - table["no repair"]) / (table["clean clips"] - table["no repair"])
             table["cues"] = rows[rows.training == "ours"].kind.value_counts()
         print(f"Accuracy on {measure} clips, of {scores.seed.nunique()} models\n{table.round(1).to_string()}\n")
     for name, cues in changes.groupby("second"):

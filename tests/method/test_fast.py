@@ -18,6 +18,7 @@ def test_small_masks_on_the_true_evidence_keep_the_predictions(problem, fast_mas
     assert evidence_mass(fast_masks.appearance, scenes).mean() > 0.6
 
 
+@pytest.mark.slow
 def test_the_frame_order_is_near_the_exact_optimum(problem, fast_masks):
     moving = slice(8, 22)
     found = measure(problem, fast_masks).columns["motion_deletion_auc"][moving]

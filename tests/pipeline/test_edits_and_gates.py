@@ -72,6 +72,7 @@ def clean(tmp_path, monkeypatch):
     return Project(tmp_path, NAMES[:2])
 
 
+@pytest.mark.slow
 def test_the_gate_passes_only_a_whole_audit(clean):
     def refusal(*options):
         result = clean.gate(*options)

@@ -31,6 +31,7 @@ def test_a_cue_that_the_model_reads_is_proven_with_its_kind(audit, kind):
     assert row["others_captured"] > 0.8
 
 
+@pytest.mark.slow
 def test_the_screenings_answers_stand_in_for_passes_over_intact_clips(audit, monkeypatch):
     clips, passes, found = dataset(with_logo), [], []
     model = Reader(CUES["overlay"][1], clips)

@@ -172,6 +172,7 @@ def test_a_folder_a_manifest_and_a_dataframe_give_the_same_scores(audit, tmp_pat
         torch.testing.assert_close(stored_logits(run), stored_logits(runs[0]))
 
 
+@pytest.mark.slow
 def test_compare_takes_runs_or_their_folders(audit):
     first = audit(ColourNet(), ColourClips(), class_names=COLOURS)
     audit(ColourNet(lambda score, video: score(video)[:, [1, 0, 2]]), ColourClips(), class_names=COLOURS, out="second")

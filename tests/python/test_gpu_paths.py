@@ -118,6 +118,7 @@ def test_a_tensor_that_cannot_be_moved_is_named_with_the_remedy(audit, gpus):
 
 
 @pytest.mark.filterwarnings("ignore:.*weights cannot help")
+@pytest.mark.slow
 def test_with_a_gpu_as_the_default_device(audit, gpus):
     """The Dataset and the model both rely on it."""
 

@@ -76,6 +76,7 @@ def test_average_precision_counts_each_clip_once(audit):
         assert found.recall[name] == pytest.approx((scores[:, column] > 0)[labels[:, column]].mean())
 
 
+@pytest.mark.slow
 def test_runs_are_compared_label_by_label(audit):
     clips = SOURCES["names"](None)
     changes = wa.compare(audit(Net(), clips), audit(Net(green_cutoff=2), clips, out="blind")).set_index("class_name")

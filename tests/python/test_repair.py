@@ -178,6 +178,7 @@ def test_the_runs_sampling_reads_a_challenge_video_back_exactly(sampling, tmp_pa
     np.testing.assert_array_equal(decode_clip(Clip("", str(tmp_path / "clip.mp4"), ""), sampling).frames, frames)
 
 
+@pytest.mark.slow
 def test_compare_says_what_became_of_a_cue_and_gates(first, tmp_path):
     def ignoring(video):
         return video[..., 20:, :].mean((1, 2, 3, 4))

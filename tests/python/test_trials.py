@@ -128,6 +128,7 @@ def test_proposals_from_other_pixels_are_not_taken_over_nor_taken_for_the_same_c
 
 
 @pytest.mark.parametrize("lost", ["propose", "trial"])
+@pytest.mark.slow
 def test_a_copy_that_lacks_rows_passes_no_gate_and_is_mended(audit, clips, whole, lost):
     shutil.copytree(whole.folder.location, "run", ignore=shutil.ignore_patterns(lost))
     assert (gate("--examples=0").exit_code, wa.open_run("run").rows("from cue_coverage where tested")) == (3, [])

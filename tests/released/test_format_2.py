@@ -65,6 +65,7 @@ def test_a_saved_augmentation_edits_as_it_did(name):
         np.testing.assert_allclose(255 * augment(clips), released[name], atol=1)
 
 
+@pytest.mark.slow
 def test_it_reports_with_the_pictures_of_its_cues_and_gates():
     assert "marked, a logo or other mark" in command("report", "run", "--examples=0", "--fail-on-proven", exit_code=1)
     assert Path("run/report.html").read_text().count("data:image/jpeg") >= 4 * len(proven("run"))
@@ -90,6 +91,7 @@ def test_a_half_finished_scan_resumes():
     assert run.folder.dataset("screen").count_rows() == 40
 
 
+@pytest.mark.slow
 def test_a_finished_audit_is_migrated_without_a_new_trial_and_its_suspicion_stays():
     before = stored_files("run")
     command("run", *INPUTS, "--out=run", "--masks-per-class=12")
@@ -128,6 +130,7 @@ def test_it_opens_on_a_read_only_disk(monkeypatch):
     assert Path(wa.open_run("run").report("elsewhere.html", examples=0)).is_file()
 
 
+@pytest.mark.slow
 def test_a_damaged_part_of_cue_tests_stops_the_gate_and_is_made_again():
     [part] = Path("run/cues").iterdir()
     part.write_bytes(part.read_bytes()[:-9])

@@ -100,6 +100,7 @@ def test_a_partial_run_without_videos_says_so(partial_run):
     assert list(strips(report.html, "overlay"))
 
 
+@pytest.mark.slow
 def test_moved_videos_are_found_by_root_and_changed_ones_are_not_drawn(tmp_path, monkeypatch):
     run = open_run(filmed_run(tmp_path, KINDS))
     moved = shutil.move(tmp_path / "videos", tmp_path / "moved")

@@ -23,7 +23,7 @@ _MEMORY_LIMIT = "2GB"  # beyond it DuckDB spills to disk
 _MOST_THREADS = 8  # each needs its share of that memory, and a login node can have hundreds of cores
 _CATALOGUE = re.compile(r"^\s*show\b|information_schema|sqlite_master|duckdb_(views|tables|columns)", re.IGNORECASE)
 # Small, slow to plan, and read by many others. They are kept as tables while the queries only read.
-_KEPT = frozenset({"class_verdicts", "class_separability", "cue_tests", "shortcuts"})
+_KEPT = frozenset({"class_verdicts", "class_separability", "cue_proposals", "cue_tests", "shortcuts"})
 _EXCUSED = pa.schema([("head", pa.string()), ("class_name", pa.string())])
 
 
