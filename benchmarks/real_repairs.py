@@ -67,7 +67,10 @@ def repair(seed: int, work: Path, learned: pd.DataFrame) -> None:
             "stills": blended_with_stills,
         }
     models = {name: trained_head(*training, seed, augment, _VIEWS) for name, augment in augmentations.items()}
-    models["clean clips"] = trained_head(*training_set(world.without_cues), seed)
+    # Any augmentation gives more views of each clip, which helps by itself. So the reference gets the same ones.
+    clean = training_set(world.without_cues)
+    models["clean clips"] = trained_head(*clean, seed)
+    models["clean clips, ours"] = trained_head(*clean, seed, augmentations["ours"], _VIEWS)
     items, changes = list(zip(world.clips(test), test.label, test.group, strict=True)), []
     for name, model in {"repaired": models["ours"], "reseeded": trained_head(*training, seed + 1000)}.items():
         options = {"class_names": world.classes, "masks_per_class": 0, "cues_from": first.folder.location}
