@@ -24,6 +24,7 @@ def noise_problem(seed=0):
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "random"])
+@pytest.mark.slow
 def test_each_method_finds_the_patch_that_the_model_reads(method):
     optimise, settings = METHODS[method]
     masks = optimise(noise_problem(), replace(settings, steps=500) if hasattr(settings, "steps") else settings)

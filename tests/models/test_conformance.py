@@ -41,6 +41,7 @@ def assert_published_logits(shared, seeded):
         ("mit_tsm_ssv2", files.save_mmaction2, "tsm_imagenet-pretrained-r50_8xb16-1x1x8-50e_sthv2-rgb.pth"),
     ],
 )
+@pytest.mark.slow
 def test_tsm(tmp_path, seeded, assert_published_logits, name, save, file_name):
     path = save(tmp_path / file_name, seeded["weights"](name))
     assert_published_logits(path, name)

@@ -86,6 +86,7 @@ def test_evaluated_settings_share_their_clips_even_without_labels(inputs):
     assert run.record.settings[run.record.current["explain"]]["method"] == "fast"
 
 
+@pytest.mark.slow
 def test_absent_failed_and_damaged_work_is_done_again(inputs):
     videos = Path(inputs["annotations"]).parent
     (videos / "broken.mp4").write_text("not a video")

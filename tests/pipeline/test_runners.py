@@ -21,6 +21,7 @@ from wherewhen_audit.pipeline.registry import run_folder
 _TIMES = ["decode_seconds", "model_seconds"]
 
 
+@pytest.mark.slow
 def test_both_runners_store_the_same_rows(inputs, tmp_path):
     inputs = inputs | {"suspect_box": "0,0,0.5,0.5"}
     Path(inputs["annotations"]).with_name("broken.mp4").write_text("not a video")

@@ -22,6 +22,7 @@ from tests.python.helpers import accuracy, notes, stored_logits
 from wherewhen_audit.datasets.torch_items import TorchItems
 
 
+@pytest.mark.slow
 def test_one_call_gives_verdicts_masks_and_a_report_that_outlives_the_process(audit, tmp_path):
     clips = ColourClips(wrap=lambda video, label, index: (video, COLOURS[label], f"<camera {index // 6}>"))
     run = audit(ColourNet(), clips, class_names=COLOURS, masks_per_class=1, report=True)

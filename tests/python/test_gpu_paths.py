@@ -53,6 +53,7 @@ def test_the_simulation_refuses_what_cuda_does(gpus):
         there.numpy()
 
 
+@pytest.mark.slow
 def test_every_step_gives_on_a_gpu_what_it_gives_on_the_cpu(audit):
     clips = dataset(with_logo)
     read = CUES["overlay"][1]

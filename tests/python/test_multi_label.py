@@ -53,6 +53,7 @@ SOURCES = {
 
 
 @pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.slow
 def test_each_label_gets_its_own_verdict(audit, tmp_path, source):
     run = audit(Net(), SOURCES[source](tmp_path), masks_per_class=1, report=source == "names")
     verdicts = run.sql("from class_verdicts").set_index("class_name").loc[NAMES]

@@ -79,6 +79,7 @@ def test_it_reports_with_pictures_and_gates():
     command("export", "run", "--out", "run.duckdb")
 
 
+@pytest.mark.slow
 def test_it_resumes_without_recomputing_a_committed_clip():
     before = {stage: stored_rows(stage) for stage in STAGES}
     command("evaluate", *INPUTS, "--out=run", "--limit=36", "--masks-per-class=4", "--methods=fast,gradient,random")

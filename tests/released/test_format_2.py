@@ -106,6 +106,7 @@ def test_a_finished_audit_is_migrated_without_a_new_trial_and_its_suspicion_stay
 
 
 @pytest.mark.parametrize("writes", range(5))
+@pytest.mark.slow
 def test_a_migration_that_is_killed_loses_nothing(monkeypatch, writes):
     """It writes three tables, a suspected picture and the record."""
     counts, write = itertools.count(), Folder.write_bytes
