@@ -17,9 +17,9 @@ import numpy as np
 import torch
 
 from testbed.colour_clips import write_colour_manifest
+from wherewhen_audit.allocation import allocated_cores, thread_limit
 from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.pipeline.audit import run_audit
-from wherewhen_audit.pipeline.engine.hardware import allocated_cores, thread_limit
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.inputs.inputs import Live
 from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs

@@ -15,7 +15,7 @@ PROJECT = Path(__file__).parents[1]
 PACKAGE = "wherewhen_audit"
 LAYERS = [
     *("__main__", "cli", "demo", "__init__", "api", "pipeline", "reports", "queries", "cues", "method", "models"),
-    *("datasets", "storage", "schemas", "default_device", "discovery", "errors", "text"),
+    *("datasets", "storage", "schemas", "allocation", "default_device", "discovery", "errors", "text"),
 ]
 
 _COMMANDS = """

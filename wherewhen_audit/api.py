@@ -121,9 +121,13 @@ def read_config(file: Path | None, flags: dict[str, Any], accepted: OptionSet = 
 
 def own_the_process() -> None:
     """For a program that does nothing but run a model: tunes what a library would have to leave alone."""
+    import torch
+
+    from wherewhen_audit.allocation import allocated_cores
     from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 
     keep_freed_memory()
+    torch.set_num_threads(min(torch.get_num_threads(), allocated_cores()))
 
 
 def run(config: RunConfig, live: Live | None = None) -> Run:
@@ -286,10 +290,10 @@ def show(run: Run, clip_id: str, out: Path, root: str | None) -> ClipFigure:
     return figure
 
 
-def export(run: Run, file: str, *, overwrite: bool) -> None:
+def export(run: Run, file: str, *, overwrite: bool, pictures: bool) -> None:
     from wherewhen_audit.queries.export import export_run
 
-    export_run(run, file, overwrite=overwrite)
+    export_run(run, file, overwrite=overwrite, pictures=pictures)
 
 
 def table_text(result: pa.Table, output_format: str) -> str:
@@ -302,6 +306,12 @@ def plain_columns(result: pa.Table) -> list[list[Any]]:
     from wherewhen_audit.reports.tables import plain_columns
 
     return plain_columns(result)
+
+
+def require_one_run(run: Run) -> None:
+    from wherewhen_audit.reports import gates
+
+    gates.require_one_run(run)
 
 
 def require_complete(run: Run, allowed_missing_share: float, *, verdicts: bool = False, cues: bool = False) -> None:

@@ -1,7 +1,9 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
+import os
 import re
 from enum import IntEnum
+from fnmatch import fnmatchcase
 from typing import Literal
 
 FailureKind = Literal["absent", "unreachable", "unreadable", "crashed", "timed_out", "model_error", "non_finite"]
@@ -48,6 +50,12 @@ def is_out_of_memory(error: BaseException) -> bool:
     """PyTorch reports most of these as a plain RuntimeError. cuDNN finds no engine when none has room to work."""
     signs = ("MemoryError", "out of memory", "allocate memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "find an engine")
     return any(sign in f"{type(error).__name__}: {error}" for sign in signs)
+
+
+def variables_set(*patterns: str) -> str:
+    """To end a message whose cause may lie in the environment. It gives no value, since some are secrets."""
+    names = sorted(name for name in os.environ if any(fnmatchcase(name.upper(), one) for one in patterns))
+    return f" The cause may be in the environment, which sets {', '.join(names)}." if names else ""
 
 
 def refuse_secrets(value: object) -> None:

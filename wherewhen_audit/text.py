@@ -28,3 +28,8 @@ def first_line(error: BaseException) -> str:
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:500]}"
+
+
+def changed(what: str, then: object, now: object) -> list[str]:
+    """Empty if it has not."""
+    return [] if then == now else [f"{what} was {then!r} and is now {now!r}"]

@@ -34,9 +34,9 @@ def test_folder_finds_videos_and_frame_folders_and_nothing_else(tmp_path, write)
 def test_folder_with_splits_or_without_classes(tmp_path, write):
     write("train/open/a.mp4")
     write("val/open/b.mp4")
-    with pytest.raises(AuditError, match="--split val"):
-        read_dataset("folder", tmp_path)
-    assert [clip.clip_id for clip in read_dataset("folder", tmp_path, split="val").clips] == ["open/b.mp4"]
+    write("test/c.mp4")
+    for split, clip_id in {None: "open/b.mp4", "train": "open/a.mp4"}.items():
+        assert [clip.clip_id for clip in read_dataset("folder", tmp_path, split=split).clips] == [clip_id]
     assert "verdicts need labels" in read_dataset("folder", tmp_path / "val/open").notes[0]
 
 
@@ -44,7 +44,7 @@ def test_folder_names_a_file_name_that_cannot_be_stored(tmp_path, write):
     write(os.fsdecode(b"open/caf\xe9.mp4"))
     write("open/cafe.mp4")
     dataset = read_dataset("folder", tmp_path)
-    assert [clip.clip_id for clip in dataset.clips] == ["open/cafe.mp4"]
+    assert (len(dataset.clips), dataset.absent_clip_ids) == (2, {"open/caf\\udce9.mp4"})
     assert "open/caf" in dataset.notes[0]
 
 
@@ -94,7 +94,7 @@ def test_manifest_ids_groups_splits_and_action_parts(tmp_path, write):
         ("path,label\na.mp4,put, then take", "line 2 has 3 cells"),
         ('path,label\na.mp4,"open\nb.mp4,cut', "line 2: a quotation mark"),
         ("path,label\n\n,open", "line 3 has no path"),
-        ("path,label\na.mp4,x\na.mp4,y", "'a.mp4' 2 times"),
+        ("path,label\na.mp4,x\na.mp4,y", "'a.mp4' has the label"),
         ("path,start,stop\na.mp4,5,5", r"stop \(5\) must be later"),
         ("path,start,stop\na.mp4,-1,5", "line 2, start: '-1' is not a time"),
         ("path,start,stop\na.mp4,0,nan", "'nan' is not a time"),
@@ -117,7 +117,7 @@ def test_manifest_errors_name_the_file_and_the_cause(write, text, message):
 )
 def test_manifest_points_out_columns_that_it_does_not_use(write, times):
     write("a.mp4")
-    dataset = read_dataset("manifest", annotations=write("clips.csv", f"path,kind,{times}\na.mp4,open,3,9"))
+    dataset = read_dataset("manifest", annotations=write("clips.csv", f"path,kind,{times},start\na.mp4,open,3,9"))
     assert dataset.clips[0].start_seconds is None
     assert times.lower().split(",")[1] in dataset.notes[0].partition("not used:")[2]
     assert "`label`" in dataset.notes[1]

@@ -141,6 +141,20 @@ def test_a_hub_id_loads_from_the_cache_without_a_network(tmp_path, monkeypatch):
         wa.load_model("hf:lab/other")
 
 
+@pytest.mark.slow
+def test_a_run_goes_on_with_the_revision_that_it_began_with(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    (repository := tmp_path / "models--lab--small").joinpath("refs").mkdir(parents=True)
+    clips = [torch.rand(3, 4, SIZE, SIZE) for _ in range(2)]
+    for limit, revision in enumerate(["0" * 40, "1" * 40], 1):
+        save_small(repository / "snapshots" / revision, "videomae", frames=4 * limit)
+        (repository / "refs" / "main").write_text(revision)
+        run = wa.audit("hf:lab/small", clips, out=tmp_path / "run", masks_per_class=0, limit=limit)
+        assert (run.record.model.revision, run.rows("from coverage")[0]["screened"]) == ("0" * 40, limit)
+    assert [wa.load_model(f"hf:lab/small{end}").num_frames for end in ("", f"@{'0' * 40}")] == [8, 4]
+
+
 def test_a_models_hash_is_the_one_that_stored_runs_hold(tmp_path):
     """Release 4ecd8ae hashed the network inside two wrappers, and the outer one held the mean and the std."""
     save_small(tmp_path, "timesformer")

@@ -96,7 +96,7 @@ def test_the_gate_passes_only_a_whole_audit(clean):
     Path("clips.csv").write_text("path,label\n,red")
     assert "line 2 has no path" in refusal()
     Path("run/plan.parquet").unlink()
-    assert "no plan.parquet" in refusal()
+    assert "lacks its plan.parquet" in refusal()
 
 
 def test_moved_videos_keep_their_scores_and_other_videos_do_not_take_them(clean, monkeypatch):

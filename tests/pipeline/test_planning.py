@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from testbed.stored_runs import make_clips
+from wherewhen_audit import allocation
 from wherewhen_audit.errors import AuditError, RunStoppedError
-from wherewhen_audit.pipeline.engine import hardware
 from wherewhen_audit.pipeline.engine.capacity import Node, first_batch_size, gpu_shares, require_room, worker_slots
 from wherewhen_audit.pipeline.engine.frame_cache import FrameCache, Frames
 from wherewhen_audit.pipeline.engine.retries import Backlog, FailureWatch
@@ -158,10 +158,10 @@ def test_an_allocation_limits_embedded_ray(tmp_path, monkeypatch, cgroups, files
     for name, content in {"own": cgroups, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
-    machine = hardware.psutil.virtual_memory()._replace(total=512 * GIGABYTE)
-    monkeypatch.setattr(hardware, "CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(hardware, "OWN_CGROUPS", tmp_path / "own")
+    machine = allocation.psutil.virtual_memory()._replace(total=512 * GIGABYTE)
+    monkeypatch.setattr(allocation, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(allocation, "OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr("os.environ", variables)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr("psutil.virtual_memory", lambda: machine)
-    assert (hardware.allocated_cores(), hardware.allocated_memory_bytes()) == (cores, gigabytes * GIGABYTE)
+    assert (allocation.allocated_cores(), allocation.allocated_memory_bytes()) == (cores, gigabytes * GIGABYTE)

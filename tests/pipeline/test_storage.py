@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -38,7 +39,7 @@ def test_a_part_is_plain_parquet_that_states_its_format(folder):
     with Path(*folder.parts("screen")).open("rb") as file:
         table = pq.read_table(file)
     assert table.schema.equals(Screen.table.schema)
-    assert table.schema.metadata == {b"wherewhen_audit.format_version": b"3"}
+    assert table.schema.metadata[b"wherewhen_audit.format_version"] == b"3"
 
 
 class KilledError(Exception):
@@ -120,6 +121,15 @@ def test_a_second_driver_is_refused_until_the_first_is_done(folder):
     with Claim(folder, print):
         pass
     assert folder.list_files("claims") == []
+
+
+def test_a_copy_is_free_of_the_claim_and_another_way_to_the_run_is_not(folder, tmp_path):
+    (tmp_path / "link").symlink_to(folder.location)
+    with Claim(folder, print) as first:
+        with Claim(run_folder(shutil.copytree(folder.location, tmp_path / "copy")), pytest.fail):
+            first.verify()
+        with pytest.raises(AuditError, match="another driver"), Claim(run_folder(tmp_path / "link"), print):
+            pass
 
 
 def test_a_dead_driver_on_this_machine_is_not_waited_for(folder):

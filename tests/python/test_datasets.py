@@ -91,12 +91,18 @@ def test_random_transforms_are_noticed_and_seeded(audit):
     assert "random" not in notes(audit(ColourNet(), ColourClips(9), out="plain"))
 
 
-def test_randomness_that_cannot_be_seeded_is_named_and_no_mask_is_drawn_on_other_frames(audit):
-    generator = np.random.default_rng(0)
-    clips = ColourClips(9, wrap=lambda video, label, _: (video * generator.uniform(0.5, 1), label))
-    run = audit(ColourNet(), clips, masks_per_class=1, report=True)
-    assert "cannot be seeded" in notes(run)
-    assert "gave other frames each time" in run.folder.read_bytes("report.html").decode()
+@pytest.mark.slow
+def test_a_subject_is_a_group_and_an_index_is_none(audit):
+    indexed = ColourClips(6, wrap=lambda video, label, index: (video, label, index))
+    clips = torch.utils.data.ConcatDataset([indexed, torch.utils.data.Subset(indexed, [5, 1, 3])])
+    run = audit(ColourNet(), clips, class_names=COLOURS)
+    assert (run.sql("from clips").source_group.nunique(), "no source groups" in notes(run)) == (9, True)
+    for subjects, expected in ((3, 3), (1, 6)):
+        items = [{"video": indexed.clip(n), "label": n % 3, "subject": n % subjects} for n in range(6)]
+        run = audit(ColourNet(), items, class_names=COLOURS, out=f"of-{subjects}", skip_cues=True)
+        assert run.sql("from clips").source_group.nunique() == expected
+    grouped = ColourClips(9, wrap=lambda video, label, index: (video, label, index // 3))
+    assert audit(ColourNet(), grouped, class_names=COLOURS, out="grouped").sql("from clips").source_group.nunique() == 3
 
 
 @pytest.mark.parametrize(
@@ -155,9 +161,12 @@ def test_one_bad_item_fails_alone(audit):
         )
 
     run = audit(ColourNet(), ColourClips(wrap=wrap), class_names=COLOURS)
-    assert [row["clip_id"] for row in run.rows("from clips where status = 'failed'")] == ["3", "4", "6"]
+    errors = {row["clip_id"]: row["error"] for row in run.rows("from clips where status = 'failed'")}
+    assert list(errors) == ["3", "4", "5", "6"]
     assert run.rows("from coverage")[0]["labelled"] == 31
-    assert "dataset[5]: its label 'purple'" in notes(run)
+    assert "dataset[5]: its label 'purple'" in errors["5"]
+    with pytest.raises(wa.AuditError, match="it lacks 4 of 36 clips"):
+        run.require_whole(0.1)
 
 
 def test_a_folder_a_manifest_and_a_dataframe_give_the_same_scores(audit, tmp_path):

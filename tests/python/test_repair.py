@@ -1,5 +1,6 @@
 """The augmentation, weights, the challenge set and `compare --shortcuts`, from a run that has proven a logo."""
 
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -97,6 +98,48 @@ def test_an_augmented_cue_says_nothing_about_the_label(name, kind):
         ((reader(one) > 0) == labels).float().mean() for one in (video, Augmentation({name: proposed(name)})(video))
     )
     assert (before > 0.95, abs(after - 0.5) < 0.15) == (True, True)
+
+
+@pytest.mark.parametrize("name", ["scene", "actor", "region"])
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_what_is_pasted_comes_from_the_training_clips(name, one_by_one):
+    """They have no green, and the audited clips have."""
+    training = torch.stack([as_video(footage(100 + n)) for n in range(8)]) * torch.tensor([1, 0, 1]).view(3, 1, 1, 1)
+    augment = Augmentation({name: proposed(name)})
+    torch.manual_seed(0)
+    edited = torch.stack([augment(clip) for clip in training]) if one_by_one else augment(training)
+    assert not edited[:, 1].any()
+    assert ((edited - training).abs().amax((1, 2, 3, 4)) > 0.05).sum() >= 5
+    assert len(pickle.dumps(augment)) < training[0].nbytes * 2
+
+
+@pytest.mark.parametrize("batch_size", [1, 8])
+def test_swapped_backgrounds_say_little_about_the_label(batch_size):
+    labels = torch.randint(2, (96,), generator=torch.Generator().manual_seed(0))
+    video = torch.stack([as_video(footage(100 + n)) for n in range(96)]) + 0.2 * labels.view(-1, 1, 1, 1, 1)
+    augment = Augmentation({"scene": proposed("scene")})
+    torch.manual_seed(0)
+    before, after = (
+        ((one[..., :8, :].mean((1, 2, 3, 4)) > 0.59) == labels).float().mean()
+        for one in (video, torch.cat([augment(batch) for batch in video.split(batch_size)]))
+    )
+    assert (before > 0.95, after < 0.65) == (True, True)
+
+
+@pytest.mark.slow
+def test_it_takes_the_colour_order_of_the_audited_dataset(tmp_path):
+    rgb = dataset(DRAWN["colour"])
+    bgr = [(video.flip(0), *rest) for video, *rest in rgb]
+    model, batch = Reader(lambda video: CUES["colour"][1](video.flip(1)), bgr), torch.stack([one[0] for one in bgr])
+    options = {"class_names": NAMES, "output": "logits", "masks_per_class": 0}
+    run = api.run(*python_call.read_call(model, bgr, options | {"out": tmp_path / "bgr", "channels": "bgr"}))
+    run.augmentation().save(tmp_path / "cues")
+    in_rgb = api.run(*python_call.read_call(Reader(CUES["colour"][1], rgb), rgb, options | {"out": tmp_path / "rgb"}))
+    torch.manual_seed(0)
+    edited = wa.load_augmentation(tmp_path / "cues")(batch)
+    torch.manual_seed(0)
+    torch.testing.assert_close(edited, in_rgb.augmentation()(batch.flip(1)).flip(1))
+    assert not torch.equal(edited, batch)
 
 
 def test_it_follows_torchs_random_state_in_loader_workers_too(first):

@@ -131,8 +131,9 @@ def test_proposals_from_other_pixels_are_not_taken_over_nor_taken_for_the_same_c
 @pytest.mark.slow
 def test_a_copy_that_lacks_rows_passes_no_gate_and_is_mended(audit, clips, whole, lost):
     shutil.copytree(whole.folder.location, "run", ignore=shutil.ignore_patterns(lost))
-    assert (gate("--examples=0").exit_code, wa.open_run("run").rows("from cue_coverage where tested")) == (3, [])
-    assert wa.compare(whole, "run", shortcuts=True).change.tolist() == ["untested"]
+    assert gate("--examples=0").exit_code == 3
+    with pytest.raises(wa.AuditError, match=f"lacks its {lost}/part"):
+        wa.compare(whole, "run", shortcuts=True)
     assert audit(Reader(READ_LOGO, clips), clips, **OPTIONS).rows(TRIALS) == whole.rows(TRIALS)
 
 

@@ -139,7 +139,7 @@ def test_an_export_answers_alike_without_the_package(typical, command, tmp_path)
     command("export", typical.folder.location, "--out", file, "--excuse", "peel")
     with duckdb.connect(file) as connection:
         for view in ("clips", "predictions", "explanations", "classes_by_reliance", "clip_edits"):
-            query = f"select columns(lambda name: name <> 'suspected_shortcut') from {view}"
+            query = f"select columns(lambda name: name not in ('suspected_shortcut', 'path')) from {view}"
             pd.testing.assert_frame_equal(connection.sql(query).df(), typical.sql(query))
         flagged = "select class_name from class_verdicts where suspected_shortcut"
         assert connection.sql(flagged).fetchall() == [("wash",)]

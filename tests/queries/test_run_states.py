@@ -8,6 +8,7 @@ import pytest
 from testbed.stored_runs import explain_row, failed_row, make_clips, make_logits, screen_row, store_run
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.cli.summary import print_summary
+from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.queries import ranks
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.storage.compaction import compact
@@ -45,7 +46,10 @@ def test_a_run_that_has_only_begun(tmp_path, capsys):
     assert "Not yet scored: 48 of 48 clips" in ask_everything(run, capsys)
     assert set(run.sql("from class_verdicts")["verdict"]) == {"too_few_clips"}
     (tmp_path / "plan.parquet").unlink()
-    assert open_run(tmp_path).sql("from clips").empty
+    with pytest.raises(AuditError, match=r"lacks its plan\.parquet"):
+        open_run(tmp_path)
+    run_folder(tmp_path / "unplanned").write_record(run.record)
+    assert open_run(tmp_path / "unplanned").sql("from clips").empty
 
 
 def test_an_unlabelled_run_has_predictions_and_no_verdicts(tmp_path, capsys):

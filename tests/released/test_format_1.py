@@ -115,7 +115,7 @@ def test_a_run_whose_model_was_read_wrongly_opens_and_says_why_it_cannot_resume(
     Path("run/run.json").write_text(json.dumps(record))
     before = stored_files("run")
     printed = command("run", *INPUTS, "--out=run", exit_code=2)
-    assert re.search(r"scores of the screened clips have moved.*sigmoid.*must be made again", printed)
+    assert re.search(r"scores of \S+ have moved.*sigmoid.*must be made again", printed)
     assert (stored_files("run"), len(wa.open_run("run").rows("from predictions"))) == (before, 35)
 
 

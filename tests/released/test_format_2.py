@@ -8,11 +8,13 @@ That release made `format_2/`, which is never to be edited. On `clips.csv`, in w
 
 On `splits.csv`, `scan/` is a whole scan, and `half_scan/` one with `encoder/` that was stopped. `cues.safetensors` is
 the augmentation of `run/`, and `every_kind.safetensors` also has a cue of each other kind. `answers/` has the views as
-that release gave them, and six clips as it augmented them.
+that release gave them, and six clips as it augmented them with the cues that hold no footage.
 """
 
 import errno
 import itertools
+import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -23,6 +25,8 @@ import torch
 
 import wherewhen_audit as wa
 from tests.released.helpers import answer_files, assert_same_rows, command, stored_files
+from wherewhen_audit.cues.augmentation import Augmentation
+from wherewhen_audit.cues.saving import cues_from_bytes
 from wherewhen_audit.storage.folder import Folder
 
 pytestmark = pytest.mark.usefixtures("format_2")
@@ -54,15 +58,39 @@ def test_two_runs_compare_as_they_did():
 
 
 @pytest.mark.parametrize("name", ["cues", "every_kind"])
-def test_a_saved_augmentation_edits_as_it_did(name):
+def test_a_saved_augmentation_edits_as_it_did_but_holds_no_footage(name):
     released = np.load("answers/augmented.npz")
-    clips = torch.from_numpy(released["clips"]) / 255
+    clips, saved = torch.from_numpy(released["clips"]) / 255, cues_from_bytes(Path(f"{name}.safetensors").read_bytes())
+    torch.manual_seed(0)
+    edited = Augmentation({key: cue for key, cue in saved.items() if not cue.holds_footage})(clips)
+    np.testing.assert_allclose(255 * edited, released[name], atol=1)
     for augment in [
         wa.load_augmentation(f"{name}.safetensors"),
         *[wa.open_run("run").augmentation()] * (name == "cues"),
     ]:
-        torch.manual_seed(0)
-        np.testing.assert_allclose(255 * augment(clips), released[name], atol=1)
+        augment.save("again.safetensors")
+        again = cues_from_bytes(Path("again.safetensors").read_bytes())
+        assert (set(again), augment(clips).shape) == (set(saved), clips.shape)
+        held = [cue for cue in again.values() if cue.holds_footage]
+        footage = [getattr(cue, key, torch.empty(0)) for cue in held for key in ("own", "others", "decoys")]
+        footage += [cue.patches[:, :3] for cue in again.values() if hasattr(cue, "patches")]
+        assert (bool(held), any(one.any() for one in footage)) == (True, False)
+
+
+def test_a_mixture_of_two_released_runs_is_refused_and_left_as_it_is():
+    shutil.copytree("repaired", "run", dirs_exist_ok=True)
+    before = stored_files("run")
+    assert "mixes the files of two runs" in command("status", "run", exit_code=2)
+    assert "mixes the files of two runs" in command("run", *INPUTS, "--out=run", exit_code=2)
+    assert stored_files("run") == before
+
+
+def test_no_gate_passes_on_what_that_release_only_noted():
+    record = json.loads(Path("scan/run.json").read_text())
+    record["notes"].append("The split test is left out. /data/test holds no videos.")
+    Path("scan/run.json").write_text(json.dumps(record))
+    with pytest.raises(wa.AuditError, match="split test is left out"):
+        wa.open_run("scan").require_whole(0.5)
 
 
 @pytest.mark.slow

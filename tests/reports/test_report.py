@@ -95,7 +95,7 @@ def test_a_partial_run_without_videos_says_so(partial_run):
     assert "legitimate evidence: peel." in text
     assert "b" * 64 in text
     assert len(report.missing_pictures) > 10
-    assert all(f"/absent/{clip_id}.mp4 is absent" in text for clip_id in report.missing_pictures)
+    assert all(f"{clip_id}.mp4 is absent" in text for clip_id in report.missing_pictures)
     assert not list(strips(report.html, "original"))
     assert list(strips(report.html, "overlay"))
 

@@ -191,3 +191,18 @@ def test_bad_options_are_refused_before_any_work(scan, options, words):
 @pytest.mark.slow
 def test_ray_stores_the_same_scan(scan, scanned, clips):
     assert scan(clips, workers=1).sql("from leaks").clip_id.tolist() == scanned.sql("from leaks").clip_id.tolist()
+
+
+@pytest.mark.slow
+def test_a_run_keeps_the_groups_of_its_scan_until_it_is_told_otherwise(scanned, clips, tmp_path):
+    def groups(**options):
+        options |= {"class_names": CLASSES, "num_frames": 4, "input_size": 16, "masks_per_class": 0, "skip_cues": True}
+        run = wa.audit(ColourNet(), clips, out=tmp_path / "run", split="all", **options)
+        return run.sql("from clips").source_group.nunique()
+
+    scan = shutil.copytree(scanned.folder.location, tmp_path / "scan")
+    assert (groups(groups_from=scan), groups()) == (30, 30)
+    shutil.rmtree(scan)
+    with pytest.raises(wa.AuditError, match="--groups-from"):
+        groups()
+    assert (groups(groups_from=""), groups()) == (60, 60)

@@ -45,6 +45,7 @@ def compare(
             raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
         if fail_on_worse:
             found.require_whole()
+            api.require_one_run(first)
             api.require_complete(second, allow_missing)
         return
     comparison = api.compare_runs(first, second)

@@ -13,9 +13,10 @@ def export(
     run: RunArgument,
     file: Annotated[str, typer.Option("--out", metavar="FILE.duckdb", help="The file to write, on a local disk.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
+    pictures: Annotated[bool, typer.Option("--pictures", help="Include the stored frames of clips.")] = False,
     threshold: ThresholdOption = None,
     excuse: ExcuseOption = None,
 ) -> None:
     """Save a run, with all its views, as one file for any DuckDB client."""
-    api.export(open_with_options(run, threshold, excuse), file, overwrite=overwrite)
+    api.export(open_with_options(run, threshold, excuse), file, overwrite=overwrite, pictures=pictures)
     out.print(f"Saved {file}", soft_wrap=True)

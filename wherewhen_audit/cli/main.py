@@ -1,5 +1,6 @@
 """The command line."""
 
+import os
 import signal
 import sys
 from importlib import metadata
@@ -94,6 +95,8 @@ for _command in (
 
 
 def main() -> None:
+    if "MPLBACKEND" in os.environ:  # a notebook's may be unknown here, and we draw only into files
+        os.environ["MPLBACKEND"] = "agg"
     output, stdout, received = take_streams(), sys.stdout, list[int]()
 
     def stop(number: int, _: object) -> None:

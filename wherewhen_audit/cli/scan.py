@@ -22,7 +22,7 @@ LeakGateOption = Annotated[
     typer.Option("--fail-on-leaks", help="Exit with 1 if a held-out clip has leaked, or 3 unless the scan is whole."),
 ]
 _HELPS = {
-    "split": "1, 2 or 3 for a dataset with numbered splits; otherwise the only split to scan. Default: all.",
+    "split": "1, 2 or 3 for a dataset with numbered splits; otherwise the splits to scan, as A,B. Default: all.",
     "limit": "Scan only this many clips.",
 }
 _MOST_SUSPECTS = 10

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -26,6 +26,7 @@ class Cue(ABC):
 
     kind: ClassVar[CueKind]
     can_be_recognised: ClassVar[bool] = True  # whether `is_in` can tell
+    holds_footage: ClassVar[bool] = False  # pictures of single clips, which must not get into training
     description: str  # a noun phrase
 
     @classmethod
@@ -56,6 +57,13 @@ class Cue(ABC):
 
     def is_in(self, shot: Shot) -> bool:
         return self.removed_from(shot) is not None
+
+    def without_footage(self) -> Self:
+        return self
+
+    def with_footage_of(self, donor: Shot) -> Self | None:
+        """None if that clip has nothing to give."""
+        return self
 
     def scrambled(self, shot: Shot, share: float) -> Tensor:
         """The clip with the cue, in that `share` of draws, and else without it, whether it had it or not."""
@@ -98,3 +106,8 @@ def typical(shots: Shots, measure: Callable[[Shot], Tensor], direction: float = 
 def by_chance(probability: float = 0.5) -> bool:
     """From torch's random state."""
     return bool(torch.rand((), device="cpu") < probability)
+
+
+def random_below(limit: int) -> int:
+    """From torch's random state."""
+    return int(torch.randint(limit, (), device="cpu"))

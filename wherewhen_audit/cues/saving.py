@@ -19,14 +19,15 @@ def can_be_saved(cue: Cue) -> bool:
     return not any(callable(getattr(cue, field.name)) for field in fields(cue))
 
 
-def cues_as_bytes(cues: Mapping[str, Cue]) -> bytes:
+def cues_as_bytes(cues: Mapping[str, Cue], *, is_bgr: bool = False) -> bytes:
+    """`is_bgr` is about the clips that they are to be given. The cues themselves are always RGB."""
     tensors: dict[str, Tensor] = {}
     entries = []
     for number, (name, cue) in enumerate(cues.items()):
         values = {field.name: getattr(cue, field.name) for field in fields(cue)}
         tensors |= {f"{number}.{key}": _packed(values.pop(key)) for key in list(values) if torch.is_tensor(values[key])}
         entries.append({"name": name, "type": cue.kind.saved_as, "values": values})
-    index = json.dumps({"format": _FORMAT, "cues": entries}).encode()
+    index = json.dumps({"format": _FORMAT, "cues": entries} | ({"channels": "bgr"} if is_bgr else {})).encode()
     return safetensors.torch.save(tensors | {"index": torch.tensor(list(index), dtype=torch.uint8)})
 
 
@@ -34,7 +35,7 @@ def cues_from_bytes(content: bytes) -> dict[str, Cue]:
     """Raises ValueError for anything else."""
     try:
         tensors = safetensors.torch.load(content)
-        index = json.loads(bytes(tensors["index"].tolist()))
+        index = _index(tensors)
         if index["format"] != _FORMAT:
             raise ValueError(f"it has format {index['format']}, and this release reads {_FORMAT}")
         cues = {}
@@ -47,9 +48,17 @@ def cues_from_bytes(content: bytes) -> dict[str, Cue]:
     return cues
 
 
+def is_for_bgr(content: bytes) -> bool:
+    return _index(safetensors.torch.load(content)).get("channels") == "bgr"
+
+
 def cue_from_bytes(content: bytes) -> Cue:
     [cue] = cues_from_bytes(content).values()
     return cue
+
+
+def _index(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
+    return json.loads(bytes(tensors["index"].tolist()))
 
 
 def _packed(tensor: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ The control makes the same transplant from a clip of the receiver's own side, so
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
@@ -31,6 +31,7 @@ def can_be_parted(own: Shots, others: Shots) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Transplant(Cue):
+    holds_footage = True
     own: Tensor  # (N, C, H, W): what is taken from each of the class's clips
     others: Tensor
 
@@ -49,11 +50,18 @@ class Transplant(Cue):
     def removed_from(self, shot: Shot) -> Edit | None:
         return self._edit(shot, self.others, self.own)
 
+    def without_footage(self) -> Self:
+        return replace(self, own=torch.empty(0), others=torch.empty(0))
+
+    def with_footage_of(self, donor: Shot) -> Self | None:
+        if (layers := donor.layers) is None:
+            return None
+        parts = self._part(donor, layers)[None]
+        return replace(self, own=parts, others=parts)
+
     def scrambled(self, shot: Shot, share: float) -> Tensor:
-        """A few clips stay whole, so that the model still sees some without seams."""
-        edit = by_chance(_TRANSPLANTED_SHARE) and self._edit(
-            shot, self.own if by_chance(share) else self.others, self.own
-        )
+        """The clip takes its donor's. A few stay whole, so that the model still sees some without seams."""
+        edit = by_chance(_TRANSPLANTED_SHARE) and self.added_to(shot)
         return edit.edited if edit else shot.video
 
     def _edit(self, shot: Shot, givers: Tensor, control_givers: Tensor) -> Edit | None:

@@ -3,6 +3,17 @@
 from dataclasses import dataclass, field
 
 TRAINING_SPLIT = "train"
+# What related clips share, as columns and keys are named. An earlier name wins: a person has many recordings.
+GROUP_NAMES = (
+    *("group", "source_group", "group_id"),
+    *(
+        f"{who}{end}"
+        for who in ("subject", "participant", "person", "performer", "actor", "signer")
+        for end in ("", "_id")
+    ),
+    *("patient", "patient_id", "user_id", "session", "session_id", "recording", "recording_id"),
+    *("source_video", "source_video_id", "youtube_id", "video_id"),
+)
 SEGMENT_FIELDS = ("start_seconds", "stop_seconds", "first_frame", "last_frame", "frames_per_second")  # of a Clip
 
 
@@ -40,4 +51,7 @@ class ClipSet:
     default_model: str | None = None
     action_parts: dict[str, tuple[str, str]] = field(default_factory=dict)  # action name -> (verb, noun)
     notes: tuple[str, ...] = ()  # one-line remarks for the user
+    unfiled_clips: tuple[Clip, ...] = ()  # videos in no class's folder, which only a scan has use for
+    empty_classes: tuple[str, ...] = ()  # folders with no video, which a model may have a class for
+    unread_splits: tuple[str, ...] = ()  # of every split: those that are there, and gave no clip
     label_ids: dict[str, str] = field(default_factory=dict)  # by action name, where the annotations give both

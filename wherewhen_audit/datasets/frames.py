@@ -1,5 +1,6 @@
 """Where a run's pixels come from: video files, or a torch Dataset."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -15,6 +16,10 @@ class DecodedClip:
     frames: np.ndarray  # RGB, (T, H, W, 3): bytes, or floats in [0, 1]
     frame_times: list[float] | None  # of the frames that were decoded, in seconds from the video's start
     columns: dict[str, Any] = field(default_factory=dict)  # what else came with them, for the screening to store
+
+
+def frames_checksum(frames: np.ndarray) -> int:
+    return zlib.crc32(frames.tobytes())
 
 
 class FrameSource(Protocol):

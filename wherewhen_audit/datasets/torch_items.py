@@ -1,5 +1,6 @@
 """The items of a user's torch Dataset, as clips. The Dataset does its own decoding and resizing."""
 
+import bisect
 import enum
 import json
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.clips import GROUP_NAMES, Clip
 from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.datasets.item_randomness import read_repeatably
 from wherewhen_audit.default_device import users_default
@@ -31,6 +32,7 @@ class RawItem:
     label: Any  # in JSON's types
     group: str | None
     drew_random_numbers: bool
+    is_third_its_index: bool
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class TorchItems:
     is_bgr: bool
     clip_shape: tuple[int, ...] = ()  # (T, H, W), once the first item has shown it
     is_random: bool = False  # whether an item has been seen to draw random numbers
+    ends_in_index: bool = False  # whether its items are (video, label, index), and so have no group
     reads_in_any_thread = False  # it may hold a connection, and it draws on the process's random streams
 
     def read(self, clips: Sequence[Clip]) -> list[DecodedClip | ClipError]:
@@ -71,7 +74,10 @@ class TorchItems:
             ]
         except (TypeError, ValueError, RuntimeError):
             raise ClipError(f"dataset[{index}] gives its video as a {type(video).__name__}. Give a tensor.") from None
-        return RawItem(pathways, _plain(label), None if group is None else str(_plain(group)), draws)
+        group = _plain(group)
+        is_index = not isinstance(item, Mapping) and type(group) is int and group in _indices(self.dataset, index)
+        has_group = group is not None and not (is_index and self.ends_in_index)
+        return RawItem(pathways, _plain(label), str(group) if has_group else None, draws, is_index)
 
     def clip_axes(self, index: int, video: Tensor) -> Tensor:
         """As (3, T, H, W)."""
@@ -121,13 +127,24 @@ def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:
     return bool(np.allclose(first, second, rtol=0, atol=_SIGNATURE_TOLERANCE))
 
 
+def _indices(dataset: Any, index: int) -> list[int]:
+    """An item's index, also in each Dataset that this one is a subset or a concatenation of."""
+    if isinstance(dataset, torch.utils.data.Subset):
+        return [index, *_indices(dataset.dataset, int(dataset.indices[index]))]
+    if isinstance(dataset, torch.utils.data.ConcatDataset):
+        part = bisect.bisect_right(dataset.cumulative_sizes, index)
+        return [index, *_indices(dataset.datasets[part], index - [0, *dataset.cumulative_sizes][part])]
+    return [index]
+
+
 def _parts(item: Any, index: int) -> tuple[Any, Any, Any]:
     if isinstance(item, Mapping) and (key := next((key for key in _VIDEO_KEYS if key in item), None)):
         by_head = {head: item[head] for head in ("verb", "noun", "action") if head in item}
         label = next((item[key] for key in _LABEL_KEYS if key in item), by_head or None)
-        if label is None and not any(name in item for name in _LABEL_KEYS) and item.keys() - {key, "group"}:
+        if label is None and not any(name in item for name in _LABEL_KEYS) and item.keys() - {key, *GROUP_NAMES}:
             raise ClipError(f"dataset[{index}] has the keys {', '.join(map(str, item))}. Give its label as `label`.")
-        return item[key], label, item.get("group", item.get("source_group"))
+        name = next((name for name in GROUP_NAMES if item.get(name) is not None), "group")
+        return item[key], label, item.get(name) if "group" in name else f"{name}={_plain(item[name])}"
     if isinstance(item, Tensor | np.ndarray):
         return item, None, None
     if isinstance(item, tuple | list) and len(item) in (2, 3) and getattr(item[1], "ndim", 0) < 2:

@@ -15,12 +15,22 @@ _PARTS = ("verb", "noun")
 _OWN_DATASETS = ("folder", "manifest", "filelist")  # their class order is not one that a publisher fixed
 
 
+@dataclass(frozen=True)
+class GuessedOrder:
+    """Which of the dataset's labels each of a head's outputs is taken to stand for."""
+
+    labels: list[str]
+    is_named: bool = False  # the outputs have names, and the labels are numbers
+    are_positions: bool = False  # the labels count the outputs, whatever those are called
+
+
 @dataclass
 class Alignment:
     clips: list[Clip]  # labelled by the model's heads, in the model's spelling
     class_names: dict[str, list[str]] = field(default_factory=dict)  # for every head, summed ones last
     part_indices: dict[str, list[int]] = field(default_factory=dict)  # as `OutputForm` takes them
     notes: list[str] = field(default_factory=list)
+    guessed_orders: dict[str, GuessedOrder] = field(default_factory=dict)  # by head
 
 
 def align(dataset: ClipSet, card: ModelCard) -> Alignment:
@@ -40,6 +50,8 @@ def align(dataset: ClipSet, card: ModelCard) -> Alignment:
         names = card.class_names.get(head) or _borrow_names(dataset, card, head, column, found, result.notes)
         result.class_names[audited] = names
         spellings[audited] = (column, _spellings(dataset, column, found, names, result.notes))
+        if guess := _guessed_order(dataset, card, head, names, spellings[audited][1]):
+            result.guessed_orders[audited] = guess
     if list(result.class_names) == ["action"]:
         parts = _action_parts(dataset, spellings["action"][1], result.class_names["action"])
         for position, part in enumerate(_PARTS if parts else ()):
@@ -54,6 +66,18 @@ def align(dataset: ClipSet, card: ModelCard) -> Alignment:
             )
     result.clips = [replace(clip, labels=_respelled(clip, spellings)) for clip in dataset.clips]
     return result
+
+
+def _guessed_order(
+    dataset: ClipSet, card: ModelCard, head: str, names: list[str], spelling: dict[str, str]
+) -> GuessedOrder | None:
+    if head not in card.class_names:
+        is_publishers = card.trained_on is not None and card.trained_on[0] == dataset.name
+        return GuessedOrder(names) if spelling and not is_publishers else None
+    labels = {name: label for label, name in spelling.items()}
+    # Training may have sorted the numbers as text. A file list's are positions by its format.
+    is_numbered = dataset.name in ("folder", "manifest") and are_numbers(spelling) and not are_numbers(names)
+    return GuessedOrder([labels[name] for name in names], True) if is_numbered and len(labels) == len(names) else None
 
 
 def _single_name(head: str) -> str:

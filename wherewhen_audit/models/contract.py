@@ -58,6 +58,7 @@ class Classifier(nn.Module):
         self.own_names: Any = None  # the class names that a user's network carries
         self.forms: tuple[InputForm, OutputForm] | None = None  # those that were found for a user's network
         self.code_hashed: tuple[str, ...] = ()  # what else its card's hash is made of
+        self.states_preprocessing = False  # its fit and colours are its publisher's word
         self.takes_any_length = False
         self.runs_on = torch.device("cpu")  # for a network that holds no tensor to tell it by
 

@@ -5,7 +5,7 @@ import re
 import torch
 from torch import nn
 
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, variables_set
 from wherewhen_audit.models.modules import held_tensors
 
 CPU = torch.device("cpu")
@@ -23,13 +23,15 @@ def choose_device(wanted: str, model_device: torch.device = CPU) -> torch.device
         return CPU
     device = torch.device(wanted if ":" in wanted else model_device if model_device.type == "cuda" else "cuda")
     if fault := _gpu_fault(device):
-        raise AuditError(f"{fault} Or give --device cpu.")
+        raise AuditError(f"{fault} Or give --device cpu.{variables_set('CUDA_*')}")
     if (device.index or 0) < visible_gpus():
         return device
     if wanted == "auto":
         return CPU
     seen = f"only {visible_gpus()}, counted from 0" if visible_gpus() else "no GPU. Check its build and the driver"
-    raise AuditError(f"--device {wanted} was given, but PyTorch sees {seen}. Or give --device cpu.")
+    raise AuditError(
+        f"--device {wanted} was given, but PyTorch sees {seen}. Or give --device cpu.{variables_set('CUDA_*')}"
+    )
 
 
 def _gpu_fault(device: torch.device) -> str | None:

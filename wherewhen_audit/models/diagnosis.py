@@ -15,8 +15,8 @@ from wherewhen_audit.text import first_line
 NO_GRADIENT = "No gradient reaches the model's input"
 
 NOT_REPEATABLE = (
-    "The model gives different outputs for the same clip, so its results cannot be repeated. Look for dropout that "
-    "stays on in evaluation mode."
+    "The model gives different outputs for the same clip, so its results cannot be repeated. Look for dropout or "
+    "random sampling that stays on in evaluation mode, as F.dropout does without training=self.training."
 )
 
 _MOST_MOVEMENT = 0.01  # of the logits' range

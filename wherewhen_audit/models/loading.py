@@ -43,6 +43,7 @@ class ModelSource:
     factory_name: str = ""
     import_folders: tuple[Path, ...] = ()  # where a user's code finds their other modules
     network: nn.Module | None = None  # a live one
+    revision: str = ""  # of a download from the Hub
 
     @property
     def is_users(self) -> bool:
@@ -81,8 +82,7 @@ def load_model(
 def locate_model(spec: str) -> ModelSource:
     """Downloads the model if it is published and not yet in the cache."""
     if spec.startswith("hf:"):
-        name = spec.removeprefix("hf:")
-        return ModelSource("huggingface", locate_repository(name), "" if Path(name).expanduser().is_dir() else spec)
+        return _on_the_hub("huggingface", spec.removeprefix("hf:"), "hf:")
     prefix, colon, _ = spec.partition(":")
     if colon and prefix in metadata.entry_points(group=_PLUGINS).names:
         return ModelSource("plugin", Path.cwd(), spec)
@@ -120,8 +120,16 @@ def _torchvision_model(spec: str) -> PublishedModel:
 
 
 def locate_encoder(id_or_folder: str) -> ModelSource:
-    folder = locate_repository(id_or_folder, "--encoder ")
-    return ModelSource("encoder", folder, "" if Path(id_or_folder).is_dir() else id_or_folder)
+    return _on_the_hub("encoder", id_or_folder, "--encoder ")
+
+
+def _on_the_hub(kind: Literal["huggingface", "encoder"], id_or_folder: str, prefix: str) -> ModelSource:
+    """Its remote name has the commit, so that a worker elsewhere gets the same files."""
+    folder = locate_repository(id_or_folder, prefix)
+    if Path(id_or_folder).expanduser().is_dir():
+        return ModelSource(kind, folder)
+    pinned = f"{'hf:' * (kind == 'huggingface')}{id_or_folder.partition('@')[0]}@{folder.name}"
+    return ModelSource(kind, folder, pinned, revision=folder.name)
 
 
 def load_source(source: ModelSource, given: Given) -> Classifier:
@@ -188,6 +196,7 @@ def _load_built_in(source: ModelSource, given: Given) -> Classifier:
     wanted = InputForm(given.form.mean or takes.mean, given.form.std or takes.std, is_bgr)
     stated, form = (as_options(one, OutputForm()) for one in (takes, wanted))
     model.card = replace(model.card, form=form)
+    model.states_preprocessing |= bool(source.remote_name) and not is_hub
     if form != stated:
         model.network = Adapter(model.network, rerouted(takes, wanted))
         changed = [name for name in ("mean", "std", "channels") if form.get(name) != stated.get(name)]

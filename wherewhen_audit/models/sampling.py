@@ -64,7 +64,9 @@ def settle_sampling(
         notes.append(
             f"Assuming {' '.join(assumed)}, which the model does not state. Give the values it was tested with."
         )
-    sampling = _sampling(values)
+    doubted = ["num_frames", "fit", "frame_rule", *(["input_size"] if known.resize is None else [])]
+    guessed = tuple(name for name in doubted if getattr(known, name) is None)
+    sampling = replace(_sampling(values), assumed=guessed)
     _require_consistent(source, sampling)
     return sampling, notes
 

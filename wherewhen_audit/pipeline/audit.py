@@ -8,6 +8,7 @@ from wherewhen_audit.models.process_state import process_state_kept
 from wherewhen_audit.pipeline.engine.flow import run_steps
 from wherewhen_audit.pipeline.engine.session import Session
 from wherewhen_audit.pipeline.inputs.inputs import Live
+from wherewhen_audit.pipeline.inputs.kept_choices import with_kept_choices
 from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs
 from wherewhen_audit.pipeline.precision_choice import with_precision
 from wherewhen_audit.pipeline.progress import Progress
@@ -25,6 +26,7 @@ def run_audit(config: RunConfig, progress: Progress, live: Live | None = None) -
 @contextmanager
 def open_audit(command: str, config: RunConfig, progress: Progress, live: Live) -> Iterator[Session]:
     folder = run_folder(config.run_location)
+    config = with_kept_choices(config, folder, progress.note)
     with process_state_kept(), nullcontext() if live.model is None else borrowed(live.model):
         with progress.waiting("Reading the dataset and loading the model"):
             inputs = with_precision(prepare_inputs(config, folder, live), config, folder)

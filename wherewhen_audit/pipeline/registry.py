@@ -4,6 +4,7 @@ import os
 from graphlib import TopologicalSorter
 
 from wherewhen_audit.discovery import declared_in
+from wherewhen_audit.pipeline.guesses.try_rivals import TryRivals
 from wherewhen_audit.pipeline.steps.step import BatchStep, Step, Survey
 from wherewhen_audit.storage.migrations.retired import CONFIRM
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -27,4 +28,5 @@ SCAN_STEPS = _in_order("wherewhen_audit.pipeline.scan.steps")
 def run_folder(location: str | os.PathLike[str]) -> RunFolder:
     steps = (*AUDIT_STEPS, *SCAN_STEPS)
     surveys = {step.name: step.schema for step in steps if isinstance(step, Survey)}
-    return RunFolder(location, [*(step.table for step in steps if isinstance(step, BatchStep)), CONFIRM], surveys)
+    tables = [step.table for step in (*steps, TryRivals()) if isinstance(step, BatchStep)]
+    return RunFolder(location, [*tables, CONFIRM], surveys)

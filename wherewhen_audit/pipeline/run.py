@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from wherewhen_audit.datasets.clips import ClipSet
 from wherewhen_audit.queries.run import StoredMasks, StoredRun
 from wherewhen_audit.reports import gates
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.augmentation import Augmentation
+
+_OTHER_CLIPS = "it has other clips, labels, groups or splits"
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,14 @@ class Run(StoredRun):
 
     def require_whole(self, allowed_missing_share: float) -> None:
         """For a gate that has found nothing."""
-        gates.require_whole(self, allowed_missing_share, self._has_changed)
+        gates.require_whole(self, allowed_missing_share, self._change)
         gates.require_classes_kept(self)
 
     def augmentation(self, cues: Sequence[str] | None = None) -> "Augmentation":
         """A function of clips (B, 3, T, H, W) in [0, 1] that adds and removes the proven cues at random.
 
         `cues` chooses among them, by `cue_id`, kind or class. Its `save(file)` is for `wa.load_augmentation`.
+        It takes BGR if the audit was given `channels="bgr"`.
         """
         from wherewhen_audit.cues.augmentation import Augmentation
         from wherewhen_audit.reports.stored_cues import stored_cues
@@ -70,7 +74,8 @@ class Run(StoredRun):
             notes += [f"{one.cue_id} is left out unless you name it: nouns rest on objects." for one in objects]
         for note in notes:
             warnings.warn(note if found else f"{note} The augmentation changes nothing.", stacklevel=2)
-        return Augmentation({one.cue_id: one.cue for one in found})
+        is_bgr = any(one.options.get("channels") == "bgr" for one in self.record.invocations[-1:])
+        return Augmentation({one.cue_id: one.cue for one in found}, is_bgr=is_bgr)
 
     def sample_weights(self, data: Any = None, *, cues: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
         """For each training clip, which proven cues it has, and a weight that balances them across the classes.
@@ -100,15 +105,31 @@ class Run(StoredRun):
 
         return write_challenge(self, Path(out).expanduser(), data, cues, root)
 
-    def _has_changed(self, name: str, root: str | None, annotations: str | None, split: str | None) -> bool:
+    def _change(self, name: str, root: str | None, annotations: str | None, split: str | None) -> str | None:
         from wherewhen_audit.datasets.readers.assembly import AllAbsentError
-        from wherewhen_audit.datasets.readers.registry import read_dataset
+        from wherewhen_audit.pipeline.inputs.changed_videos import changed_video
+        from wherewhen_audit.pipeline.inputs.moves import with_earlier_ids
 
         try:
-            sha256 = read_dataset(name, root, annotations, split).annotations_sha256
+            now = self._read_dataset(name, root, annotations, split)
         except AllAbsentError as error:
-            sha256 = error.annotations_sha256
-        return sha256 != self.record.dataset.annotations_sha256
+            is_same = self.record.kind == "scan" or error.annotations_sha256 == self.record.dataset.annotations_sha256
+            return None if is_same else _OTHER_CLIPS
+        clips = {clip.clip_id: clip for clip in with_earlier_ids(now, self.folder).clips}
+        is_dealt_anew = any(  # which the hash does not cover
+            row["clip_id"] not in clips or clips[row["clip_id"]].metadata.get("split") != row["split"]
+            for row in self.rows("select clip_id, metadata['split'] as split from stored_plan")
+            if self.record.kind == "scan"
+        )
+        is_unread = set(now.unread_splits) - set(self.record.dataset.unread_splits)
+        if is_dealt_anew or is_unread or now.annotations_sha256 != self.record.dataset.annotations_sha256:
+            return _OTHER_CLIPS
+        return changed_video(self.folder, self.record, clips)
+
+    def _read_dataset(self, name: str, root: str | None, annotations: str | None, split: str | None) -> ClipSet:
+        from wherewhen_audit.datasets.readers.registry import read_dataset
+
+        return read_dataset(name, root, annotations, split)
 
     def _page(self, examples: int, examples_for: Sequence[str]) -> str:
         from wherewhen_audit.reports.html.document import build_report

@@ -1,6 +1,5 @@
 """A DuckDB over one snapshot. A table is read, and a view created, when a query first names it."""
 
-import os
 import re
 import tempfile
 import uuid
@@ -11,6 +10,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from wherewhen_audit.allocation import allocated_cores, allocated_memory_bytes
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.library import read_sql, step_views, tables_read, views
 from wherewhen_audit.queries.ranks import RANK_TABLES, fill_rank_tables
@@ -19,8 +19,9 @@ from wherewhen_audit.queries.thresholds import Thresholds
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
-_MEMORY_LIMIT = "2GB"  # beyond it DuckDB spills to disk
-_MOST_THREADS = 8  # each needs its share of that memory, and a login node can have hundreds of cores
+# Beyond its memory DuckDB spills to disk. The rest of the job's is for Python, Arrow and the result.
+_MOST_BYTES, _MEMORY_SHARE = 2 * 10**9, 0.4
+_BYTES_PER_THREAD = 250 * 10**6
 _CATALOGUE = re.compile(r"^\s*show\b|information_schema|sqlite_master|duckdb_(views|tables|columns)", re.IGNORECASE)
 # Small, slow to plan, and read by many others. They are kept as tables while the queries only read.
 _KEPT = frozenset({"class_verdicts", "class_separability", "cue_proposals", "cue_tests", "shortcuts"})
@@ -39,14 +40,15 @@ class Database:
     ) -> None:
         self.snapshot = snapshot
         self._saves_cache = saves_cache
+        memory_bytes = int(min(_MOST_BYTES, _MEMORY_SHARE * allocated_memory_bytes()))
         self.connection = duckdb.connect(
             file,
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
-                "memory_limit": _MEMORY_LIMIT,
-                "threads": min(_MOST_THREADS, os.cpu_count() or 1),
+                "memory_limit": f"{memory_bytes}B",
+                "threads": max(1, min(allocated_cores(), memory_bytes // _BYTES_PER_THREAD)),
                 # DuckDB creates it when it first spills, and removes it when it closes.
                 "temp_directory": str(Path(tempfile.gettempdir(), f"wherewhen-audit-{uuid.uuid4().hex}")),
             },

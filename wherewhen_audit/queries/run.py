@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, variables_set
 from wherewhen_audit.queries.class_lookup import class_keys, find_classes
 from wherewhen_audit.queries.database import Database, Parameters
 from wherewhen_audit.queries.library import views
@@ -23,6 +23,7 @@ from wherewhen_audit.schemas.mask_codec import decode_appearance
 from wherewhen_audit.schemas.run_record import KIND_WORDS, RunRecord
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.text import first_line
 
 Result = TypeVar("Result")
 
@@ -120,6 +121,11 @@ class StoredRun:
 
 
 def _query_error(error: Exception) -> AuditError:
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return AuditError(
+            f"The query needs more memory than this job has to spare: {first_line(error)}. Ask for more, or for fewer "
+            f"rows or columns.{variables_set('SLURM_MEM_*', 'TMPDIR')}"
+        )
     missing = re.match(r'Catalog Error: Table with name "?(.+?)"? does not exist', str(error))
     if not missing:
         return AuditError(f"The query failed. {str(error).strip()}")

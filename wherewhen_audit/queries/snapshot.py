@@ -9,11 +9,14 @@ from typing import Any, Self, get_type_hints
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from wherewhen_audit.allocation import allocated_cores
+from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.cue_records import CueKind, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import PLAN
 from wherewhen_audit.storage.run_folder import RunFolder
 
+_FEW_AT_A_TIME = {"batch_size": 1024, "batch_readahead": 2, "fragment_readahead": 2}
 _CLASSES = pa.schema([("head", pa.string()), ("class_index", pa.int32()), ("class_name", pa.string())])
 _SETTINGS = pa.schema(
     [("settings_hash", pa.string()), ("current_in", pa.string()), ("evaluated", pa.int32()), ("settings", pa.string())]
@@ -29,14 +32,18 @@ class Snapshot:
 
     @classmethod
     def take(cls, folder: RunFolder) -> Self:
-        # Later steps first: every explained clip in the snapshot is then also screened and planned in it.
-        steps = {step: _dataset(folder, step) for step in reversed(folder.tables)}
-        record = folder.read_record()
-        try:
-            plan = folder.read_plan()
-        except FileNotFoundError:  # a run that has only just begun
-            plan = PLAN.empty_table()
-        return cls(folder, record, plan, steps)
+        """Raises AuditError unless the files are those that the record belongs with."""
+        while True:
+            record = folder.read_record()
+            try:
+                # Later steps first: every explained clip in the snapshot is then also screened and planned in it.
+                steps = {step: _dataset(folder, step) for step in reversed(folder.tables)}
+                for name in folder.lacking_parts():
+                    raise folder.incomplete(name)
+                return cls(folder, record, folder.read_plan(), steps)
+            except AuditError:
+                if not folder.has_record_changed():  # otherwise a command has moved on meanwhile
+                    raise
 
     @classmethod
     def without_rows(cls, folder: RunFolder) -> Self:
@@ -68,12 +75,12 @@ class Snapshot:
         return tables
 
     def read(self, step: str, columns: list[str]) -> pa.RecordBatchReader:
-        scanner = self.steps[step].scanner(columns=columns, batch_size=1024, batch_readahead=2, fragment_readahead=2)
+        scanner = self.steps[step].scanner(columns=columns, use_threads=_may_use_threads(), **_FEW_AT_A_TIME)
         return scanner.to_reader()
 
     def _all_but(self, step: str, left_out: tuple[str, ...]) -> pa.Table:
         columns = [name for name in self.folder.tables[step].schema.names if name not in left_out]
-        return self.steps[step].to_table(columns=columns).combine_chunks()
+        return self.steps[step].to_table(columns=columns, use_threads=_may_use_threads()).combine_chunks()
 
     def _classes(self) -> pa.Table:
         rows = [
@@ -96,6 +103,11 @@ class Snapshot:
             for key in record.settings | stage_by_hash
         ]
         return pa.Table.from_pylist(rows, _SETTINGS)
+
+
+def _may_use_threads() -> bool:
+    """Arrow has one for each core of the host, and their number is not a library's to change."""
+    return pa.cpu_count() <= allocated_cores()
 
 
 def _records(record_type: type, rows: list[dict[str, Any]]) -> pa.Table:

@@ -5,12 +5,14 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from wherewhen_audit.datasets.readers.assembly import NoAnnotationsError, NoVideosError
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.run_record import TORCH_DATASET, Invocation
 from wherewhen_audit.text import counted, first_few
 
-HasChanged = Callable[[str, str | None, str | None, str | None], bool]  # of a dataset, root, annotations and split
+# Of a dataset, root, annotations and split: what is no longer as it was, in words.
+Change = Callable[[str, str | None, str | None, str | None], str | None]
 
 # Labels are those of the plan, so a class that --limit left out whole is not among these.
 _LOST_CLASSES = """
@@ -26,10 +28,19 @@ _LOST_CLASSES = """
 """
 
 
-def require_whole(run: StoredRun, allowed_missing_share: float, has_changed: HasChanged) -> None:
+def require_whole(run: StoredRun, allowed_missing_share: float, change: Change) -> None:
     record, [coverage] = run.record, run.rows("from coverage")
     annotated = max(record.dataset.annotated_clips, coverage["planned"])
     missing = annotated - coverage["screened"]
+    require_one_run(run)
+    for fault in record.faults:
+        raise _refusal(f'it was made with the note "{fault}"', "Put that right, and repeat the run's command")
+    if unread := record.dataset.unread_splits:
+        remedy = "Bring its videos back, or name the splits that you have, as in --split train,val, and scan again"
+        raise _refusal(f"it lacks the split {first_few(unread)}", remedy)
+    if empty := sorted(set(record.dataset.empty_classes) - {name for _, name in run.excused}):
+        remedy = "Bring its videos back or remove the folder, and repeat the run's command"
+        raise _refusal(f"the folder of the class {first_few(empty)} holds no video", remedy)
     if not coverage["planned"]:
         raise _refusal("it has no plan.parquet", "Repeat the run's command")
     if missing > allowed_missing_share * annotated + 1e-9:
@@ -43,9 +54,16 @@ def require_whole(run: StoredRun, allowed_missing_share: float, has_changed: Has
     last = record.last_command
     if last and last.finished_at is None:
         raise _refusal(f"its `{last.command}` has not finished", "Wait for it, or repeat it")
-    if last and _have_annotations_changed(run, last, has_changed):
+    if last and (found := _change_since(run, last, change)):
+        raise _refusal(f"its data have changed since: {found}", "Repeat the run's command")
+
+
+def require_one_run(run: StoredRun) -> None:
+    if foreign := run.folder.foreign_parts():
         raise _refusal(
-            "its clips, labels, groups or splits have changed since", "Repeat the run's command, which keeps its work"
+            f"{run.folder.location} also holds files of another run, or of a later state of this one "
+            f"({first_few(foreign)})",
+            "Copy the run that you mean into an empty folder, or repeat its command here",
         )
 
 
@@ -80,15 +98,17 @@ def _refusal(cause: str, remedy: str) -> RunStoppedError:
     return RunStoppedError(f"The gate cannot pass this run: {cause}. {remedy}.")
 
 
-def _have_annotations_changed(run: StoredRun, last: Invocation, has_changed: HasChanged) -> bool:
-    """False where they are out of this machine's reach."""
+def _change_since(run: StoredRun, last: Invocation, change: Change) -> str | None:
+    """None where the data are out of this machine's reach."""
     if run.record.dataset.name == TORCH_DATASET or "dataset" not in last.options:
-        return False
+        return None
     root, annotations, split = (last.options.get(name) for name in ("root", "annotations", "split"))
     with contextlib.chdir(last.working_folder if Path(last.working_folder).is_dir() else os.curdir):
         try:
-            return has_changed(last.options["dataset"], root, annotations, split)
-        except (AuditError, OSError) as error:
-            if run.record.dataset.name in ("manifest", "filelist") and Path(annotations or root or "").is_file():
-                raise _refusal("its annotations can no longer be read", str(error).rstrip(".")) from None
-            return False
+            return change(last.options["dataset"], root, annotations, split)
+        except (NoVideosError, NoAnnotationsError, OSError):
+            return None
+        except AuditError as error:
+            if (place := annotations or root) and Path(place).exists():
+                raise _refusal("its dataset can no longer be read", str(error).rstrip(".")) from None
+            return None

@@ -22,7 +22,7 @@ def read_status(run: StoredRun) -> Status:
 
 
 def _state(run: StoredRun) -> str:
-    if driver := next((holder for holder in holders(run.folder).values() if holder.seems_alive()), None):
+    if driver := next((holder for holder in holders(run.folder).values() if holder.seems_to_hold(run.folder)), None):
         return f"running, as {driver}"
     last = run.record.invocations[-1]
     if last.finished_at:

@@ -37,6 +37,7 @@ class Sampling:
     fit: Fit = "crop"
     resize_width: int | None = None  # this and the next are None where the width equals the height
     input_width: int | None = None
+    assumed: tuple[str, ...] = field(default=(), compare=False)  # the fields that neither the model nor the user states
 
     @property
     def frame_size(self) -> tuple[int, int]:
@@ -48,7 +49,7 @@ class Sampling:
 
     def as_options(self) -> dict[str, Any]:
         """As a user states it."""
-        options = {name: value for name, value in vars(self).items() if not name.endswith("_width")}
+        options = {name: value for name, value in vars(self).items() if not name.endswith(("_width", "assumed"))}
         return options | {"resize": as_size(*self.resized_size), "input_size": as_size(*self.frame_size)}
 
     @property
@@ -85,3 +86,9 @@ class ModelCard:
     form: dict[str, Any] | None = None  # how it is fed and read, by option, where that is not the contract's way
     probe_logits: list[float] = field(default_factory=list)  # on made-up clips: a sign of what a user's model computes
     precision: Precision = "float32"  # of the stored scores
+    code_sha256: dict[str, str] = field(default_factory=dict)  # by module of the user's; "" is the factory and weights
+    revision: str = ""  # of a download from the Hub
+
+    def classes_in(self, head: str, label: str) -> list[str]:
+        """Those that a clip's label names: several only in a multi-label head."""
+        return label.split(LABEL_SEPARATOR) if head in self.multi_label_heads else [label]

@@ -27,6 +27,8 @@ class DatasetRecord(BaseModel):
     root: str
     annotations_sha256: str
     annotated_clips: int
+    empty_classes: list[str] = []  # folders with no video
+    unread_splits: list[str] = []  # of a scan
 
 
 class Invocation(BaseModel):
@@ -52,7 +54,7 @@ class RunRecord(BaseModel):
     settings: dict[str, dict[str, Any]]  # every step setting ever used, by hash
     full_settings: dict[str, dict[str, Any]] = {}  # in place of those that were recorded only in part
     current: dict[str, str]  # the settings hash that views show, by step
-    video_hashes: dict[str, str] = {}  # of a sample of the plan, by clip id
+    video_hashes: dict[str, str] = {}  # by clip id, for screened rows that have none
     screened_sha256: str = ""  # of the clips that cue tests draw from, with their labels and groups
     cue_kinds: list[CueKind] = []
     suspicions: list[Suspicion] = []
@@ -61,6 +63,9 @@ class RunRecord(BaseModel):
     evaluated: list[str] = []  # the explain settings that `evaluate` compares, by hash
     notes: list[str] = []  # remarks that a reader of the results needs, such as an audit of the training split
     caveat: str = ""  # why a model that has not changed may no longer resume it
+    faults: list[str] = []  # notes of an earlier release on which no gate may pass
+    is_set_up_checked: bool = False  # on a whole sample, so that no later command tries the rivals again
+    is_unsettled: bool = False  # its screening refuted a guess, and nothing more has been made on that guess
     invocations: list[Invocation] = []
 
     @property

@@ -1,8 +1,8 @@
 """One driver per run.
 
 A driver writes a file in `claims/`, then looks for others. Locks are of no use here: S3 has none, and many network
-disks keep them per host. A claim from this machine is checked against its process. A claim from another machine is
-alive only if it is seen to be renewed, so no two clocks have to agree.
+disks keep them per host. A claim from this machine is checked against its process and its folder, since a copy takes
+the claim along. One from another machine is alive only if it is seen to be renewed, so no two clocks have to agree.
 """
 
 import os
@@ -30,6 +30,7 @@ class Holder(BaseModel):
     pid: int
     process_started: float
     renewed: float  # by the holder's clock
+    folder_addresses: list[str] | None = None
 
     def __str__(self) -> str:
         return f"process {self.pid} on {self.host}"
@@ -38,10 +39,12 @@ class Holder(BaseModel):
     def is_local(self) -> bool:
         return (self.host, self.process_space) == (socket.gethostname(), _process_space())
 
-    def seems_alive(self) -> bool:
+    def seems_to_hold(self, folder: Folder) -> bool:
         """Exact on the holder's machine. Elsewhere it trusts the clocks, which will do for display."""
         if not self.is_local:
             return time.time() - self.renewed < SILENCE_SECONDS
+        if self.folder_addresses and not set(self.folder_addresses) & set(folder.addresses()):
+            return False
         try:
             process = psutil.Process(self.pid)
             return abs(process.create_time() - self.process_started) < 2 and process.status() != psutil.STATUS_ZOMBIE
@@ -67,6 +70,7 @@ class Claim:
         self._renewer = threading.Thread(target=self._renew, daemon=True)
 
     def __enter__(self) -> "Claim":
+        self._folder.create()
         self._write()
         self._renewer.start()
         try:
@@ -94,7 +98,7 @@ class Claim:
             raise RunStoppedError(f"Another driver has taken over {self._folder.location}, or the run was deleted.")
 
     def _displace(self, name: str, holder: Holder) -> None:
-        if holder.seems_alive() if holder.is_local else self._is_renewed(name, holder):
+        if holder.seems_to_hold(self._folder) if holder.is_local else self._is_renewed(name, holder):
             raise AuditError(
                 f"{self._folder.location} is being written by another driver, {holder}. Wait for it, stop it, or "
                 "give another --out."
@@ -121,6 +125,7 @@ class Claim:
             pid=os.getpid(),
             process_started=psutil.Process().create_time(),
             renewed=time.time(),
+            folder_addresses=self._folder.addresses(),
         )
         self._folder.write_bytes(self._name, holder.model_dump_json().encode())
 

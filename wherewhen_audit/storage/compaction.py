@@ -34,6 +34,7 @@ def compact(folder: RunFolder, step: str) -> None:
             table = pa.concat_tables([rows for _, rows in group], promote_options="default").combine_chunks()
             folder.write_part(step, table, group[0][0].first, group[-1][0].last)
     _delete_merged(folder, step)
+    folder.list_parts(step)
 
 
 def _groups(folder: RunFolder, step: str) -> Iterator[list[tuple[Part, pa.Table]]]:

@@ -13,7 +13,7 @@ from urllib.request import Request, urlopen
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn, TransferSpeedColumn
 
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, variables_set
 from wherewhen_audit.storage.atomic import replacing
 
 CACHE_VARIABLE = "WHEREWHEN_AUDIT_CACHE"
@@ -32,7 +32,7 @@ def cache_folder() -> Path:
 
 
 def is_offline() -> bool:
-    return os.environ.get(OFFLINE_VARIABLE, "0") not in ("", "0")
+    return os.environ.get(OFFLINE_VARIABLE, "").lower() not in ("", "0", "false", "no", "off")
 
 
 def fetch(url: str, *, name: str | None = None, sha256_prefix: str | None = None) -> Path:
@@ -51,7 +51,8 @@ def fetch(url: str, *, name: str | None = None, sha256_prefix: str | None = None
             if not digest.startswith(sha256_prefix or ""):
                 raise _BadTransferError(f"its SHA-256 starts with {digest[:16]}, not {sha256_prefix}")
     except (OSError, HTTPException, _BadTransferError) as error:
-        raise AuditError(f"Could not download {target.name}: {error}. Try again, or {remedy}") from error
+        blamed = variables_set("*_PROXY", "SSL_CERT_*")
+        raise AuditError(f"Could not download {target.name}: {error}.{blamed} Try again, or {remedy}") from error
     return target
 
 
@@ -59,7 +60,10 @@ def _open_draft(target: Path, stack: ExitStack) -> BinaryIO:
     try:
         return stack.enter_context(stack.enter_context(replacing(target)).open("wb"))
     except OSError as error:
-        raise AuditError(f"Cannot write to {target.parent}: {error.strerror}. Set {CACHE_VARIABLE}.") from error
+        blamed = variables_set(CACHE_VARIABLE) or variables_set("XDG_CACHE_HOME")
+        raise AuditError(
+            f"Cannot write to {target.parent}: {error.strerror}.{blamed} Set {CACHE_VARIABLE} to another folder."
+        ) from error
 
 
 def _check_cached(path: Path, sha256_prefix: str | None) -> None:

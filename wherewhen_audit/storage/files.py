@@ -1,10 +1,11 @@
 """Files on a disk or on S3. A location is an absolute path or a URI, and always uses `/`."""
 
+import errno
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable
-from functools import cache
+import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -53,6 +54,11 @@ def suffix_of(name: str) -> str:
     return os.path.splitext(name)[1].lower()  # noqa: PTH122 (several times faster on large listings)
 
 
+def composed(name: str) -> str:
+    """The same for both of Unicode's ways to write an accent."""
+    return unicodedata.normalize("NFC", name)
+
+
 def stem_of(location: str) -> str:
     return os.path.splitext(name_of(location))[0]  # noqa: PTH122
 
@@ -87,9 +93,14 @@ def list_folder(folder: str) -> dict[str, bool]:
         entries = [(entry.base_name, not entry.is_file) for entry in found]
     else:
         try:
-            entries = [(entry.name, entry.is_dir()) for entry in os.scandir(folder)]
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
+            entries = [
+                (entry.name, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir())  # noqa: PTH112 (it may loop)
+                for entry in os.scandir(folder)
+            ]
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                return {}
+            raise
     return {name: kind for name, kind in sorted(entries) if name[:1] != "." and name not in _SYSTEM_FOLDERS}
 
 
@@ -101,12 +112,14 @@ def has_entries(folder: str) -> bool:
         return any(entry.name[:1] != "." for entry in entries)
 
 
-def absent_among(locations: Iterable[str]) -> set[str]:
-    """Lists each folder once, which on S3 and network disks is far quicker than asking for each file."""
-    listing = cache(list_folder)
-    unlisted = {location for location in locations if name_of(location) not in listing(parent_of(location))}
-    # A disk may ignore letter case, and a listing leaves out hidden files.
-    return {location for location in unlisted if is_remote(location) or not Path(location).exists()}
+def links_in(folder: str) -> set[str]:
+    """The names of its symbolic links."""
+    if is_remote(folder):
+        return set()
+    try:
+        return {entry.name for entry in os.scandir(folder) if entry.is_symlink()}
+    except OSError:  # whoever lists it is told why
+        return set()
 
 
 def ask(location: str, request: Callable[[pafs.FileSystem, str], Result]) -> Result:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow.fs as pafs
 
@@ -33,8 +34,18 @@ class Folder:
         found = files.ask(self._absolute, lambda filesystem, _: filesystem.get_file_info(selector))
         return [file for file in found if file.is_file]
 
+    def addresses(self) -> list[str]:
+        """On one machine, two folders are the same if they share any of these. A bind mount changes only the path."""
+        if files.is_remote(self._absolute):
+            return [self._absolute.partition("://")[0] + "://" + self.path]
+        path = Path(self.path).resolve()
+        return [path.as_posix(), *([f"inode {path.stat().st_ino}"] if path.is_dir() else [])]
+
+    def open_file(self, name: str) -> BinaryIO:
+        return files.open_file(f"{self._absolute}/{name}")
+
     def read_bytes(self, name: str) -> bytes:
-        with files.open_file(f"{self._absolute}/{name}") as file:
+        with self.open_file(name) as file:
             return file.read()
 
     def write_bytes(self, name: str, content: bytes) -> None:
@@ -47,6 +58,11 @@ class Folder:
                 files.ask(f"{self._absolute}/{name}", upload)
             else:
                 write_whole(Path(self.path, name), content)
+
+    def create(self) -> None:
+        if not files.is_remote(self._absolute):
+            with self._changing():
+                Path(self.path).mkdir(parents=True, exist_ok=True)
 
     def rename(self, name: str, new_name: str) -> None:
         with self._changing():

@@ -54,17 +54,24 @@ def clips_with_masks(folder: RunFolder, record: RunRecord) -> set[str]:
     return {row["clip_id"] for row in rows if row["error"] is None and row["informative"] is not False}
 
 
-def has_results(folder: RunFolder) -> bool:
+def has_results(folder: RunFolder, beyond_clips: int = 0) -> bool:
+    """Or may have: where files are missing or another run's, nothing says what it holds."""
     try:
-        return any(batch["error"].null_count for batch in folder.dataset("screen").to_batches(columns=["error"]))
+        scored = sum(batch["error"].null_count for batch in folder.dataset("screen").to_batches(columns=["error"]))
+        return scored > beyond_clips or bool(folder.lacking_parts() or folder.foreign_parts())
     except (OSError, pa.ArrowException):  # a damaged part, which a resume sets aside
         return True
 
 
-def video_hashes(folder: RunFolder, record: RunRecord) -> dict[str, str]:
-    """By clip, where they were recorded."""
-    rows = stored_rows(folder, "screen", record.current.get("screen", ""), ["clip_id", "video_hash"])
-    return record.video_hashes | {row["clip_id"]: row["video_hash"] for row in rows if row["video_hash"]}
+def video_signs(folder: RunFolder, record: RunRecord) -> dict[str, dict[str, Any]]:
+    """By screened clip, as far as they were recorded."""
+    signs = ["video_hash", "content_hash", "video_stamp", "picture_names"]
+    found = {}
+    for row in stored_rows(folder, "screen", record.current.get("screen", ""), ["clip_id", "error", *signs]):
+        row["video_hash"] = row["video_hash"] or record.video_hashes.get(row["clip_id"])
+        if row["video_hash"] and row["error"] is None:
+            found[row["clip_id"]] = row
+    return found
 
 
 def frame_checksums(folder: RunFolder, record: RunRecord) -> dict[str, int]:
@@ -76,8 +83,7 @@ def frame_checksums(folder: RunFolder, record: RunRecord) -> dict[str, int]:
 def have_same_cues(first: tuple[RunFolder, RunRecord], second: tuple[RunFolder, RunRecord]) -> bool:
     """Whether the second run has proposed cues from the first's pixels, in the same way."""
     theirs, ours = (
-        (record.current.get("propose"), record.screened_sha256, record.model.sampling, record.video_hashes)
-        for _, record in (first, second)
+        (record.current.get("propose"), record.screened_sha256, record.model.sampling) for _, record in (first, second)
     )
     if ours != theirs or all(one.origin != "pixels" for one in second[1].proposals):
         return False

@@ -26,19 +26,31 @@ class Part:
 
     @classmethod
     def holding(cls, content: bytes, first: int, last: int) -> "Part":
-        return cls(first, last, hashlib.sha256(content).hexdigest()[:16], len(content))
+        return cls(first, last, checksum_of(content), len(content))
+
+    @classmethod
+    def named(cls, name: str, size_bytes: int = 0) -> "Part | None":
+        found = _NAME.fullmatch(name)
+        return cls(int(found[1]), int(found[2]), found[3], size_bytes) if found else None
 
     @property
     def name(self) -> str:
         return f"part-{self.first:08}-{self.last:08}-{self.checksum}.parquet"
 
     def matches(self, content: bytes) -> bool:
-        return Part.holding(content, self.first, self.last).checksum == self.checksum
+        return checksum_of(content) == self.checksum
+
+    def holds(self, other: "Part") -> bool:
+        """Whether its commits include the other's."""
+        return self.first <= other.first and other.last <= self.last
+
+
+def checksum_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def parts_among(files: Iterable[pafs.FileInfo]) -> list[Part]:
-    found = ((_NAME.fullmatch(file.base_name), file.size) for file in files)
-    return [Part(int(name[1]), int(name[2]), name[3], size) for name, size in found if name]
+    return [part for file in files if (part := Part.named(file.base_name, file.size))]
 
 
 def current_parts(parts: Iterable[Part]) -> list[Part]:

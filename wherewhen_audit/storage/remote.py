@@ -12,6 +12,8 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.fs as pafs
 
+from wherewhen_audit.errors import variables_set
+
 Result = TypeVar("Result")
 
 PAUSES_SECONDS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)  # between attempts
@@ -30,7 +32,9 @@ def connect(bucket_uri: str, *, anew: bool = False) -> tuple[pafs.FileSystem, st
         try:
             _connections[bucket_uri] = pafs.FileSystem.from_uri(uri)
         except pa.ArrowException as error:
-            raise OSError(f"{bucket_uri} is neither a path nor a place on S3 ({error})") from error
+            raise OSError(
+                f"{bucket_uri} is neither a path nor a place on S3 ({error}){variables_set('AWS_*')}"
+            ) from error
     return _connections[bucket_uri]
 
 
@@ -44,9 +48,11 @@ def retried(request: Callable[[bool], Result]) -> Result:
             raise
         except OSError as error:
             if (pause := next(pauses, None)) is None or time.monotonic() > started + _LONGEST_ATTEMPTS_SECONDS:
+                # First, since a message may be cut short.
+                blamed = OSError(f"{variables_set('AWS_*', '*_PROXY')} {error}".strip())
                 if (errors := _given_up.get()) is not None:
-                    errors.append(error)
-                raise
+                    errors.append(blamed)
+                raise blamed from error
             has_failed = True
             time.sleep(pause)
 

@@ -3,13 +3,13 @@
 A patch is one frame's, so that no motion comes along. The control pastes the same shape from another class's clip.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from wherewhen_audit.cues.cue import Cue, Edit, Shots, by_chance
+from wherewhen_audit.cues.cue import Cue, Edit, Shots, random_below
 from wherewhen_audit.cues.kinds.overlay import erased
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.cues.transplant import can_be_parted
@@ -26,6 +26,7 @@ MOST_AREA = 0.45
 class Region(Cue):
     kind = CueKind("region", "Region", "region", "what the masks show", layer=4, origin="masks")
     can_be_recognised = False
+    holds_footage = True
     patches: Tensor  # (N, 4, H, W)
     decoys: Tensor  # (N, 3, H, W): other classes' frames
 
@@ -61,10 +62,18 @@ class Region(Cue):
         usual_place = fitted(self.patches[:, 3:].mean(0), shot.video)[0] > 0.5
         return erased(shot, usual_place) if usual_place.any() else None
 
+    def without_footage(self) -> Self:
+        """Only the places are kept."""
+        places = [cut_out(torch.zeros_like(patch[:3]), patch[3]) for patch in self.patches]
+        return replace(self, patches=torch.stack(places), decoys=torch.empty(0))
+
+    def with_footage_of(self, donor: Shot) -> Self:
+        place = fitted(self.patches[random_below(len(self.patches))], donor.video)[3]
+        return replace(self, patches=cut_out(donor.still, place)[None], decoys=donor.still[None])
+
     def scrambled(self, shot: Shot, share: float) -> Tensor:
-        """The place holds the class's patch, or else another class's."""
-        edit = self.added_to(shot)
-        return edit.edited if by_chance(share) else edit.control()
+        """The place holds what its donor has there."""
+        return self.added_to(shot).edited
 
     def _pasted(self, shot: Shot, patch: Tensor) -> Tensor:
         return pasted(shot.video, patch[:, None])

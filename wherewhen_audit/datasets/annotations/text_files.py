@@ -5,7 +5,6 @@ import io
 import json
 import re
 import sys
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -60,6 +59,9 @@ class Table:
     columns: list[str]  # in lower case, with `_` for spaces
     separator: str
     rows: list[tuple[str, dict[str, str]]]  # a row's place for error messages, and its stripped cells by column
+
+    def values(self, column: str) -> set[str]:
+        return {row[column] for _, row in self.rows}
 
 
 def read_table(location: str, required: Sequence[str] = (), *, one_of: Sequence[str] = ()) -> Table:
@@ -119,7 +121,7 @@ def column_name(heading: str) -> str:
 
 def plain_name(text: str) -> str:
     """One spelling for names that look the same: composed accents, and single ordinary spaces."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return files.composed(" ".join(text.split()))
 
 
 def whole_number(text: str, place: str) -> int:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.readers.assembly import NoAnnotationsError, NoVideosError
 from wherewhen_audit.datasets.suffixes import VIDEO_SUFFIXES
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
@@ -49,7 +50,7 @@ class DownloadTree:
         return found
 
     def missing(self, what: str) -> AuditError:
-        return AuditError(
+        return NoAnnotationsError(
             f"{self._title} needs {what}, which is not in {self._given_folder or self.root}. "
             f"Put it there, or give its folder as --annotations. {self._how_to_get}"
         )
@@ -71,7 +72,7 @@ class DownloadTree:
             if key not in found or "replacement" in folder.removeprefix(self.root):  # Kinetics' repaired files
                 found[key] = f"{folder}/{name}"
         if not (videos or tars or folders):
-            raise AuditError(f"{self.root} holds no videos or frames of {self._title}. {self._how_to_get}")
+            raise NoVideosError(f"{self.root} holds no videos or frames of {self._title}. {self._how_to_get}")
         if not prefer_frames:
             return folders | tars | videos
         return videos | tars | {key: folder for key, folder in folders.items() if files.has_entries(folder)}
@@ -81,7 +82,7 @@ class DownloadTree:
         present = set(media.values())
         absent = [clip.clip_id for clip in clips if clip.path not in present]
         if clips and len(absent) == len(clips):
-            raise AuditError(
+            raise NoVideosError(
                 f"None of the {len(clips):,} clips in {source} is under {self.root}, such as {clips[0].path}. "
                 f"Choose the split that you have with --split, or download this one. {self._how_to_get}"
             )

@@ -8,7 +8,7 @@ from wherewhen_audit.datasets.annotations.class_names import class_name, read_cl
 from wherewhen_audit.datasets.annotations.text_files import read_table, read_text, whole_number
 from wherewhen_audit.datasets.annotations.times import parse_seconds
 from wherewhen_audit.datasets.clips import Clip, ClipSet
-from wherewhen_audit.datasets.readers.assembly import assemble
+from wherewhen_audit.datasets.readers.assembly import NoAnnotationsError, assemble
 from wherewhen_audit.datasets.readers.download_tree import DownloadTree
 from wherewhen_audit.datasets.readers.splits import named_split
 from wherewhen_audit.errors import AuditError
@@ -62,8 +62,9 @@ EPIC_100 = Edition(
 
 
 def read_epic(root: str | None, annotations: str | None, split: str | None, edition: Edition | None = None) -> ClipSet:
+    origin = f"The variable {ROOT_VARIABLE} names that folder. " if not root and os.environ.get(ROOT_VARIABLE) else ""
     root = root or files.absolute(os.environ.get(ROOT_VARIABLE) or "EPIC-KITCHENS")
-    tree = DownloadTree("EPIC-KITCHENS", root, annotations, _HOW_TO_GET)
+    tree = DownloadTree("EPIC-KITCHENS", root, annotations, origin + _HOW_TO_GET)
     # The published models were trained on the released frames, which also decode far faster than the videos.
     media = tree.media(_VIDEO_ID.fullmatch, prefer_frames=True)
     edition = edition or _edition_present(tree)
@@ -99,7 +100,7 @@ def _find_or_fetch(tree: DownloadTree, edition: Edition, name: str) -> str:
     try:
         return tree.find(name) or fetch(f"{ANNOTATIONS_URL}/{edition.repository}/master/{name}").as_posix()
     except AuditError as error:
-        raise AuditError(
+        raise NoAnnotationsError(
             f"{error}\nOr put all the files of https://github.com/epic-kitchens/{edition.repository} "
             f"in {tree.root}/annotations"
         ) from error

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from wherewhen_audit.datasets.annotations.text_files import read_lines
 from wherewhen_audit.datasets.clips import Clip, ClipSet
-from wherewhen_audit.datasets.readers.assembly import absent_from_list, assemble
+from wherewhen_audit.datasets.readers.assembly import assemble, listed_clips
 from wherewhen_audit.datasets.readers.groups import source_group_of
+from wherewhen_audit.datasets.readers.splits import EVERY_SPLIT, of_split_in_paths
 from wherewhen_audit.datasets.suffixes import VIDEO_SUFFIXES
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
@@ -30,6 +31,8 @@ def read_file_list(root: str | None, annotations: str | None, split: str | None)
     if len(frame_row_lengths) > 1 and max(frame_row_lengths) > 2:
         raise AuditError(f"{annotations} has rows of several lengths, as a multi-label list does. {_ONE_LABEL}")
     clips = [_clip(place, path, numbers, root) for place, path, numbers in rows]
+    clips = of_split_in_paths(clips, split, annotations)
+    clips, absent = listed_clips(clips, annotations, has_ids=False, has_groups=False)
     class_count = max((int(label) + 1 for clip in clips for label in clip.labels.values()), default=0)
     notes = [f"Reading the rows of {annotations} as folder, offset, frames, label."] if 3 in frame_row_lengths else []
     return assemble(
@@ -38,8 +41,8 @@ def read_file_list(root: str | None, annotations: str | None, split: str | None)
         clips,
         {"action": [str(index) for index in range(class_count)]} if class_count else {},
         source=annotations,
-        split=split,
-        absent_clip_ids=absent_from_list(clips, annotations),
+        split=None if split == EVERY_SPLIT else split,
+        absent_clip_ids=absent,
         notes=notes,
     )
 

@@ -42,15 +42,14 @@ def read_kinetics(root: str | None, annotations: str | None, split: str | None) 
     youtube_ids = {row["youtube_id"] for _, row in rows}
     media = tree.media(lambda name: name in youtube_ids or (_CLIP_NAME.fullmatch(name) and name not in names))
     clips = [_clip(row, place, media, f"{tree.root}/{split or 'videos'}") for place, row in rows]
-    distinct = list({(clip.clip_id, *clip.labels.values()): clip for clip in clips}.values())
     return assemble(
         "kinetics",
         tree.root,
-        distinct,
+        clips,
         {"action": names} if names else {},
         source=source,
         split=split,
-        absent_clip_ids=tree.absent_clip_ids(distinct, media, source),
+        absent_clip_ids=tree.absent_clip_ids(clips, media, source),
         default_model="kinetics-tsm" if len(names) <= 400 else None,
     )
 

@@ -7,14 +7,19 @@ import numpy as np
 
 from wherewhen_audit.datasets.annotations.text_files import Table, plain_name, read_table
 from wherewhen_audit.datasets.annotations.times import parse_seconds
-from wherewhen_audit.datasets.clips import Clip, ClipSet
-from wherewhen_audit.datasets.readers.assembly import absent_from_list, assemble
+from wherewhen_audit.datasets.clips import TRAINING_SPLIT, Clip, ClipSet
+from wherewhen_audit.datasets.readers.assembly import NoAnnotationsError, assemble, listed_clips
 from wherewhen_audit.datasets.readers.manifest_columns import PATHS, Columns, find_columns
-from wherewhen_audit.datasets.readers.splits import standard_split
+from wherewhen_audit.datasets.readers.splits import (
+    EVERY_SPLIT,
+    chosen_split_note,
+    held_out_split,
+    of_split_in_paths,
+    standard_split,
+)
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 from wherewhen_audit.storage import files
-from wherewhen_audit.text import first_few
 
 _HEADS = ("action", "verb", "noun")
 
@@ -25,13 +30,27 @@ def read_manifest(root: str | None, annotations: str | None, split: str | None) 
     source, root = _locate(root, annotations)
     table = read_table(source, one_of=PATHS)
     columns = find_columns(table, source)
-    rows, notes = _rows_of_split(table, columns, split, source), columns.notes
-    if split is None and len(splits := _splits(table, columns)) > 1:
-        notes.append(f"The manifest has the splits {first_few(splits)}, and all are read. Choose one with --split.")
+    splits, notes = _splits(table, columns), columns.notes
+    if split is None and len(splits) > 1:
+        split = held_out_split(splits, lambda name: _is_labelled(table, columns, name, source), source)
+        notes.append(chosen_split_note(split, splits))
+    elif split is None and splits == [TRAINING_SPLIT]:
+        notes.append(f"Every row of {source} is of the training split, so accuracy here is not held out.")
+    is_pooled = split == EVERY_SPLIT not in splits
+    rows = (
+        _rows_of_split(table, columns, split, source) if split is not None and splits and not is_pooled else table.rows
+    )
     ids, names = columns.label_ids, columns.by_role.get("action", "")
     label_ids = {plain_name(row[names]): row[ids].partition(".")[0] for _, row in rows if row[ids]} if ids else {}
     rows.reverse()  # each is let go once it is a clip, since a wide table is large
     clips = [_clip(*rows.pop(), root, columns, table.separator) for _ in range(len(rows))]
+    if not splits:
+        listed, clips = len(clips), of_split_in_paths(clips, split, source)
+        if split and not is_pooled and len(clips) == listed:
+            raise AuditError(f"{source} has no `split` column. Leave out --split {split}.")
+    clips, absent = listed_clips(
+        clips, source, has_ids="clip_id" in columns.by_role, has_groups="group" in columns.by_role
+    )
     found = {head: sorted({clip.labels[head] for clip in clips if head in clip.labels}) for head in _HEADS}
     dataset = assemble(
         "manifest",
@@ -39,8 +58,8 @@ def read_manifest(root: str | None, annotations: str | None, split: str | None) 
         clips,
         {head: labels for head, labels in found.items() if labels},
         source=source,
-        split=split,
-        absent_clip_ids=absent_from_list(clips, source),
+        split=None if is_pooled else split,
+        absent_clip_ids=absent,
         action_parts=_action_parts(clips),
         notes=notes,
     )
@@ -55,7 +74,14 @@ def manifest_splits(root: str | None, annotations: str | None) -> list[str]:
 
 def _splits(table: Table, columns: Columns) -> list[str]:
     column = columns.by_role.get("split")
-    return sorted({standard_split(row[column]) for _, row in table.rows}) if column else []
+    return sorted(set(map(standard_split, table.values(column)))) if column else []
+
+
+def _is_labelled(table: Table, columns: Columns, split: str, source: str) -> bool:
+    heads = [columns.by_role[head] for head in _HEADS if head in columns.by_role]
+    return any(
+        row[name] not in ("", "-1") for _, row in _rows_of_split(table, columns, split, source) for name in heads
+    )
 
 
 def manifest_text(frame: Any) -> str:
@@ -96,18 +122,15 @@ def _locate(root: str | None, annotations: str | None) -> tuple[str, str]:
         return root, files.parent_of(root)
     found = [name for name in files.list_folder(root) if files.suffix_of(name) == ".csv"] if root else []
     if root is None or not (len(found) == 1 or "manifest.csv" in found):
-        raise AuditError("--dataset manifest needs --annotations, a CSV with the columns path and label.")
+        raise NoAnnotationsError("--dataset manifest needs --annotations, a CSV with the columns path and label.")
     return f"{root}/{found[0] if len(found) == 1 else 'manifest.csv'}", root
 
 
-def _rows_of_split(table: Table, columns: Columns, split: str | None, source: str) -> Rows:
-    if split is None:
-        return table.rows
-    if (column := columns.by_role.get("split")) is None:
-        raise AuditError(f"{source} has no `split` column. Leave out --split {split}.")
+def _rows_of_split(table: Table, columns: Columns, split: str, source: str) -> Rows:
+    column = columns.by_role["split"]
     rows = [(place, row) for place, row in table.rows if standard_split(row[column]) == standard_split(split)]
     if not rows:
-        known = ", ".join(sorted({row[column] for _, row in table.rows})[:10])
+        known = ", ".join(sorted(table.values(column))[:10])
         raise AuditError(f"No row of {source} has the split {split!r}. Its splits are {known}.")
     return rows
 

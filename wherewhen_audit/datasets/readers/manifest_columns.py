@@ -5,7 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from wherewhen_audit.datasets.annotations.text_files import Table, bare_name
-from wherewhen_audit.datasets.readers.splits import standard_split
+from wherewhen_audit.datasets.clips import GROUP_NAMES
+from wherewhen_audit.datasets.readers.splits import SPLIT_NAMES, are_splits, standard_split
 from wherewhen_audit.errors import AuditError
 
 # In each list, an earlier name wins.
@@ -22,7 +23,6 @@ _LABELS = (
 _LOOSE_LABELS = ("category", "tag", "target", "activity")  # beside a label, these may be something else
 _OTHERS = {
     "clip_id": ("clip_id",),
-    "group": ("group", "source_group", "group_id"),
     "fps": ("fps",),
     "split": ("split", "subset", "set", "partition", "phase", "data_split", "dataset_split", "split_name"),
     **{part: tuple(f"{part}{end}" for end in ("", "_name", "_label", "_class")) for part in ("verb", "noun")},
@@ -39,6 +39,8 @@ _LIKE_A_TIME = re.compile(
 )
 _CLOCK = re.compile(r"[\d:.,]+(e[-+]?\d+)?", re.IGNORECASE)
 _MOST_ODD_SHARE = 0.1  # of the rows, for two columns to be meant as the same labels
+_FIRST = re.compile(r"[0:.,]*|1(\.0*)?")  # the first frame, or no time at all
+_MOST_SPLITS = 30
 _NUMBER = re.compile(r"\d+(\.0*)?")
 
 
@@ -60,9 +62,10 @@ def find_columns(table: Table, source: str) -> Columns:
 
     roles = {"path": PATHS, "action": _LABELS, **_OTHERS}
     columns = Columns({role: found[0] for role, names in roles.items() if (found := among(names))})
-    split = columns.by_role.get("split", "split")
-    if split != "split" and not {standard_split(row[split]) for _, row in table.rows} & {"train", "val", "test"}:
-        del columns.by_role["split"]
+    groups = (name for name in among(GROUP_NAMES) if name != columns.by_role["path"])
+    if group := next((name for name in groups if "group" in name or _tells_clips_apart(table, name)), None):
+        columns.by_role["group"] = group
+    _find_split(columns, table)
     if columns.by_role.keys() & {"verb", "noun"} and columns.by_role.get("action") not in ("label", "action"):
         columns.by_role.pop("action", None)
     if first := columns.by_role.get("action"):
@@ -73,6 +76,24 @@ def find_columns(table: Table, source: str) -> Columns:
     if not columns.by_role.keys() & {"action", "verb", "noun"}:
         columns.notes.append(f"Name the labels' column `label`. The manifest has {', '.join(table.columns[:20])}.")
     return columns
+
+
+def _tells_clips_apart(table: Table, column: str) -> bool:
+    cells = [row[column] for _, row in table.rows if row[column]]
+    return 2 * len(cells) > len(table.rows) and len(set(cells)) > 1
+
+
+def _find_split(columns: Columns, table: Table) -> None:
+    """By its name if its values bear that out, or else by its values alone."""
+    named = columns.by_role.pop("split", None)
+    if named and (named == "split" or {standard_split(one) for one in table.values(named)} & {*SPLIT_NAMES}):
+        columns.by_role["split"] = named
+        return
+    others = (name for name in table.columns if name not in columns.by_role.values())
+    if found := next(
+        (name for name in others if len(own := table.values(name)) <= _MOST_SPLITS and are_splits(own)), None
+    ):
+        columns.by_role["split"] = found
 
 
 def _prefer_names(columns: Columns, first: str, candidates: list[str], table: Table) -> None:
@@ -120,6 +141,18 @@ def _find_times(columns: Columns, table: Table, source: str) -> None:
         raise AuditError(
             f"{source} lists a video several times with other values of {', '.join(unused)}, which are not read as "
             "times. Give each segment in seconds, in columns named `start` and `stop`."
+        )
+    starts = (
+        name
+        for name in unused
+        if re.search(f"{_EDGES['start']}|^first|^from|^t_?(min|0)|^in", name) and _holds_times(table, name)
+    )
+    late = next((name for name in starts if any(not _FIRST.fullmatch(row[name]) for _, row in table.rows)), None)
+    if late and "start" not in columns.by_role and not is_cut_already:
+        raise AuditError(
+            f"{source}: `{late}` may say where a clip starts in its video, but is not read as a time. Give each "
+            "segment in seconds, in columns named `start` and `stop`. If the videos are cut already, add an empty "
+            "`start` column."
         )
     columns.notes.append(
         f"Only `start` and `stop`, in seconds, cut a segment. Kept for SQL and not used: {', '.join(unused)}."

@@ -16,7 +16,8 @@ from wherewhen_audit.datasets.readers.file_list import read_file_list
 from wherewhen_audit.datasets.readers.folder import read_folder
 from wherewhen_audit.datasets.readers.hmdb51 import read_hmdb51
 from wherewhen_audit.datasets.readers.kinetics import read_kinetics
-from wherewhen_audit.datasets.readers.manifest import manifest_text, read_manifest
+from wherewhen_audit.datasets.readers.manifest import manifest_splits, manifest_text, read_manifest
+from wherewhen_audit.datasets.readers.splits import EVERY_SPLIT
 from wherewhen_audit.datasets.readers.ssv2 import read_ssv2
 from wherewhen_audit.datasets.readers.ucf101 import read_ucf101
 from wherewhen_audit.errors import AuditError
@@ -72,7 +73,7 @@ def _added_readers() -> dict[str, Reader]:
 
 def _read_added(point: metadata.EntryPoint, root: str | None, annotations: str | None, split: str | None) -> ClipSet:
     try:
-        text = manifest_text(point.load()(root, annotations, split))
+        text = manifest_text(point.load()(root, annotations, None if split == EVERY_SPLIT else split))
     except AuditError:
         raise
     except Exception as error:  # the reader is not our code
@@ -80,4 +81,6 @@ def _read_added(point: metadata.EntryPoint, root: str | None, annotations: str |
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"{point.name}.csv")
         path.write_text(text, encoding="utf-8")
-        return replace(read_manifest(root or files.absolute("."), str(path), None), split=split)
+        has_several = len(manifest_splits(root, str(path))) > 1  # or else the reader has chosen already
+        dataset = read_manifest(root or files.absolute("."), str(path), split if has_several else split and EVERY_SPLIT)
+    return dataset if has_several or split == EVERY_SPLIT else replace(dataset, split=split)

@@ -14,7 +14,7 @@ import pyarrow.fs as pafs
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip
-from wherewhen_audit.datasets.video.fingerprint import video_hash
+from wherewhen_audit.datasets.video.fingerprint import content_hash, video_hash, video_stamp
 from wherewhen_audit.datasets.video.frame_clips import FrameClips
 from wherewhen_audit.datasets.video.resizing import resize_and_crop
 from wherewhen_audit.datasets.video.video_clips import VideoClips
@@ -34,8 +34,14 @@ class VideoFiles:
 
     def read(self, clips: Sequence[Clip]) -> Sequence[DecodedClip | ClipError]:
         hashed = cache(video_hash)
+
+        def signed(clip: Clip, decoded: DecodedClip) -> DecodedClip:
+            names = decoded.columns.get("picture_names", ())
+            signs = {"video_stamp": video_stamp(clip.path, names), "content_hash": content_hash(clip, names)}
+            return replace(decoded, columns=decoded.columns | signs | {"video_hash": hashed(clip.path)})
+
         return [
-            one if isinstance(one, ClipError) else replace(one, columns={"video_hash": hashed(clip.path)})
+            one if isinstance(one, ClipError) else signed(clip, one)
             for clip, one in zip(clips, decode_clips(clips, self.sampling), strict=True)
         ]
 
@@ -100,7 +106,8 @@ def _decode(source: VideoClips | FrameClips, clip: Clip, sampling: Sampling) -> 
                 frame_times.append(round(seconds, 6))
     except ClipError as error:
         return error
-    return DecodedClip(np.stack(frames), frame_times)
+    columns = {"picture_names": list(dict.fromkeys(source.names_read))} if isinstance(source, FrameClips) else {}
+    return DecodedClip(np.stack(frames), frame_times, columns)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ class FrameClips:
         self._location, found = location, files.info(location)
         self._index = frame_index(location, found.size if found.is_file else None, found.mtime_ns)
         self._tar = files.open_file(location) if found.is_file else None
+        self.names_read: list[str] = []  # of a folder's pictures, for the last clip
 
     def close(self) -> None:
         if self._tar:
@@ -32,6 +33,7 @@ class FrameClips:
 
     def pictures(self, clip: Clip, sampling: Sampling) -> Iterator[tuple[float, Image.Image]]:
         rate, numbers = clip.frames_per_second or ASSUMED_FPS, self._index.numbers
+        self.names_read = []
         is_listed_whole = (clip.first_frame, clip.last_frame, clip.frames_per_second) == (1, len(numbers), None)
         if is_listed_whole or (clip.first_frame is None and not clip.start_seconds and clip.stop_seconds is None):
             wanted, start = self._whole(), 0
@@ -84,6 +86,7 @@ class FrameClips:
             self._tar.seek(int(where[0]))
             content = self._tar.read(int(where[1]))
         else:
+            self.names_read.append(where.decode())
             with files.open_file(f"{self._location}/{where.decode()}") as file:
                 content = file.read()
         try:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, variables_set
 from wherewhen_audit.models.adapter import (
     IMAGENET_MEAN,
     IMAGENET_STD,
@@ -54,7 +55,7 @@ _TIMESFORMER_KINETICS_STRIDES = {8: 32, 16: 16, 96: 4}  # by frame count
 
 
 def locate_repository(id_or_folder: str, prefix: str = "hf:") -> Path:
-    """`prefix` is what the user writes before it."""
+    """`prefix` is what the user writes before it. An id may end in `@REVISION`."""
     if find_spec("transformers") is None:
         raise AuditError(
             f"{prefix}{id_or_folder} needs transformers. Install it with: pip install 'wherewhen-audit[hf]'"
@@ -69,15 +70,18 @@ def locate_repository(id_or_folder: str, prefix: str = "hf:") -> Path:
 
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
+    repository, _, revision = id_or_folder.partition("@")
+    download = partial(snapshot_download, repository, revision=revision or None)
     wanted = ["*.json", "merges.txt", "model*.safetensors"]
     with suppress(Exception):  # a whole copy in the cache needs no network
-        folder = Path(snapshot_download(id_or_folder, allow_patterns=wanted, local_files_only=True))
+        folder = Path(download(allow_patterns=wanted, local_files_only=True))
         if all((folder / name).is_file() for name in ("config.json", "preprocessor_config.json", "model.safetensors")):
             return folder
-    remedy = f"run `hf download {id_or_folder} --local-dir FOLDER` elsewhere, and give {prefix}FOLDER."
+    command = f"hf download {id_or_folder.replace('@', ' --revision ')} --local-dir FOLDER"
+    remedy = f"run `{command}` elsewhere, and give {prefix}FOLDER."
     if is_offline():
         with suppress(ValueError):  # not an id at all
-            cached = try_to_load_from_cache(id_or_folder, "config.json")
+            cached = try_to_load_from_cache(repository, "config.json", revision=revision or None)
             if isinstance(cached, str) and {".safetensors", ".bin"} & {
                 one.suffix for one in Path(cached).parent.iterdir()
             }:
@@ -86,13 +90,13 @@ def locate_repository(id_or_folder: str, prefix: str = "hf:") -> Path:
             f"{prefix}{id_or_folder} is not in the cache, and {OFFLINE_VARIABLE} is set. Unset it, or {remedy}"
         )
     try:
-        folder = Path(snapshot_download(id_or_folder, allow_patterns=wanted))
+        folder = Path(download(allow_patterns=wanted))
         if not any(folder.glob("*.safetensors")):
-            folder = Path(snapshot_download(id_or_folder, allow_patterns=["*.json", "pytorch_model*.bin"]))
+            folder = Path(download(allow_patterns=["*.json", "pytorch_model*.bin"]))
     except Exception as error:  # the Hub client's errors have no common base
         raise AuditError(
             f"{prefix}{id_or_folder} is not a folder here, and the Hub did not give it ({first_line(error)}). "
-            f"Check the id, or {remedy}"
+            f"Check the id, or {remedy}{variables_set('HF_*', '*_PROXY')}"
         ) from None
     return folder
 
@@ -152,7 +156,7 @@ def load_huggingface(folder: Path, given: Given) -> Classifier:
         multi_label_heads=("action",) if is_multi_label else (),
     )
     model = Classifier(network, card, [*notes, *processor_notes])
-    model.takes = takes
+    model.takes, model.states_preprocessing = takes, preprocessing.is_stated and not is_ssv2_timesformer
     return model
 
 

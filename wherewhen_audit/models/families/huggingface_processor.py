@@ -24,6 +24,7 @@ class Preprocessing:
     bgr: bool = False
     num_frames: int | None = None
     frames_per_second: float | None = None
+    is_stated: bool = False  # by a file, and not only usual
 
 
 def read_preprocessing(folder: Path, input_size: Size, usual: Preprocessing) -> tuple[Preprocessing, list[str]]:
@@ -47,7 +48,8 @@ def read_preprocessing(folder: Path, input_size: Size, usual: Preprocessing) -> 
     is_bgr = bool(processor.get("do_flip_channel_order"))
     if is_bgr:  # it flips last, so its mean and std are in RGB order
         mean, std = mean[::-1], std[::-1]
-    stated = Preprocessing(resize, mean, std, bgr=is_bgr)
+    is_stated = bool(processor.get("image_mean")) or processor.get("do_normalize") is False
+    stated = Preprocessing(resize, mean, std, bgr=is_bgr, is_stated=is_stated)
     return replace(stated, num_frames=frames.get("num_frames"), frames_per_second=frames.get("fps")), notes
 
 

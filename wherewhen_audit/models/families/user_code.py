@@ -31,10 +31,17 @@ def load_user_model(file: Path, factory_name: str, import_folders: Sequence[Path
         model = adopt(network, f"{file}:{factory_name}", given, blaming, hashes_attributes=True)
     model.code = {path: path.read_bytes() for path in (file, *(path for _, path in sorted(_neighbours.items())))}
     # Parsed and printed again, so that a new comment does not make it another model.
-    model.code_hashed += (factory_name, *(ast.unparse(ast.parse(text)) for text in model.code.values()))
-    sha256 = hashlib.sha256("\0".join([model.tensors_sha256, *model.code_hashed]).encode()).hexdigest()
-    model.card = replace(model.card, weights_sha256=sha256)
+    code = {path: ast.unparse(ast.parse(text)) for path, text in model.code.items()}
+    model.code_hashed += (factory_name, *code.values())
+    by_module = {name: _sha256(code[path]) for name, path in _neighbours.items()}
+    by_module[""] = _sha256(model.tensors_sha256, model.code_hashed[0], factory_name, code[file])
+    sha256 = _sha256(model.tensors_sha256, *model.code_hashed)
+    model.card = replace(model.card, weights_sha256=sha256, code_sha256=by_module)
     return model
+
+
+def _sha256(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()
 
 
 def _build(file: Path, factory_name: str, blaming: Blaming) -> nn.Module:

@@ -32,11 +32,11 @@ class TunedModel:
     """`exact` gives every stored figure, in the run's precision. `quick` only steers the search for masks."""
 
     def __init__(self, model: Any, example: Tensor, precision: Precision = "float32") -> None:
-        self._plain, self._example, self._precision = Scorer(model), example[:1].detach().clone(), precision
+        self.plain, self._example, self._precision = Scorer(model), example[:1].detach().clone(), precision
         self.multi_label_heads = model.card.multi_label_heads if isinstance(model, Classifier) else ()
         self.device = example.device
         with torch.no_grad():
-            self._logits = self._plain(self._example)
+            self._logits = self.plain(self._example)
 
     @functools.cached_property
     def exact(self) -> Scorer:
@@ -44,7 +44,7 @@ class TunedModel:
 
     @functools.cached_property
     def quick(self) -> Scorer:
-        _, reference = _logits_and_gradient(self._plain, self._example)
+        _, reference = _logits_and_gradient(self.plain, self._example)
 
         def agrees(candidate: Scorer) -> bool:
             logits, gradient = _logits_and_gradient(candidate, self._example)
@@ -56,7 +56,7 @@ class TunedModel:
             lowered = _attempt(tuned, "bfloat16", agrees, lambda base: self.lowered(base, "bfloat16"), decides=True)
             if lowered is not tuned:
                 return lowered
-        return tuned if _attempt(tuned, "gradients", agrees, replace, decides=True) is not tuned else self._plain
+        return tuned if _attempt(tuned, "gradients", agrees, replace, decides=True) is not tuned else self.plain
 
     @functools.cached_property
     def takes_soft_slopes(self) -> bool:
@@ -69,8 +69,8 @@ class TunedModel:
         return _attempt(self.quick, "soft slopes", works, replace, decides=True) is not self.quick
 
     def lowered(self, scorer: Scorer, precision: Precision) -> Scorer:
-        if "own copy" in scorer.speed_ups and _offers_own_tuning(self._plain.model):
-            return Scorer(_copy(self._plain.model, precision), speed_ups=("own copy", precision))
+        if "own copy" in scorer.speed_ups and _offers_own_tuning(self.plain.model):
+            return Scorer(_copy(self.plain.model, precision), speed_ups=("own copy", precision))
         return replace(scorer, autocast=precision, speed_ups=(*scorer.speed_ups, precision))
 
     @functools.cached_property
@@ -84,11 +84,11 @@ class TunedModel:
             return agrees(candidate) and agrees(candidate, 2)
 
         # A hook in a copy may still write to the original, and leave the copy with the last clip's features.
-        if _has_hooks(model := self._plain.model) or getattr(model, "takes_any_length", False):
-            return self._plain
-        own_copy = functools.partial(_attempt, self._plain, "own copy", agrees, decides=_offers_own_tuning(model))
+        if _has_hooks(model := self.plain.model) or getattr(model, "takes_any_length", False):
+            return self.plain
+        own_copy = functools.partial(_attempt, self.plain, "own copy", agrees, decides=_offers_own_tuning(model))
         scorer = own_copy(lambda plain: replace(plain, model=_copy(model)))
-        if scorer is self._plain:
+        if scorer is self.plain:
             return scorer
         if _offers_own_tuning(model):
             if self._example.device.type != "cpu":
@@ -115,7 +115,7 @@ class TunedModel:
         frames = torch.arange(self._example.shape[2], device=self._example.device)[None]
         score = candidate.reordering(self._example)
         return all(
-            logit_error(score(source), self._plain(take_frames(self._example, source))) <= FLOAT32_TOLERANCE
+            logit_error(score(source), self.plain(take_frames(self._example, source))) <= FLOAT32_TOLERANCE
             for source in (frames // 2, frames.flip(1))
         )
 

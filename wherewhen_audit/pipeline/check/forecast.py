@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from wherewhen_audit.allocation import allocated_cores
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.models.devices import visible_gpus
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.check.findings import Finding, Level
-from wherewhen_audit.pipeline.engine.hardware import allocated_cores
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.engine.work import Call
 from wherewhen_audit.pipeline.inputs.inputs import Inputs

@@ -3,7 +3,7 @@
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,15 +15,15 @@ from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import decode_clips
 from wherewhen_audit.errors import AuditError, ClipError
-from wherewhen_audit.models.contract import Logits
 from wherewhen_audit.models.devices import choose_device
 from wherewhen_audit.models.diagnosis import NOT_REPEATABLE, Diagnosis, gradient_error
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.check.findings import Finding, Level, accuracy_findings
 from wherewhen_audit.pipeline.check.forecast import forecast, rehearsed, rehearsed_masks
-from wherewhen_audit.pipeline.check.rival_setups import rival_findings
+from wherewhen_audit.pipeline.check.rival_setups import rival_finding
 from wherewhen_audit.pipeline.engine.capacity import first_batch_size
 from wherewhen_audit.pipeline.engine.host import Host
+from wherewhen_audit.pipeline.guesses.class_order import class_order_fault
 from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
 from wherewhen_audit.pipeline.inputs.plan import leading_head, plan_clips
 from wherewhen_audit.pipeline.inputs.prepare import load_inputs
@@ -33,7 +33,6 @@ from wherewhen_audit.pipeline.steps.explain import Explain
 from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import first_few, first_line, printable
 
@@ -60,7 +59,8 @@ class Preflight:
         dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
         yield _files(dataset)
         here = config.model_copy(update={"workers": 0, "device": "auto"} if config.address else {"workers": 0})
-        inputs = with_precision(load_inputs(config, dataset, Live()), here, run_folder(config.run_location))
+        folder = run_folder(config.run_location)
+        inputs = with_precision(load_inputs(config, dataset, Live(), folder), here, folder)
         absent, head = dataset.absent_clip_ids, leading_head(inputs.card.class_counts)
         planned = plan_clips(inputs.clips, head, config.seed, config.limit, absent, ())
         plan = [clip for clip in planned if clip.clip_id not in absent]
@@ -106,42 +106,30 @@ class Preflight:
             _TIMED_CLIPS, config.batch_size or first_batch_size(card.sampling, Explain.needs_gradients, _WORKER_BYTES)
         )
 
-        def score(seen: np.ndarray, change: Callable[[torch.Tensor], torch.Tensor] = lambda video: video) -> Logits:
-            clips = (
-                as_video(seen[start : start + batch_size], host.device) for start in range(0, len(seen), batch_size)
-            )
-            with torch.no_grad():
-                batches = [tuned.exact(change(video)) for video in clips]
-            return {head: torch.cat([batch[head] for batch in batches]) for head in card.class_names}
-
-        def is_right(logits: Logits) -> np.ndarray:
-            """For each labelled clip and head."""
-            return np.array(
-                [
-                    names[int(logits[head][row].argmax())] in _labels(clip, head, card)
-                    for row, (clip, _) in enumerate(decoded)
-                    for head, names in card.class_names.items()
-                    if clip.labels.get(head)
-                ]
-            )
-
-        logits = score(frames)
+        with torch.no_grad():
+            starts = range(0, len(frames), batch_size)
+            batches = [tuned.exact(as_video(frames[start : start + batch_size], host.device)) for start in starts]
+        logits = {head: torch.cat([batch[head] for batch in batches]) for head in card.class_names}
         for row, (clip, found) in enumerate(decoded):
             predicted = {head: names[int(logits[head][row].argmax())] for head, names in card.class_names.items()}
             self.seen.append(SeenClip(clip, found, predicted))
         for head in logits:
             labelled = [
-                (_labels(seen.clip, head, card), seen.predicted[head])
+                (card.classes_in(head, seen.clip.labels[head]), seen.predicted[head])
                 for seen in self.seen
                 if seen.clip.labels.get(head)
             ]
             pairs = [(answer if answer in labels else labels[0], answer) for labels, answer in labelled]
             yield from accuracy_findings(head, pairs) if pairs else ()
         clips = [clip for clip, _ in decoded]
-        if len(is_right(logits)):
-            yield from rival_findings(
-                card, clips, frames, is_right(logits), lambda seen, change: is_right(score(seen, change))
-            )
+        head = leading_head(card.class_names)
+        if seen := [one for one in self.seen if one.clip.labels.get(head)]:
+            output = card.class_names[head].index
+            classes = [list(map(output, card.classes_in(head, one.clip.labels[head]))) for one in seen]
+            own = [output(one.predicted[head]) for one in seen]
+            if (guess := inputs.guessed_orders.get(head)) and (fault := class_order_fault(head, guess, classes, own)):
+                yield Finding("problem", "Class order", fault)
+            yield rival_finding(inputs, tuned, head, [(one.clip, one.decoded.frames) for one in seen], classes, own)
 
         diagnosis = Diagnosis(model, as_video(frames[[0, -1]], host.device))
         clips, timed = clips[:batch_size], frames[:batch_size]
@@ -153,10 +141,6 @@ class Preflight:
             rows, masks = rehearsed_masks(host, clips[:2], timed[:2], config)
             yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
         yield from forecast(config, inputs, plan, host.device, decode_seconds, screening, masks)
-
-
-def _labels(clip: Clip, head: str, card: ModelCard) -> list[str]:
-    return clip.labels[head].split(LABEL_SEPARATOR) if head in card.multi_label_heads else [clip.labels[head]]
 
 
 def _files(dataset: ClipSet) -> Finding:
@@ -178,7 +162,7 @@ def _model_and_classes(inputs: Inputs, plan: list[Clip]) -> Iterator[Finding]:
     for head, count in card.class_counts.items():
         groups: dict[str, list[str]] = defaultdict(list)
         for clip in plan:
-            for label in _labels(clip, head, card) if clip.labels.get(head) else ():
+            for label in card.classes_in(head, clip.labels[head]) if clip.labels.get(head) else ():
                 groups[label].append(clip.source_group)
         enough = sum(
             len(found) >= limits.min_clips and len(set(found)) >= limits.min_groups for found in groups.values()

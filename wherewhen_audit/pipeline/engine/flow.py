@@ -9,9 +9,9 @@ from wherewhen_audit.errors import AuditError, FailureKind
 from wherewhen_audit.pipeline.engine.retries import nearly_all_failed
 from wherewhen_audit.pipeline.engine.session import Session
 from wherewhen_audit.pipeline.engine.work import Failure
-from wherewhen_audit.pipeline.inputs.identity import sample_video_hashes
-from wherewhen_audit.pipeline.inputs.plan import leading_head, plan_clips
-from wherewhen_audit.pipeline.steps.step import BatchStep, Settings, Setup, Step, Survey
+from wherewhen_audit.pipeline.guesses.checks import check_guesses, has_guesses
+from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS, leading_head, plan_clips
+from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup, Step, Survey
 from wherewhen_audit.storage.ledger import screened_items, succeeded
 
 
@@ -33,18 +33,30 @@ def plan_and_screen(session: Session, steps: Sequence[Step], given: Mapping[str,
     for step in later:
         step.prepare(session)
     session.save_record()
-    try:
-        session.complete(screen)
-    except BaseException:
-        with suppress(AuditError):
-            _label_items(session, screen)  # so that the partial run has verdicts
-        raise
-    _label_items(session, screen)
+    if (is_in_doubt := has_guesses(session)) and len(session.plan) > FIRST_CLIPS:
+        sample, done = session.plan[:FIRST_CLIPS], session.outcomes(screen)
+        if any(clip.clip_id not in done for clip in sample):
+            _screen(session, screen, [[Item(clip, None) for clip in sample]], "Screening a sample")
+        if any(clip.clip_id not in done for clip in session.plan[FIRST_CLIPS:]):
+            check_guesses(session)
+    _screen(session, screen)
+    if is_in_doubt:
+        check_guesses(session)
     _note_screened(session, screen)
     applying = (step for step in later if isinstance(step, BatchStep) and step.applies_to(session))
     setups = {step.name: session.set_up(step, given.get(step.name)) for step in applying}
     session.save_record()
     return setups
+
+
+def _screen(session: Session, screen: Setup, rounds: list[list[Item]] | None = None, title: str = "") -> None:
+    try:
+        session.complete(screen, rounds, title)
+    except BaseException:
+        with suppress(AuditError):
+            _label_items(session, screen)  # so that the partial run has verdicts
+        raise
+    _label_items(session, screen)
 
 
 def _note_screened(session: Session, screen: Setup) -> None:
@@ -70,9 +82,7 @@ def _plan(session: Session, screen: Setup) -> None:
     outcomes = session.outcomes(screen) if config.limit else {}
     begun = {clip_id for clip_id, outcome in outcomes.items() if outcome.error_kind != "absent"}
     plan = plan_clips(inputs.clips, head, config.seed, config.limit, absent, begun)
-    if inputs.item_labels is None:
-        session.record.video_hashes |= sample_video_hashes(plan)
-    else:
+    if inputs.item_labels:
         plan, _ = inputs.item_labels.applied(plan, screened_items(session.folder, screen.settings_hash))
     session.save_plan(plan)
 
@@ -81,8 +91,7 @@ def _label_items(session: Session, screen: Setup) -> None:
     """A torch Dataset's labels and groups are stored with its scores, and go from there into the plan."""
     if item_labels := session.inputs.item_labels:
         rows = screened_items(session.folder, screen.settings_hash)
-        plan, notes = item_labels.applied(session.plan, rows)
-        for note in notes:
-            session.progress.note(note)
-        session.record.notes += notes
+        plan, faults = item_labels.applied(session.plan, rows)
         session.save_plan(plan)
+        # Such an item is a missing clip: as an unlabelled one, it would hide its class from the gates.
+        session.withdraw(screen, {clip_id: Failure("unreadable", text) for clip_id, text in faults.items()})

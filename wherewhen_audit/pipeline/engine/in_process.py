@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from wherewhen_audit.allocation import allocated_memory_bytes
 from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import choose_device, device_of
 from wherewhen_audit.pipeline.engine.decoding import DecodeReport, decode_batch
 from wherewhen_audit.pipeline.engine.frame_cache import MEMORY_SHARE
-from wherewhen_audit.pipeline.engine.hardware import allocated_memory_bytes
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.engine.job import Job, Order
 from wherewhen_audit.pipeline.engine.signals import StopRequest

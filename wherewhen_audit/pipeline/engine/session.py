@@ -31,6 +31,7 @@ from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.compaction import compact, repair
 from wherewhen_audit.storage.ledger import Outcome, latest_outcomes, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.text import counted, first_few
 
 _SAVE_SECONDS = 10
 
@@ -67,22 +68,30 @@ class Session:
             self.save_record()
 
     def _take_over(self) -> None:
-        damaged = []
-        if self.folder.exists():
-            self.folder.read_record()  # refuses a newer format before anything in it is touched
-            for name in (damaged := repair(self.folder)):
-                self.progress.note(f"{name} is damaged. It now ends in .damaged, and its clips are to be redone.")
-        self.record = resumed_record(self.folder, self.inputs)
+        lost = self._repaired() if self.folder.exists() else []
+        self.record = resumed_record(self.folder, self.inputs, self.config)
         self.folder.save_migration()
         self.record.invocations.append(self._invocation)
         self.record.notes = list(self.inputs.notes)
-        if damaged:  # they are planned again, and find the rows that are left
+        if lost:  # they are planned again, and find the rows that are left
             self.record.proposals = []
+        self.folder.take_over(self.record)
         if self.inputs.model is not None and not self.config.in_process:
             if self.inputs.recipe.source.network is not None:
                 self.inputs.model.moved_to(torch.device("cpu"))  # from where it travels to any worker
             self.inputs = replace(self.inputs, model=None)
             torch.cuda.empty_cache()  # a factory may have built its model on a GPU that a worker needs
+
+    def _repaired(self) -> list[str]:
+        """The parts that the run has lost."""
+        self.folder.read_record()  # refuses a newer format before anything in it is touched
+        damaged = repair(self.folder)
+        for name in (lost := list(dict.fromkeys([*damaged, *self.folder.lacking_parts()]))):
+            fate = "damaged. It now ends in .damaged" if name in damaged else "missing"
+            self.progress.note(f"{name} is {fate}, and its clips are to be redone.")
+        if foreign := self.folder.foreign_parts():
+            self.progress.note(f"Ignoring {counted(len(foreign), 'file')} of another run: {first_few(foreign)}")
+        return lost
 
     def save_record(self) -> None:
         self._claim.verify()
@@ -112,7 +121,7 @@ class Session:
         key = settings_hash(settings)
         try:
             self.folder.read_survey(survey.name, key)
-        except (AuditError, FileNotFoundError):
+        except AuditError:
             self.progress.begin(survey.title, 1, 0, "passes")
             with self._stop.at_once():
                 rows = survey.compute(self)
@@ -168,6 +177,20 @@ class Session:
             self.save_record()
         self._stop.raise_if_received()
         return has_begun
+
+    def withdraw(self, setup: Setup, failures: Mapping[str, Failure]) -> None:
+        """Makes failures of clips that had succeeded."""
+        outcomes = self.outcomes(setup) if failures else {}
+        items = [
+            (Item(clip, None, attempt=outcomes[clip.clip_id].attempt + 1), failures[clip.clip_id])
+            for clip in self.plan
+            if clip.clip_id in failures and outcomes[clip.clip_id].error is None
+        ]
+        if items:
+            self.progress.note(f"{counted(len(items), 'clip')} failed, such as {items[0][1].message}")
+            self._claim.verify()
+            self.folder.commit(setup.step.table.name, failure_rows(setup, items).to_pylist())
+            compact(self.folder, setup.step.table.name)
 
     def _still_to_do(self, items: Iterable[Item], outcomes: Mapping[str, Outcome]) -> tuple[list[Item], list[Item]]:
         """The items to run, and those whose videos are newly found to be absent."""

@@ -9,6 +9,7 @@ from torch import nn
 from wherewhen_audit.cues.cue import Cue
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.frames import FrameSource
+from wherewhen_audit.models.alignment import GuessedOrder
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.pipeline.inputs.item_labels import LabelsOfItems
@@ -36,7 +37,8 @@ class Inputs:
     card: ModelCard  # with a name for every class of every head
     notes: list[str]  # the dataset's, the model's, and those on how they meet
     model: Classifier | None  # as a worker would have it; None once workers are to build their own
-    is_repeatable: bool = True  # whether a clip's frames are the same at every reading
+    guessed_orders: dict[str, GuessedOrder] = field(default_factory=dict)  # by head
+    assumed: tuple[str, ...] = ()  # the options whose values neither the model nor this command states
     regrouped: Callable[[list[Clip]], list[Clip]] = list  # a plan, with what --groups-from says of it
     given_cues: list[GivenCue] = field(default_factory=list)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.clips import GROUP_NAMES, Clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.labels import match_names
 from wherewhen_audit.pipeline.inputs.plan import leading_head
@@ -40,8 +40,15 @@ def by_head(label: Any, heads: Sequence[str]) -> Mapping[str, Any]:
     return {leading_head(heads): label}
 
 
+def item_groups(rows: Mapping[str, Row]) -> dict[str, str]:
+    """By clip. As in a manifest, one subject throughout tells no clips apart."""
+    groups = {clip_id: row["item_group"] for clip_id, row in rows.items() if row["item_group"]}
+    values = set(groups.values())
+    return {} if len(values) == 1 and values.pop().startswith(tuple(f"{name}=" for name in GROUP_NAMES)) else groups
+
+
 class LabelsOfItems(Protocol):
-    def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], list[str]]: ...
+    def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], dict[str, str]]: ...
 
 
 @dataclass(frozen=True)
@@ -63,24 +70,24 @@ class ItemLabels:
             labels[head] = LABEL_SEPARATOR.join(name for name in self.card.class_names[head] if name in found)
         return labels
 
-    def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], list[str]]:
-        """The plan with the labels and groups that the screening stored, and a note on any that are unknown."""
-        clips, faults = [], []
+    def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], dict[str, str]]:
+        """The plan with the labels and groups that the screening stored, and by clip, why a label is unusable."""
+        clips, faults, groups = [], {}, item_groups(rows)
         for clip in plan:
             if row := rows.get(clip.clip_id):
-                clip = replace(clip, source_group=row["item_group"] or clip.source_group)
+                clip = replace(clip, source_group=groups.get(clip.clip_id, clip.source_group))
                 try:
                     clip = replace(clip, labels=self.read(json.loads(row["item_label"])))
                 except AuditError as error:
-                    faults.append(f"{clip.path}: {error}")
+                    faults[clip.clip_id] = f"{clip.path}: {error}."
             clips.append(clip)
-        note = f"{len(faults):,} of {len(rows):,} items have an unusable label, such as {''.join(faults[:1])}."
         numbers, top = {row["item_label"] for row in rows.values()}, str(max(self.card.class_counts.values()))
         if faults and top in numbers and "0" not in numbers:
             raise AuditError(f"The Dataset's labels reach {top} and none is 0. Count them from 0, as the outputs are.")
         if len(faults) > max(1, _MOST_UNKNOWN_SHARE * len(rows)):
-            raise AuditError(note)
-        return clips, [f"{note} They count as unlabelled."] if faults else []
+            example = next(iter(faults.values()))
+            raise AuditError(f"{len(faults):,} of {len(rows):,} items have an unusable label, such as {example}")
+        return clips, faults
 
     def _classes(self, head: str, value: Any) -> set[str] | None:
         """None for an unlabelled clip."""

@@ -11,6 +11,8 @@ from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 
 PerClass = int | Literal["all"]
 
+FIRST_CLIPS = 64  # of a plan: what was assumed is checked on these, before the rest is screened
+
 
 def leading_head(heads: Collection[str]) -> str:
     """The head whose classes the orders are balanced over."""

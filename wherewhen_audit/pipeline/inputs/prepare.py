@@ -10,14 +10,17 @@ from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import OutputForm
 from wherewhen_audit.models.alignment import Alignment, align
+from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import CPU, choose_device, device_of
 from wherewhen_audit.models.diagnosis import NOT_REPEATABLE, Diagnosis
 from wherewhen_audit.models.given import Given, GivenForm
+from wherewhen_audit.models.labels import match_names
 from wherewhen_audit.models.loading import ModelSource, load_source, locate_model
 from wherewhen_audit.models.multi_label import align_multi_label, lists_labels
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
+from wherewhen_audit.pipeline.inputs.kept_choices import at_kept_revision
 from wherewhen_audit.pipeline.inputs.moves import with_earlier_ids
 from wherewhen_audit.pipeline.inputs.regrouping import Regrouping
 from wherewhen_audit.pipeline.inputs.suspicions import read_given_cues
@@ -25,6 +28,7 @@ from wherewhen_audit.pipeline.inputs.torch_inputs import NO_GROUPS, TorchInputs
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
 from wherewhen_audit.storage.run_folder import RunFolder
+from wherewhen_audit.text import first_few
 
 _PROBED_CLASSES = 32
 
@@ -32,10 +36,11 @@ _PROBED_CLASSES = 32
 def prepare_inputs(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
     if live.dataset is None:
         dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
-        inputs = load_inputs(config, with_earlier_ids(dataset, folder), live)
+        inputs = load_inputs(config, with_earlier_ids(dataset, folder), live, folder)
     else:
         items = TorchInputs(live.dataset, config)
-        inputs = replace(load_inputs(config, items.clip_set(), live, items), is_repeatable=items.is_repeatable)
+        items.require_repeatable()
+        inputs = load_inputs(config, items.clip_set(), live, folder, items)
     if config.groups_from:
         regrouping = Regrouping(
             folder.at(config.groups_from), inputs.clips, inputs.frames if inputs.item_labels else None
@@ -58,7 +63,9 @@ def given_by(config: RunConfig) -> Given:
     return Given(PartialSampling(**sampling), GivenForm(**form), names, origin, device=config.device)
 
 
-def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInputs | None = None) -> Inputs:
+def load_inputs(
+    config: RunConfig, dataset: ClipSet, live: Live, folder: RunFolder, items: TorchInputs | None = None
+) -> Inputs:
     if not config.address:
         choose_device(config.device, CPU if live.model is None else device_of(live.model))
     given = replace(given_by(config), dataset_names=dataset.class_names)
@@ -72,15 +79,19 @@ def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInp
             "FILE.py:FACTORY or hf:ID_OR_DIR."
         )
     else:
-        source = locate_model(spec)
+        source = locate_model(at_kept_revision(spec, folder))
     model = load_source(source, given)
 
-    card = replace(model.card, spec=spec)
+    card = replace(model.card, spec=spec, revision=source.revision)
     alignment, is_multi_label = items.align(card) if items else _align_files(dataset, card, config)
     counts = {head: len(names) for head, names in alignment.class_names.items()}
     multi_label_heads = (next(iter(counts)),) if is_multi_label else ()
     card = replace(card, class_names=alignment.class_names, class_counts=counts, multi_label_heads=multi_label_heads)
     notes = [*dataset.notes, *model.notes, *alignment.notes, *_training_split_notes(dataset, card)]
+    spelled = (match_names(dataset.empty_classes, names).values() for names in card.class_names.values())
+    dataset = replace(dataset, empty_classes=tuple(sorted({name for names in spelled for name in names})))
+    if dataset.empty_classes:
+        notes.append(f"The folders of these classes hold no video: {first_few(dataset.empty_classes)}")
     if (held_on := device_of(model).type) not in ("cpu", "cuda"):
         notes.append(
             f"The model is on {held_on}, which an audit cannot use. It runs on the CPU, and is put back after."
@@ -96,7 +107,14 @@ def load_inputs(config: RunConfig, dataset: ClipSet, live: Live, items: TorchInp
     recipe = ModelRecipe(source, given, card, model.tensors_sha256, Path.cwd(), model.code, gives, model.code_hashed)
     frames = items.items if items else VideoFiles(card.sampling)
     item_labels = items.item_labels(card) if items else None
-    return Inputs("audit", dataset, alignment.clips, frames, item_labels, recipe, card, notes, recipe.adapt(model))
+    inputs = Inputs("audit", dataset, alignment.clips, frames, item_labels, recipe, card, notes, recipe.adapt(model))
+    return replace(inputs, guessed_orders=alignment.guessed_orders, assumed=_assumed(model, given.form))
+
+
+def _assumed(model: Classifier, given: GivenForm) -> tuple[str, ...]:
+    said = {"mean": given.mean or given.std, "channels": given.channels, "over_frames": given.over_frames}
+    unsaid = [*model.card.sampling.assumed, *(name for name, value in said.items() if not value)]
+    return tuple(name for name in unsaid if not (model.states_preprocessing and name in ("fit", "mean", "channels")))
 
 
 def _align_files(dataset: ClipSet, card: ModelCard, config: RunConfig) -> tuple[Alignment, bool]:
@@ -123,7 +141,7 @@ def _diagnosed(inputs: Inputs, diagnosis: Diagnosis, config: RunConfig) -> Input
     if config.masks_per_class != 0:
         diagnosis.require_gradient()
     if not diagnosis.is_repeatable:
-        return replace(inputs, notes=[*inputs.notes, NOT_REPEATABLE])
+        raise AuditError(NOT_REPEATABLE)
     if diagnosis.batch_fault:
         raise AuditError(diagnosis.batch_fault)
     probed = diagnosis.logits[:, :_PROBED_CLASSES].flatten()

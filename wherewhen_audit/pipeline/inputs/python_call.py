@@ -1,6 +1,5 @@
 """The arguments of `wa.audit` and `wa.scan` as a run's options, and the live objects beside them."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +17,7 @@ from wherewhen_audit.schemas.config import AUDIT, OptionSet, RunConfig
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.storage import files
 from wherewhen_audit.storage.folder import Folder
+from wherewhen_audit.storage.parts import checksum_of
 
 
 def read_call(
@@ -53,7 +53,7 @@ def _data_options(data: Any, options: Mapping[str, Any], accepted: OptionSet) ->
             Folder(tidied("out", options.get("out", accepted.default_out("manifest")))),
         )
         refuse_secrets(content.decode())
-        name = f"manifests/{hashlib.sha256(content).hexdigest()[:16]}.csv"
+        name = f"manifests/{checksum_of(content)}.csv"
         folder.write_bytes(name, content)
         return {"dataset": "manifest", "annotations": f"{folder.location.rstrip('/')}/{name}"}
     name = os.fspath(data)

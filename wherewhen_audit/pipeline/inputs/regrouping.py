@@ -6,9 +6,9 @@ from dataclasses import asdict, replace
 from wherewhen_audit.datasets.clips import SEGMENT_FIELDS, TRAINING_SPLIT, Clip
 from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
 from wherewhen_audit.datasets.torch_items import same_signature
-from wherewhen_audit.datasets.video.fingerprint import video_hash
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.scanning.relatives import Link, connected
+from wherewhen_audit.pipeline.inputs.changed_videos import changed_video
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -34,7 +34,7 @@ class Regrouping:
                 f"--groups-from {scan} is not a finished scan. Run `wherewhen-audit scan`, and give its --out."
             )
         rows = run.rows(_SCANNED, {"training": TRAINING_SPLIT})
-        self._rows = _of_files(rows, clips, run.record.video_hashes) if items is None else _of_items(rows, clips, items)
+        self._rows = _of_files(rows, clips, run) if items is None else _of_items(rows, clips, items)
         if not self._rows:
             raise AuditError(f"The scan {scan} has none of these clips, such as {clips[0].path}. Scan this dataset.")
         groups = len({row["inferred_group"] for row in self._rows.values()})
@@ -56,7 +56,7 @@ class Regrouping:
         ]
 
 
-def _of_files(rows: list[Row], clips: list[Clip], video_hashes: dict[str, str]) -> dict[str, Row]:
+def _of_files(rows: list[Row], clips: list[Clip], scan: StoredRun) -> dict[str, Row]:
     """By file and segment. If they have all moved, by as much of each path as still tells them apart."""
     rows = sorted(rows, key=lambda row: row["is_leaked"] is not None)  # a file in two splits counts as held out
     for kept_parts in (None, 3, 2, 1):
@@ -67,8 +67,9 @@ def _of_files(rows: list[Row], clips: list[Clip], video_hashes: dict[str, str]) 
         by_place = {place(row): row for row in rows}
         found = [(clip, row) for clip in clips if (row := by_place.get(place(asdict(clip))))]
         is_ambiguous = kept_parts and len(by_place) < len(rows)
-        hashed = ((clip.path, video_hashes[row["clip_id"]]) for clip, row in found if row["clip_id"] in video_hashes)
-        if found and not is_ambiguous and all(video_hash(path) in (None, sha256) for path, sha256 in hashed):
+        if found and not is_ambiguous:
+            if change := changed_video(scan.folder, scan.record, {row["clip_id"]: clip for clip, row in found}):
+                raise AuditError(f"The scan {scan.folder.location} is of other videos: {change}. Scan this dataset.")
             return {clip.clip_id: row for clip, row in found}
     return {}
 

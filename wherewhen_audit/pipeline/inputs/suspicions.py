@@ -1,6 +1,5 @@
 """The options --suspect-box, --suspect-picture, --suspect-edits and --cues-from, as cues to test."""
 
-import hashlib
 import runpy
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ from wherewhen_audit.reports.stored_cues import stored_cues
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import Suspicion
 from wherewhen_audit.schemas.model_card import Sampling
+from wherewhen_audit.storage.parts import checksum_of
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
@@ -82,7 +82,7 @@ def _suspected(config: RunConfig, sampling: Sampling) -> Iterator[GivenCue]:
 
 
 def _sha256(shown: Tensor) -> str:
-    return hashlib.sha256((shown * 255).round().int().numpy().tobytes()).hexdigest()[:16]
+    return checksum_of((shown * 255).round().int().numpy().tobytes())
 
 
 def _picture(file: str) -> Tensor:

@@ -12,7 +12,7 @@ import torch
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.torch_items import RawItem, TorchItems, same_signature
 from wherewhen_audit.errors import AuditError, ClipError
-from wherewhen_audit.models.alignment import Alignment
+from wherewhen_audit.models.alignment import Alignment, GuessedOrder
 from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.labels import match_names, unknown_labels_error
 from wherewhen_audit.models.sampling import PartialSampling
@@ -45,7 +45,12 @@ class TorchInputs:
         is_bgr = config.channels == "bgr"
         self.items = TorchItems(dataset, config.layout or "CTHW", config.mean, config.std, is_bgr)
         self.sample = self._sample()
-        self._note_randomness()
+        if (thirds := [one.is_third_its_index for one in self.sample.values() if one.group is not None]) and all(
+            thirds
+        ):
+            self.items = replace(self.items, ends_in_index=True)
+            self.sample = {index: replace(item, group=None) for index, item in self.sample.items()}
+        self._note_sample()
 
     def clip_set(self) -> ClipSet:
         dataset, names = self.items.dataset, self.class_names
@@ -110,6 +115,9 @@ class TorchInputs:
             for head, count in card.class_counts.items()
         }
         alignment = Alignment(self.clip_set().clips, names)
+        are_positions = not own and not all(isinstance(label, str) for label in self.labels)
+        for head in (head for head in heads if head not in card.class_names):
+            alignment.guessed_orders[head] = GuessedOrder(names[head], are_positions=are_positions)
         labels = [by_head(label, heads).get(heads[0]) for label in self.labels]
         is_sigmoid = (card.form or {}).get("output") == "sigmoid" and len(names[heads[0]]) > 2
         is_likely = any(map(has_several, labels)) or (is_sigmoid and any(map(is_one_hot, labels)))
@@ -161,24 +169,23 @@ class TorchInputs:
             raise AuditError(str(errors[0])) from errors[0].__cause__
         return sample
 
-    def _note_randomness(self) -> None:
+    def require_repeatable(self) -> None:
         def signature(index: int, item: RawItem) -> Sequence[float]:
             return self.items.decoded(index, item).columns["item_signature"]
 
-        first = list(self.sample.items())[:_SAMPLED_ITEMS]
-        self.is_repeatable = all(
-            same_signature(signature(i, item), signature(i, self.items.raw(i))) for i, item in first
-        )
-        advice = "Audit with the transforms that you test with."
-        if not self.is_repeatable:
-            self._notes.append(
-                "The Dataset has random transforms that cannot be seeded: an item differs each time it is read. So a "
-                f"resumed run mixes draws, and masks are made on other frames than were screened. {advice}"
-            )
-        elif any(item.drew_random_numbers for item in self.sample.values()):
+        for index, item in 2 * list(self.sample.items())[:_SAMPLED_ITEMS]:  # a flip is the same every other time
+            if not same_signature(signature(index, item), signature(index, self.items.raw(index))):
+                raise AuditError(
+                    f"dataset[{index}] differs each time it is read, so no result could be repeated. It has random "
+                    "transforms that cannot be seeded: they have a generator of their own, or another thread draws "
+                    "on theirs. Give the Dataset the transforms that you test with."
+                )
+
+    def _note_sample(self) -> None:
+        if any(item.drew_random_numbers for item in self.sample.values()):
             self._notes.append(
                 "The Dataset draws random numbers, as random transforms do. Each item is seeded by its index, so that "
-                f"the run resumes, but the scores are those of one draw. {advice}"
+                "the run resumes, but the scores are those of one draw. Audit with the transforms that you test with."
             )
         if all(item.group is None for item in self.sample.values()):
             self._notes.append(

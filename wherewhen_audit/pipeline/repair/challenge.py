@@ -23,10 +23,10 @@ from wherewhen_audit.pipeline.inputs.torch_inputs import TorchInputs
 from wherewhen_audit.pipeline.progress import terminal_progress
 from wherewhen_audit.pipeline.repair.footage import recorded_options, shots_of
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.queries.sharing import Pathless
 from wherewhen_audit.reports.figures.stored_clip import relocated
 from wherewhen_audit.reports.stored_cues import StoredCue, stored_cues
 from wherewhen_audit.schemas.config import DATASET_FORM_OPTIONS
-from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.atomic import UNFINISHED_SUFFIX, save_output
@@ -34,7 +34,7 @@ from wherewhen_audit.storage.atomic import UNFINISHED_SUFFIX, save_output
 _MARKER, _MANIFEST = "challenge.json", "manifest.csv"
 _MOST_ADDED_CUES = 3  # for each clip
 _SCREENED = """
-    select stored_plan.*, frame_times, item_signature from stored_plan join latest_screen using (clip_id)
+    select stored_plan.*, frame_times, item_signature, content_hash from stored_plan join latest_screen using (clip_id)
     where error is null and cardinality(labels) > 0 order by clip_id
 """
 
@@ -53,7 +53,9 @@ def write_challenge(
     if not cues:
         raise AuditError(f"There is nothing to challenge a model with. {' '.join(notes)}")
     record, frames, rows = run.record, _frame_source(run, data), run.rows(_SCREENED)
-    signs = {row["clip_id"]: (row.pop("frame_times"), row.pop("item_signature")) for row in rows}
+    signs = {
+        row["clip_id"]: (row.pop("frame_times"), row.pop("item_signature"), row.pop("content_hash")) for row in rows
+    }
     clips = [relocated(Clip(**row), record.dataset.root, root) for row in rows]
     _claim(out, hashlib.sha256(b"".join([record.screened_sha256.encode(), *(one.saved for one in cues)])).hexdigest())
     variants = {clip.clip_id: list(_variants(number, clip, cues, run)) for number, clip in enumerate(clips)}
@@ -63,9 +65,11 @@ def write_challenge(
         for note in notes:
             progress.note(note)
         for clip, shot, columns in shots_of(to_do, frames, "Writing videos", progress):
-            times, signature = signs[clip.clip_id]
+            times, signature, content = signs[clip.clip_id]
             if not (
-                same_signature(signature, columns["item_signature"]) if signature else times == columns["frame_times"]
+                same_signature(signature, columns["item_signature"])
+                if signature
+                else times == columns["frame_times"] and content in (None, columns["content_hash"])
             ):
                 raise AuditError(f"{clip.path} gives other frames than the run screened. Give the data that it had.")
             for variant in variants[clip.clip_id]:
@@ -75,6 +79,7 @@ def write_challenge(
     manifest = pd.DataFrame(
         _row(clip, one) for clip in clips for one in variants[clip.clip_id] if (out / one.path).exists()
     )
+    manifest = Pathless(run.database.snapshot)(manifest)
     if manifest.empty:
         raise AuditError(
             f"None of the run's clips can be read, such as {clips[0].path}. If they have moved, give --root."
@@ -127,10 +132,7 @@ def _save_manifest(out: Path, content: bytes) -> None:
 
 def _variants(number: int, clip: Clip, cues: list[StoredCue], run: StoredRun) -> Iterator[_Variant]:
     def is_own(cue: StoredCue) -> bool:
-        label = clip.labels[cue.head]
-        return cue.class_name in (
-            label.split(LABEL_SEPARATOR) if cue.head in run.record.model.multi_label_heads else [label]
-        )
+        return cue.class_name in run.record.model.classes_in(cue.head, clip.labels[cue.head])
 
     numbered = [(place, cue) for place, cue in enumerate(cues) if cue.head in clip.labels]
     others = [one for one in numbered if not is_own(one[1])]

@@ -9,6 +9,7 @@ import pandas as pd
 from wherewhen_audit.datasets.clips import TRAINING_SPLIT, Clip
 from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.datasets.readers.registry import read_dataset
+from wherewhen_audit.datasets.readers.splits import standard_split
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
@@ -98,6 +99,10 @@ def _training_clips(
         items = TorchInputs(live.dataset, config)
         return items.clip_set().clips, items.items, items.item_labels(record.model)
     dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
+    if config.split is None and dataset.split and not standard_split(dataset.split).startswith(TRAINING_SPLIT):
+        dataset = read_dataset(
+            config.dataset, config.root, config.annotations, TRAINING_SPLIT
+        )  # not an audit's default
     if sampling.frame_rule == AS_GIVEN:
         raise AuditError("This run's Dataset chose its own frames, so give the training clips as a Dataset too.")
     return dataset.clips, VideoFiles(sampling), None

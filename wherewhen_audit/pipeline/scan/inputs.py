@@ -19,7 +19,8 @@ from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.loading import load_source, locate_encoder
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
-from wherewhen_audit.pipeline.inputs.item_labels import is_one_hot
+from wherewhen_audit.pipeline.inputs.item_labels import is_one_hot, item_groups
+from wherewhen_audit.pipeline.inputs.kept_choices import at_kept_revision
 from wherewhen_audit.pipeline.inputs.moves import with_earlier_ids
 from wherewhen_audit.pipeline.inputs.torch_inputs import NO_GROUPS, TorchInputs
 from wherewhen_audit.schemas.config import RunConfig
@@ -38,9 +39,9 @@ def prepare_scan(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
     else:
         items, dataset = _read_datasets(live.dataset, config)
         item_labels = _PlainLabels(config.class_names or items.class_names)
-    source = locate_encoder(config.encoder or "")
+    source = locate_encoder(at_kept_revision(config.encoder or "", folder))
     encoder = load_source(source, Given())
-    card = replace(encoder.card, spec=config.encoder or "")
+    card = replace(encoder.card, spec=config.encoder or "", revision=source.revision)
     recipe = ModelRecipe(source, Given(), card, encoder.tensors_sha256, Path.cwd())
     frames: FrameSource = items.items if items else DescribedVideoFiles(card.sampling)
     notes = [note for note in dataset.notes if NO_GROUPS not in note and "verdict" not in note]
@@ -50,8 +51,7 @@ def prepare_scan(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
             f"{', '.join(sorted(filter(None, splits))) or 'no splits'}. "
             "Give a `split` column, or train/ and test/ folders."
         )
-    model, is_repeatable = recipe.adapt(encoder), items.is_repeatable if items else True
-    return Inputs("scan", dataset, dataset.clips, frames, item_labels, recipe, card, notes, model, is_repeatable)
+    return Inputs("scan", dataset, dataset.clips, frames, item_labels, recipe, card, notes, recipe.adapt(encoder))
 
 
 def _read_datasets(data: Any, config: RunConfig) -> tuple[TorchInputs, ClipSet]:
@@ -60,6 +60,8 @@ def _read_datasets(data: Any, config: RunConfig) -> tuple[TorchInputs, ClipSet]:
     if not by_split:
         raise AuditError('data is an empty dict. Give a Dataset for each split: {"train": ..., "test": ...}.')
     parts = [TorchInputs(one, config) for one in by_split.values()]
+    for part in parts:
+        part.require_repeatable()
     if len(shapes := {part.items.clip_shape for part in parts}) > 1:
         raise AuditError(
             f"The splits' items have the shapes {sorted(map(str, shapes))}. Give them the same transforms."
@@ -82,14 +84,16 @@ class _PlainLabels:
 
     names: Sequence[str] | Mapping[str, Sequence[str]]
 
-    def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], list[str]]:
-        return [self._labelled(clip, rows[clip.clip_id]) if clip.clip_id in rows else clip for clip in plan], []
+    def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], dict[str, str]]:
+        groups = item_groups(rows)
+        plan = [replace(clip, source_group=groups.get(clip.clip_id, clip.source_group)) for clip in plan]
+        return [self._labelled(clip, rows[clip.clip_id]) if clip.clip_id in rows else clip for clip in plan], {}
 
     def _labelled(self, clip: Clip, row: Row) -> Clip:
         label = json.loads(row["item_label"])
         heads = label if isinstance(label, Mapping) else {"action": label}
         labels = {head: name for head, value in heads.items() if (name := self._name(head, value))}
-        return replace(clip, labels=labels, source_group=row["item_group"] or clip.source_group)
+        return replace(clip, labels=labels)
 
     def _name(self, head: str, value: Any) -> str:
         if isinstance(value, list):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,6 +18,7 @@ from wherewhen_audit.schemas.cue_records import Origin, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord, settings_hash
 from wherewhen_audit.schemas.tables import ITEM_KEY, Row, step_table, structs
 from wherewhen_audit.storage.ledger import frame_checksums, stored_rows
+from wherewhen_audit.storage.parts import checksum_of
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.proposing import ByClip, Proposer
@@ -180,6 +180,6 @@ def _fold_rows(name: str, cues: ByClip, sample: Sample) -> list[Row]:
             {"name": name, "saved_as": cue.kind.saved_as, "description": cue.description, "represents": cue is typical}
             | {"proposed_by": [one["clip_id"] for one in turns if cues.get(str(one["clip_id"])) is not cue]}
             | {"tried_on": [one for one in turns if cues.get(str(one["clip_id"])) is cue]}
-            | {"saved_cue": saved, "sha256": saved and hashlib.sha256(saved).hexdigest()[:16]}
+            | {"saved_cue": saved, "sha256": saved and checksum_of(saved)}
         )
     return rows

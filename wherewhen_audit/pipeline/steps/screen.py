@@ -21,6 +21,10 @@ _TABLE = step_table(
     "screen",
     ("frame_times", pa.list_(pa.float64())),
     ("video_hash", pa.string()),  # by which a moved file is known
+    # By which a resume knows that it is the same: see `datasets/video/fingerprint.py`.
+    ("content_hash", pa.string()),
+    ("video_stamp", pa.string()),
+    ("picture_names", pa.list_(pa.string())),
     ("frames_checksum", pa.uint32()),  # by which a later step knows that the scores are those of its frames
     ("predictions", structs(("head", pa.string()), ("class_index", pa.int32()), ("probability", pa.float32()))),
     ("scores", structs(("head", pa.string()), ("probe", pa.string()), ("variant", pa.int8()), ("logits", FLOATS))),
@@ -33,6 +37,7 @@ _TABLE = step_table(
     ("look", pa.struct([(name, pa.binary()) for name in ("embeddings", "colours", "motion")])),
     ("thumbnail_jpeg", pa.binary()),
     large_columns=("scores", "look", "thumbnail_jpeg"),
+    opaque_columns=("video_stamp", "picture_names"),
 )
 
 

@@ -5,7 +5,6 @@ Reading a run needs every step's table and must not wait for torch, so a step im
 
 from __future__ import annotations
 
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.frames import frames_checksum
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord, settings_hash
 from wherewhen_audit.schemas.tables import Row, StepTable
@@ -111,7 +111,7 @@ class Batch(Generic[Task]):
         return Shot(clip.clip_id, clip.source_group, partial(as_video, frames), measurements=measurements)
 
     def checksum(self, clip: Clip) -> int:
-        return zlib.crc32(self.frames[clip.clip_id].tobytes())
+        return frames_checksum(self.frames[clip.clip_id])
 
 
 class Step(ABC):

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.fingerprint import content_hash
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.model_card import Sampling
 
@@ -20,8 +21,8 @@ class Footage:
     problem: str | None = None  # why there are no frames
 
 
-def read_footage(clip: Clip, sampling: Sampling, frame_times: Sequence[float] | None) -> Footage:
-    """`frame_times` are those that the run stored: a mask must not be drawn on other frames than it was made for."""
+def read_footage(clip: Clip, sampling: Sampling, frame_times: Sequence[float] | None, sha256: str | None) -> Footage:
+    """The times and the hash are those that the run stored: a mask must not be drawn on other frames."""
     from wherewhen_audit.datasets.video.decode import decode_clip  # a tensor's masks display without PyAV
 
     try:
@@ -30,6 +31,8 @@ def read_footage(clip: Clip, sampling: Sampling, frame_times: Sequence[float] | 
         return Footage(problem=str(error))
     if frame_times is not None and not np.allclose(decoded.frame_times or [], frame_times, 0, _TIME_TOLERANCE_SECONDS):
         return Footage(problem=f"{clip.path} has changed since the run: its frames fall at other times.")
+    if sha256 and sha256 != content_hash(clip, decoded.columns.get("picture_names", ())):
+        return Footage(problem=f"{clip.path} has changed since the run: it is another video.")
     return Footage(decoded.frames)
 
 

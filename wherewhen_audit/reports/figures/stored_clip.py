@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.run import StoredMasks, StoredRun
+from wherewhen_audit.queries.sharing import Pathless
 from wherewhen_audit.reports.figures.clip_figure import UNINFORMATIVE, Answer, ClipFigure
 from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, Evidence, draw_evidence
 from wherewhen_audit.reports.figures.footage import Footage, kept_footage, read_footage
@@ -17,13 +18,14 @@ class StoredClip:
     clip: Clip
     sampling: Sampling
     frame_times: list[float] | None
+    content_hash: str | None
     blur_sigma_share: float
     jpeg_frames: list[bytes] | None = None
 
     def footage(self) -> Footage:
         if self.sampling.frame_rule == AS_GIVEN:
             return kept_footage(self.jpeg_frames)
-        return read_footage(self.clip, self.sampling, self.frame_times)
+        return read_footage(self.clip, self.sampling, self.frame_times, self.content_hash)
 
     def evidence(self, masks: StoredMasks, footage: Footage, height_pixels: int = 224) -> Evidence:
         return draw_evidence(
@@ -43,15 +45,15 @@ def find_clips(run: StoredRun, clip_ids: list[str], root: str | None = None) -> 
     if root is not None and not files.is_folder(files.absolute(root)):
         raise AuditError(f"--root {root} is not a folder. Give the one that holds what {record.dataset.root} held.")
     blur_sigma_share = record.current_settings("explain").get("blur_sigma_share", DEFAULT_BLUR_SIGMA_SHARE)
-    query = "select clip_id, frame_times from clips where list_contains(?::varchar[], clip_id)"
-    times = {row["clip_id"]: row["frame_times"] for row in run.rows(query, [clip_ids])}
+    query = "select clip_id, frame_times, content_hash from latest_screen where list_contains(?::varchar[], clip_id)"
+    signs = {row["clip_id"]: (row["frame_times"], row["content_hash"]) for row in run.rows(query, [clip_ids])}
     query = "from stored_jpeg_frames where list_contains(?::varchar[], clip_id) and jpeg_frames is not null"
     kept = {row["clip_id"]: row["jpeg_frames"] for row in run.rows(query, [clip_ids])}
     return {
         clip_id: StoredClip(
             relocated(run.clip(clip_id), record.dataset.root, root),
             record.model.sampling,
-            times[clip_id],
+            *signs.get(clip_id, (None, None)),
             blur_sigma_share,
             kept.get(clip_id),
         )
@@ -77,4 +79,5 @@ def stored_figure(run: StoredRun, clip_id: str, root: str | None = None) -> Clip
     )
     warnings = [f"Only the masks are drawn. {footage.problem}"] if footage.problem else []
     warnings += [UNINFORMATIVE] * len(run.rows("from explanations where clip_id = ? and not informative", [clip_id]))
-    return ClipFigure(clip_id, stored.evidence(masks, footage), [Answer(**row) for row in answers], warnings)
+    title = Pathless(run.database.snapshot)(clip_id)
+    return ClipFigure(title, stored.evidence(masks, footage), [Answer(**row) for row in answers], warnings)

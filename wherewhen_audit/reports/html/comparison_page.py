@@ -11,5 +11,5 @@ def comparison_html(comparison: ShortcutComparison, first: StoredRun, second: St
     reels: dict[str, list[Reel]] = {}
     for run, in_first in ((first, True), (second, False)):
         reels |= cue_reels(run, [row["cue_id"] for row in rows if row["proven_a"] == in_first])
-    subjects = [subject_of(run.record) for run in (first, second)]
-    return rendered("comparison.html", comparison=comparison, rows=rows, reels=reels, subjects=subjects)
+    subjects = [subject_of(run) for run in (first, second)]
+    return rendered("comparison.html", first, second, comparison=comparison, rows=rows, reels=reels, subjects=subjects)

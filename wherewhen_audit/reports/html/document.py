@@ -33,10 +33,11 @@ def build_report(
     findings = read_findings(run)
     html = rendered(
         "report.html",
+        run,
         record=run.record,
         thresholds=run.thresholds,
         settings={step: run.record.current_settings(step) for step in run.folder.tables},
-        subject=subject_of(run.record),
+        subject=subject_of(run),
         tables=tables,
         coverage=coverage,
         classes=classes,
@@ -53,5 +54,4 @@ def build_report(
 
 def findings_html(run: StoredRun) -> str:
     """A fragment for a notebook."""
-    values = {"record": run.record, "subject": subject_of(run.record), "location": run.folder.location}
-    return rendered("findings.html", summary=summarise(run), **values)
+    return rendered("findings.html", run, summary=summarise(run), record=run.record, subject=subject_of(run))

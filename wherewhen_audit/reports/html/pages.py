@@ -13,17 +13,20 @@ import jinja2
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.queries.sharing import Pathless, home_folders
 from wherewhen_audit.reports import palette
 from wherewhen_audit.reports.tables import latex_text, to_csv, to_latex
-from wherewhen_audit.schemas.run_record import TORCH_DATASET, RunRecord
+from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import counted
 
 _NAME_IN_RUN = "report.html"
 
 
-def rendered(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(**values)
+def rendered(template: str, *runs: StoredRun, **values: Any) -> str:
+    """With no absolute path of these runs, nor any other."""
+    pathless = Pathless(*(run.database.snapshot for run in runs))
+    return _environment().get_template(template).render(**pathless(values))
 
 
 def save_page(html: str, run: StoredRun, out: Path | None) -> str:
@@ -42,11 +45,12 @@ def save_page(html: str, run: StoredRun, out: Path | None) -> str:
     return location
 
 
-def subject_of(record: RunRecord) -> dict[str, str]:
+def subject_of(run: StoredRun) -> dict[str, str]:
     """Short names of the model and the data. A reviewer has no use for the folders that they were in."""
-    spec, dataset = record.model.spec, record.dataset
+    spec, dataset = run.record.model.spec, run.record.dataset
+    folder = "" if dataset.root in home_folders(run.record) else _last_part(dataset.root)
     is_generic = dataset.name in ("folder", "manifest", "filelist", TORCH_DATASET)
-    name = (_last_part(dataset.root) or dataset.name) if is_generic else dataset.name
+    name = (folder or dataset.name) if is_generic else dataset.name
     return {
         "model": spec if re.fullmatch(r"hf:[\w-]+/[\w.-]+", spec) else _last_part(spec),
         "dataset": f"{name} ({dataset.split})" if dataset.split else name,

@@ -31,8 +31,9 @@ def scan_html(run: StoredRun) -> str:
         bias.setdefault((row["head"], row["class_name"]), {})[row["signal"]] = row
     return rendered(
         "scan.html",
+        run,
         record=run.record,
-        subject=subject_of(run.record),
+        subject=subject_of(run),
         summary=summary,
         pairs=pairs,
         conflicts=conflicts,
@@ -46,4 +47,4 @@ def scan_html(run: StoredRun) -> str:
 
 def scan_findings_html(run: StoredRun) -> str:
     """A fragment for a notebook."""
-    return rendered("scan_findings.html", summary=summarise_scan(run), record=run.record)
+    return rendered("scan_findings.html", run, summary=summarise_scan(run), record=run.record)

@@ -4,13 +4,15 @@ Format 2 has one row for all the cue tests of a class, in `cues/`, `given_cues/`
 views showed become proposals, trials and reels. It kept the edits only of cues that changed answers, and no answer.
 """
 
-import hashlib
+import re
 from typing import Any
 
 from wherewhen_audit.schemas.run_record import settings_hash
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.migrations.from_format_1 import CAVEAT, full_settings
 from wherewhen_audit.storage.migrations.migration import Migration
+from wherewhen_audit.storage.migrations.unsigned_files import take_inventory
+from wherewhen_audit.storage.parts import checksum_of
 
 _ORIGINS = {"cues": "pixels", "given_cues": "given", "mask_cues": "masks"}
 _PROPOSE = {"revision": 1, "own_clips": 20, "other_clips": 36, "folds": 3}
@@ -22,6 +24,11 @@ _SETTINGS: dict[str, Row] = {
 }
 _HASHES = {table: settings_hash(settings) for table, settings in _SETTINGS.items()}
 _SUSPECTED = {"suspected_box": "Region", "suspected_picture": "Overlay", "suspected_edits": "UserEdits"}
+# That release only noted these, and its gates passed. A split without annotations is none of the dataset's.
+_FAULT_IN_A_NOTE = re.compile(
+    r"and all are read|gives different outputs for the same clip|cannot be seeded|an unusable label|are not UTF-8"
+    r"|rest on that wrong preprocessing|^The split (?i:train|val|test)\S* is left out\. .*(holds no videos|None of the)"
+)
 
 # What that release's SQL said of each kind: `saved_as`, `shown_as`, `words`, `layer`, and the other fields.
 _PARTED = {"needs_layers": True, "removal_proves": False}
@@ -46,7 +53,9 @@ _KINDS: list[tuple[str, str, str, int, Row]] = [
 
 def migrate(run: Migration) -> None:
     record = run.record
+    record["files"] = take_inventory(run).model_dump()
     record["kind"] = "scan" if record["model"]["family"] == "encoder" else "audit"
+    record["faults"] = [note for note in record["notes"] if _FAULT_IN_A_NOTE.search(note)]
     record["caveat"] = CAVEAT * record["model"].pop("began_in_format_1", False)
     record["full_settings"] = {
         key: full for key, stored in record["settings"].items() if (full := full_settings(stored)) != stored
@@ -141,7 +150,7 @@ def _folds(cue: Row, kept: Row) -> list[Row]:
     return [
         about
         | {"represents": fold is first, "tried_on": [one for one in turns if one["clip_id"] in fold["clip_ids"]]}
-        | {"saved_cue": (saved := fold["saved_cue"]), "sha256": saved and hashlib.sha256(saved).hexdigest()[:16]}
+        | {"saved_cue": (saved := fold["saved_cue"]), "sha256": saved and checksum_of(saved)}
         for fold in (first, *kept["other_folds"])
     ]
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.folder import Folder
-from wherewhen_audit.storage.parts import current_parts, parts_among
+from wherewhen_audit.storage.parts import Part
 
 
 @dataclass
@@ -24,7 +24,11 @@ class Migration:
 
     def stored_rows(self, table: str, settings_hash: str) -> Iterator[Row]:
         """Oldest first. The rows of a damaged part count as not done."""
-        for part in current_parts(parts_among(self.folder.list_files(table))):
-            if part.matches(content := self.folder.read_bytes(f"{table}/{part.name}")):
-                rows = pq.read_table(pa.BufferReader(content)).to_pylist()
-                yield from (row for row in rows if row["settings_hash"] == settings_hash)
+        for part in filter(None, map(Part.named, self.record["files"]["parts"].get(table, ()))):
+            if (rows := self.read_part(table, part)) is not None:
+                yield from (row for row in rows.to_pylist() if row["settings_hash"] == settings_hash)
+
+    def read_part(self, table: str, part: Part) -> pa.Table | None:
+        """None if it is damaged."""
+        content = self.folder.read_bytes(f"{table}/{part.name}")
+        return pq.read_table(pa.BufferReader(content)) if part.matches(content) else None

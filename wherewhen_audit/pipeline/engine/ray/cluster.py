@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 from unittest import mock
 
@@ -17,9 +18,9 @@ import psutil
 import ray
 from ray._private import node, ray_constants, services
 
-from wherewhen_audit.errors import AuditError, RunStoppedError
+from wherewhen_audit.allocation import allocated_cores, allocated_memory_bytes
+from wherewhen_audit.errors import AuditError, RunStoppedError, variables_set
 from wherewhen_audit.models.devices import visible_gpus
-from wherewhen_audit.pipeline.engine.hardware import allocated_cores, allocated_memory_bytes
 from wherewhen_audit.pipeline.engine.ray.reaper import reaping
 from wherewhen_audit.text import describe
 
@@ -74,7 +75,7 @@ def short_temp_folder() -> str:
     return tempfile.mkdtemp(prefix="ww-", dir=None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_ROOT else "/tmp")
 
 
-def start_patiently(start_node: Callable[[], Started]) -> Started:
+def start_patiently(start_node: Callable[[], Started], blamed: str = "") -> Started:
     """Ray gives its processes only seconds to appear, which on a busy machine or a network disk may be too few."""
     for _ in range(_START_ATTEMPTS):
         earlier = set(psutil.Process().children())
@@ -85,7 +86,7 @@ def start_patiently(start_node: Callable[[], Started]) -> Started:
             for process in set(psutil.Process().children()) - earlier:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
-    raise RunStoppedError(f"Ray did not start in {_START_ATTEMPTS} attempts. It says: {cause}")
+    raise RunStoppedError(f"Ray did not start in {_START_ATTEMPTS} attempts. It says: {cause}{blamed}")
 
 
 @contextmanager
@@ -97,7 +98,8 @@ def _embedded(device: str) -> Iterator[None]:
     cores, memory_bytes = allocated_cores(), allocated_memory_bytes()
     # Half of it is for batches on their way, and half for the cache of frames. Only what is used takes memory.
     store_bytes = max(80 * 2**20, min(max(max(cores, 2 * gpus) * 128 * 2**20, _USUAL_STORE_BYTES), memory_bytes // 8))
-    temp_folder = short_temp_folder()
+    temp_folder, blamed = short_temp_folder(), variables_set("RAY_*", "TMPDIR")  # before we set any ourselves
+    kept_logs = _link_to_kept_logs(temp_folder)
     start = functools.partial(
         ray.init,
         "local",
@@ -107,17 +109,34 @@ def _embedded(device: str) -> Iterator[None]:
         object_store_memory=store_bytes,
         include_dashboard=False,
         _memory=memory_bytes - store_bytes,
-        _temp_dir=None if "RAY_TMPDIR" in os.environ else temp_folder,
+        _temp_dir=kept_logs or temp_folder,
         **_QUIET,
     )
     with reaping(temp_folder) as adopt_agents, private_settings(), mock.patch.dict(os.environ, only_gpu):
         try:
             with _in_sessions_of_their_own():
-                start_patiently(start)
+                start_patiently(start, blamed)
             adopt_agents()
             yield
         finally:
             ray.shutdown()
+
+
+def _link_to_kept_logs(temp_folder: str) -> str | None:
+    """A short way to the folder that RAY_TMPDIR names, which may be too long for a socket's path."""
+    if not (given := os.environ.get("RAY_TMPDIR")):
+        return None
+    link, logs = Path(temp_folder, "l"), Path(given, "ray").expanduser().absolute()
+    try:
+        logs.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=logs).close()
+        link.symlink_to(logs, target_is_directory=True)
+    except OSError as error:
+        Path(temp_folder).rmdir()
+        raise AuditError(
+            f"RAY_TMPDIR is {given}, where Ray cannot keep its logs: {error.strerror}. Change it, or unset it."
+        ) from None
+    return str(link)
 
 
 def _in_sessions_of_their_own() -> AbstractContextManager[object]:
@@ -130,8 +149,10 @@ def _in_sessions_of_their_own() -> AbstractContextManager[object]:
 
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
+    is_from_variable = address == os.environ.get("RAY_ADDRESS")
+    blamed = variables_set("RAY_*")
     if address != "auto":
-        _require_listener(address)
+        _require_listener(address, "RAY_ADDRESS" if is_from_variable else "--address")
     has_token = "RAY_AUTH_TOKEN" in os.environ or "RAY_AUTH_TOKEN_PATH" in os.environ
     with _environment({"RAY_AUTH_MODE": "token"} if has_token and "RAY_AUTH_MODE" not in os.environ else {}):
         try:
@@ -140,22 +161,23 @@ def _joined(address: str) -> Iterator[None]:
             except Exception as error:
                 raise AuditError(
                     f"Cannot join the Ray cluster at {address}. Run this on one of its nodes, with its versions of "
-                    f"Ray and Python, and its token in RAY_AUTH_TOKEN. Ray says: {describe(error)}"
+                    f"Ray and Python, and its token in RAY_AUTH_TOKEN. Ray says: {describe(error)}{blamed}"
                 ) from error
             yield
         finally:
             ray.shutdown()
 
 
-def _require_listener(address: str) -> None:
+def _require_listener(address: str, origin: str) -> None:
     """Ray itself would retry in silence for many minutes."""
     host, _, port = address.rpartition(":")
     if "://" in address or not host or not port.isdigit() or int(port) > 65535:
-        raise AuditError(f"--address {address!r}: give the head node's HOST:PORT as `ray start` printed it, or auto.")
+        raise AuditError(f"{origin} {address!r}: give the head node's HOST:PORT as `ray start` printed it, or auto.")
     try:
         socket.create_connection((host.strip("[]"), int(port)), _CONNECTION_SECONDS).close()
     except OSError as error:
-        raise AuditError(f"No Ray cluster answers at {address}: {error}. Start one, or leave out --address.") from None
+        remedy = f"leave out {origin}" if origin.startswith("--") else f"unset {origin}, which names it"
+        raise AuditError(f"No Ray cluster answers at {address}: {error}. Start one, or {remedy}.") from None
 
 
 @contextmanager

@@ -11,9 +11,9 @@ import ray
 from ray.exceptions import ActorDiedError, RayActorError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from wherewhen_audit.allocation import thread_limit
 from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.pipeline.engine.capacity import Node, gpu_shares, require_room, worker_slots
-from wherewhen_audit.pipeline.engine.hardware import thread_limit
 from wherewhen_audit.pipeline.engine.ray.worker import Greeting, HostFactory, Worker
 from wherewhen_audit.pipeline.engine.work import Trouble
 from wherewhen_audit.schemas.config import RunConfig

@@ -1,0 +1,1 @@
+"""What had to be assumed about a model, held against rivals on real clips."""

@@ -1,0 +1,35 @@
+"""The step that scores one clip under one rival. It comes in the middle of the screening, so no list has it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Settings
+from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.tables import ITEM_KEY, Row, step_table
+
+if TYPE_CHECKING:
+    from wherewhen_audit.pipeline.guesses.rivals import Rival
+
+
+class TryRivals(BatchStep["Rival"]):
+    name = "rivals"
+    title = "Checking what was assumed"
+    unit = "passes"
+    uses = "classifier"
+    table = step_table("rivals", *ITEM_KEY, ("options", pa.string()), ("class_index", pa.int32()))
+
+    def settings(self, config: RunConfig, record: RunRecord) -> Settings:
+        from wherewhen_audit.pipeline.inputs.plan import leading_head
+
+        return {"rivals_in": leading_head(record.model.class_names)} | super().settings(config, record)
+
+    def compute(self, batch: Batch[Rival], settings: Settings) -> list[Row]:
+        head = settings["rivals_in"]
+        return [
+            {"class_index": item.task.answer(batch.model, item.clip, batch.frames[item.clip.clip_id], head)}
+            for item in batch.items
+        ]
