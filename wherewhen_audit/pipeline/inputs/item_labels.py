@@ -40,11 +40,13 @@ def by_head(label: Any, heads: Sequence[str]) -> Mapping[str, Any]:
     return {leading_head(heads): label}
 
 
-def item_groups(rows: Mapping[str, Row]) -> dict[str, str]:
-    """By clip. As in a manifest, one subject throughout tells no clips apart."""
+def with_item_groups(plan: list[Clip], rows: Mapping[str, Row]) -> list[Clip]:
+    """As in a manifest, one subject throughout tells no clips apart."""
     groups = {clip_id: row["item_group"] for clip_id, row in rows.items() if row["item_group"]}
     values = set(groups.values())
-    return {} if len(values) == 1 and values.pop().startswith(tuple(f"{name}=" for name in GROUP_NAMES)) else groups
+    if len(values) == 1 and values.pop().startswith(tuple(f"{name}=" for name in GROUP_NAMES)):
+        return plan
+    return [replace(clip, source_group=groups[clip.clip_id]) if clip.clip_id in groups else clip for clip in plan]
 
 
 class LabelsOfItems(Protocol):
@@ -72,10 +74,9 @@ class ItemLabels:
 
     def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], dict[str, str]]:
         """The plan with the labels and groups that the screening stored, and by clip, why a label is unusable."""
-        clips, faults, groups = [], {}, item_groups(rows)
-        for clip in plan:
+        clips, faults = [], {}
+        for clip in with_item_groups(plan, rows):
             if row := rows.get(clip.clip_id):
-                clip = replace(clip, source_group=groups.get(clip.clip_id, clip.source_group))
                 try:
                     clip = replace(clip, labels=self.read(json.loads(row["item_label"])))
                 except AuditError as error:

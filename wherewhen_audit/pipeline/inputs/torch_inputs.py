@@ -45,9 +45,8 @@ class TorchInputs:
         is_bgr = config.channels == "bgr"
         self.items = TorchItems(dataset, config.layout or "CTHW", config.mean, config.std, is_bgr)
         self.sample = self._sample()
-        if (thirds := [one.is_third_its_index for one in self.sample.values() if one.group is not None]) and all(
-            thirds
-        ):
+        grouped = [one for one in self.sample.values() if one.group is not None]
+        if grouped and all(one.is_third_its_index for one in grouped):
             self.items = replace(self.items, ends_in_index=True)
             self.sample = {index: replace(item, group=None) for index, item in self.sample.items()}
         self._note_sample()

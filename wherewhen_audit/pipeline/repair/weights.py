@@ -100,9 +100,8 @@ def _training_clips(
         return items.clip_set().clips, items.items, items.item_labels(record.model)
     dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
     if config.split is None and dataset.split and not standard_split(dataset.split).startswith(TRAINING_SPLIT):
-        dataset = read_dataset(
-            config.dataset, config.root, config.annotations, TRAINING_SPLIT
-        )  # not an audit's default
+        # The readers default to the held-out split, as an audit needs.
+        dataset = read_dataset(config.dataset, config.root, config.annotations, TRAINING_SPLIT)
     if sampling.frame_rule == AS_GIVEN:
         raise AuditError("This run's Dataset chose its own frames, so give the training clips as a Dataset too.")
     return dataset.clips, VideoFiles(sampling), None

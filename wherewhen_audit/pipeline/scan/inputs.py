@@ -19,7 +19,7 @@ from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.loading import load_source, locate_encoder
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
-from wherewhen_audit.pipeline.inputs.item_labels import is_one_hot, item_groups
+from wherewhen_audit.pipeline.inputs.item_labels import is_one_hot, with_item_groups
 from wherewhen_audit.pipeline.inputs.kept_choices import at_kept_revision
 from wherewhen_audit.pipeline.inputs.moves import with_earlier_ids
 from wherewhen_audit.pipeline.inputs.torch_inputs import NO_GROUPS, TorchInputs
@@ -85,8 +85,7 @@ class _PlainLabels:
     names: Sequence[str] | Mapping[str, Sequence[str]]
 
     def applied(self, plan: list[Clip], rows: Mapping[str, Row]) -> tuple[list[Clip], dict[str, str]]:
-        groups = item_groups(rows)
-        plan = [replace(clip, source_group=groups.get(clip.clip_id, clip.source_group)) for clip in plan]
+        plan = with_item_groups(plan, rows)
         return [self._labelled(clip, rows[clip.clip_id]) if clip.clip_id in rows else clip for clip in plan], {}
 
     def _labelled(self, clip: Clip, row: Row) -> Clip:
