@@ -1,7 +1,8 @@
 """How the cost of cue tests grows with the classes and with the clips. `python -m benchmarks.cue_scale`
 
-Each class has a colour cast that the model reads, so each has a cue that is tested in full. The time and the passes
-are those of a second call, which adds cue tests and their report to a finished screening.
+Each class has ten recordings, and a colour cast that the model reads. The first is told by a logo instead, which must
+be proven however many classes there are. The time and the passes are those of a second call, which adds cue tests and
+their report to a finished screening.
 """
 
 import tempfile
@@ -13,7 +14,8 @@ from torch import Tensor, nn
 import wherewhen_audit as wa
 from wherewhen_audit import api
 
-_SHAPE = (3, 4, 24, 24)
+_SHAPE, _RECORDINGS = (3, 4, 24, 24), 10
+_LOGO = (torch.arange(6)[:, None] // 2 + torch.arange(6) // 2) % 2.0
 
 
 class NearestCast(nn.Module):
@@ -25,28 +27,33 @@ class NearestCast(nn.Module):
 
     def forward(self, video: Tensor) -> Tensor:
         NearestCast.passes += len(video)
-        return -torch.cdist(video.mean((2, 3, 4)), self.casts)
+        has_logo = (video[..., 1:7, 1:7] - _LOGO).abs().mean((1, 2, 3, 4)) < 0.2
+        return torch.cat([10 * has_logo[:, None] - 5, -torch.cdist(video.mean((2, 3, 4)), self.casts[1:])], 1)
 
 
 def measure(classes: int, clips_per_class: int) -> None:
     torch.manual_seed(0)
     casts = 0.2 + 0.6 * torch.rand(classes, 3)
     items = [
-        (casts[label, :, None, None, None] + 0.1 * torch.rand(_SHAPE) - 0.05, label)
+        (casts[label, :, None, None, None] + 0.1 * torch.rand(_SHAPE) - 0.05, label, f"{label} {clip % _RECORDINGS}")
         for label in range(classes)
-        for _ in range(clips_per_class)
+        for clip in range(clips_per_class)
     ]
+    for video, *_ in items[:clips_per_class]:
+        video[..., 1:7, 1:7] = _LOGO
     with tempfile.TemporaryDirectory() as out:
         options = {"out": out, "masks_per_class": 0, "output": "logits"}
         wa.audit(NearestCast(casts), items, skip_cues=True, **options)
         NearestCast.passes, started = 0, time.perf_counter()
-        wa.audit(NearestCast(casts), items, **options)
+        run = wa.audit(NearestCast(casts), items, **options)
         seconds = time.perf_counter() - started
+        [logo] = run.rows("select outcome from cue_outcomes where kind = 'overlay' order by class_name limit 1")
     passes = NearestCast.passes / classes
     print(f"{classes} classes, {len(items):,} clips: {seconds:.0f} s, and {passes:.0f} passes a class")
+    print(f"The logo is {logo['outcome']}.")
 
 
 if __name__ == "__main__":
     api.own_the_process()
-    for size in ((25, 20), (25, 200), (400, 20)):
+    for size in ((4, 20), (25, 20), (25, 200), (400, 20)):
         measure(*size)

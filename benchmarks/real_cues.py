@@ -1,7 +1,7 @@
-"""Are cues on real footage proven, and with the right kind? `python -m benchmarks.real_cues`
+"""Are cues on real footage proven, and harmless ones ruled out? `python -m benchmarks.real_cues`
 
 Trains small models on real clips with cues drawn onto some classes, and audits each. Runs and truths stay in the work
-folder, so the same command resumes. docs/shortcuts.md has the method and the figures.
+folder, so the same command resumes. docs/cue-accuracy.md has the method and the figures.
 """
 
 import argparse
@@ -12,75 +12,96 @@ import pandas as pd
 import torch
 
 import wherewhen_audit as wa
-from benchmarks.helpers.cue_truths import LEARNED_FROM, is_borne_out, truths
+from benchmarks.helpers.cue_truths import LEARNED_FROM, effects_by_other_edits, truths
+from benchmarks.helpers.cued_footage import FOOTAGE
 from benchmarks.helpers.cued_models import answers, fine_tuned, is_whole_network, trained_head, training_set
-from benchmarks.helpers.cued_worlds import FIRST_REPORTED_SEED, draw_world
+from benchmarks.helpers.cued_worlds import FIRST_REPORTED_SEED, CuedWorld, draw_world
 from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit import api
 
+STRONG_FROM, HARMLESS_BELOW = 0.3, 0.1
+_CUES = """
+    select class_name, cue_id, kind, description, proven, recall_lost, others_captured, q_value, name,
+        cue_findings.outcome as cue_outcome
+    from shortcuts join (select cue_id, name, outcome from cue_findings) as cue_findings using (cue_id)
+    where kind <> 'actor'
+"""
+_PLANTED = ["class_name", "kind", "name", "design", "true_loss", "true_capture"]
 
-def judge(seed: int, work: Path) -> pd.DataFrame:
-    """A row for each planted cue, and for each other cue that was proven."""
-    world = draw_world(seed, work / "footage.npy")
+
+def judge(
+    world: CuedWorld, model: torch.nn.Module, video: torch.Tensor, planted: list[dict], out: Path, *, has_groups: bool
+) -> pd.DataFrame:
+    """A row for each cue that was planted or tested, with its `truth`, and the `outcome` of its class and kind."""
+    test = world.rows[~world.rows.is_training]
+    items = list(zip(video, test.label, *[test.group] * has_groups, strict=True))
+    run = wa.audit(model, items, out=out, class_names=world.classes, masks_per_class=0)
+    rows = pd.DataFrame(planted, columns=_PLANTED).merge(run.sql(_CUES), "outer", ["class_name", "kind", "name"])
+    rows = rows.merge(run.sql("select class_name, kind, outcome from cue_outcomes"), on=["class_name", "kind"])
+    drawn = rows[["true_loss", "true_capture"]].astype(float).max(axis=1)
+    edited = rows.cue_id.map(effects_by_other_edits(run, model, video, test.label.to_numpy())).astype(float)
+    rows = rows.assign(seed=world.seed, source=world.source, proven=rows.proven.eq(True), planted_truth=drawn)
+    # A class may have by nature what was also planted and ignored.
+    return rows.assign(learned=drawn >= LEARNED_FROM, truth=drawn.where(drawn >= LEARNED_FROM, edited.fillna(drawn)))
+
+
+def trained_and_judged(seed: int, sources: str, work: Path, *, has_groups: bool) -> pd.DataFrame:
+    world = draw_world(seed, work, sources)
     model = (fine_tuned if is_whole_network(seed) else trained_head)(*training_set(world), seed)
     torch.save(model.state_dict(), work / f"model-{seed}.pt")
     test = world.rows[~world.rows.is_training]
     video = world.clips(test)
-    truth = pd.DataFrame(
-        truths(world, model, test, answers(model, video)),
-        columns=["class_name", "kind", "design", "true_loss", "true_capture"],
-    )
-    items = list(zip(video, test.label, test.group, strict=True))
-    run = wa.audit(model, items, out=work / f"run-{seed}", class_names=world.classes, masks_per_class=0)
-    found = run.sql("from shortcuts")
-    # The costliest cue of a kind stands for the planted one. Any other that is proven must be borne out.
-    is_first = ~found.duplicated(["class_name", "kind"])
-    rows = pd.concat([truth.merge(found[is_first], how="outer", on=["class_name", "kind"]), found[~is_first]])
-    rows = rows.assign(seed=seed, proven=rows.proven.eq(True), planted=rows.design.notna()).query("planted or proven")
-    rows["learned"] = rows[["true_loss", "true_capture"]].max(axis=1) >= LEARNED_FROM
-    rows["borne_out"] = [not r.planted and is_borne_out(world, model, r, video) for r in rows.itertuples()]
-    return rows
+    planted = list(truths(world, model, test, answers(model, video)))
+    return judge(world, model, video, planted, work / f"run-{seed}", has_groups=has_groups)
 
 
-def print_results(rows: pd.DataFrame, models: int) -> None:
-    actors, rows = rows[rows.kind == "actor"], rows[rows.kind != "actor"]  # a class may rest on its actor
-    rows = rows.assign(found=rows.learned & rows.proven, false=rows.proven & ~rows.learned & ~rows.borne_out)
-    counts = (
-        rows.assign(ignored=rows.planted & ~rows.learned)
-        .groupby("kind")[["learned", "found", "ignored", "proven", "borne_out", "false"]]
-        .sum()
-    )
-    counts.loc["all"] = counts.sum()
-    found = rows[rows.found]
-    close = (found.recall_lost - found.true_loss).abs() <= LEARNED_FROM
-    print(f"{models} models\n{counts}\nThe loss of recall is within {LEARNED_FROM} for {close.sum()} of {len(found)}.")
-    strong = rows[rows[["true_loss", "true_capture"]].max(axis=1) >= 0.5]
-    print(f"Of the {len(strong)} that change half of the answers or more, {strong.proven.sum()} are proven.")
-    columns = ["seed", "class_name", "kind", "design", "true_loss", "true_capture", "recall_lost", "others_captured"]
-    weakest = found.loc[found[["true_loss", "true_capture"]].max(axis=1).sort_values().index[:3]]
-    for title, table in {
-        "Actors, which are never proven": actors,
-        "Weakest found": weakest,
-        "Missed": rows[rows.learned & ~rows.proven],
-        "False": rows[rows.false],
+def print_results(rows: pd.DataFrame) -> None:
+    rows = rows[rows.kind != "actor"]  # a class may rest on its actor
+    is_found, is_cleared = rows.outcome == "proven", rows.outcome.isin(["ruled_out", "not_seen"])
+    is_strong, is_weak = rows.planted_truth >= STRONG_FROM, rows.learned & (rows.planted_truth < STRONG_FROM)
+    is_false, is_costly = rows.proven & (rows.truth < LEARNED_FROM), rows.truth >= STRONG_FROM
+    is_harmless = rows.cue_id.notna() & (rows.truth < HARMLESS_BELOW)
+    shares = {
+        "strong, proven": (is_strong, is_found),
+        "weak, proven": (is_weak, is_found),
+        "proven, false": (rows.proven, is_false),
+        "costly, cleared": (is_costly, is_cleared),
+        "harmless, ruled out": (is_harmless, rows.cue_outcome == "ruled_out"),
+    }
+    is_scene = rows.kind == "scene"
+    parts = {"all but scenes": ~is_scene, "scenes": is_scene}
+    parts |= {value: ~is_scene & (rows[by] == value) for by in ("source", "kind") for value in rows[~is_scene][by]}
+    table = {
+        part: {title: f"{(own & among & hit).sum()} of {(own & among).sum()}" for title, (among, hit) in shares.items()}
+        for part, own in parts.items()
+    }
+    print(f"{rows.seed.nunique()} models\n{pd.DataFrame(table).T.to_string()}")
+    columns = ["seed", "class_name", "name", "design", "true_loss", "true_capture", "truth", "recall_lost"]
+    for title, chosen in {
+        "Missed": is_strong & ~is_found,
+        "False": is_false,
+        "Cleared": is_costly & is_cleared,
     }.items():
-        print(f"\n{title}\n{table[[*columns, 'q_value', 'description']].round(2).to_string(index=False)}")
+        shown = rows[chosen & ~is_scene][[*columns, "others_captured", "q_value", "outcome"]]
+        print(f"\n{title}\n{shown.round(2).to_string(index=False)}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--models", type=int, default=30)
+    parser.add_argument("--footage", choices=FOOTAGE, default="held_out")
+    parser.add_argument("--models", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=FIRST_REPORTED_SEED, help="tune on lower ones only")
+    parser.add_argument("--without-groups", action="store_true", help="the audit takes each clip for a recording")
     add_work_option(parser, "runs/real_cues")
     arguments = parser.parse_args()
     api.own_the_process()
-    results = []
+    work, results = arguments.work / (arguments.footage + "-without-groups" * arguments.without_groups), []
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.models):
-        if not (path := arguments.work / f"result-{seed}.parquet").exists():
+        if not (path := work / f"result-{seed}.parquet").exists():
             print(f"seed {seed}", file=sys.stderr)
-            judge(seed, arguments.work).to_parquet(path)
+            trained_and_judged(seed, arguments.footage, work, has_groups=not arguments.without_groups).to_parquet(path)
         results.append(pd.read_parquet(path))
-    print_results(pd.concat([rows for rows in results if len(rows)], ignore_index=True), arguments.models)
+    print_results(pd.concat(results, ignore_index=True))
 
 
 if __name__ == "__main__":

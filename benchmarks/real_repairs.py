@@ -1,6 +1,6 @@
 """Does the augmentation remove the shortcuts of `real_cues`' models? `python -m benchmarks.real_repairs`
 
-Run `real_cues` first, with the same work folder. docs/repair.md has the method and the figures.
+Run `real_cues --footage ucf` first, with the same work folder. docs/repair.md has the method and the figures.
 """
 
 import argparse
@@ -57,7 +57,7 @@ def accuracies(world: CuedWorld, models: dict[str, torch.nn.Module], learned: pd
 
 
 def repair(seed: int, work: Path, learned: pd.DataFrame) -> None:
-    world, first = draw_world(seed, work / "footage.npy"), wa.open_run(work / f"run-{seed}")
+    world, first = draw_world(seed, work), wa.open_run(work / f"run-{seed}")
     training, test = training_set(world), world.rows[~world.rows.is_training]
     with warnings.catch_warnings(action="ignore"):  # where nothing is proven, it changes nothing
         augmentations = {
@@ -99,7 +99,7 @@ def main() -> None:
     add_work_option(parser, "runs/real_cues")
     arguments = parser.parse_args()
     api.own_the_process()
-    work, seeds = arguments.work, []
+    work, seeds = arguments.work / "ucf", []
     for path in sorted(work.glob("result-*.parquet")):
         seed, learned = (
             int(path.stem.removeprefix("result-")),

@@ -1,6 +1,6 @@
 """What the augmentation costs, and whether a challenge set gives the stored scores. `python -m benchmarks.repair_tools`
 
-Run `real_cues` first, with the same work folder.
+Run `real_cues --footage ucf` first, with the same work folder.
 """
 
 import argparse
@@ -13,8 +13,9 @@ import pandas as pd
 import torch
 
 import wherewhen_audit as wa
+from benchmarks.helpers.cued_footage import FRAMES, SIDE_PIXELS
 from benchmarks.helpers.cued_models import is_whole_network
-from benchmarks.helpers.cued_worlds import FRAMES, SIDE_PIXELS, draw_world
+from benchmarks.helpers.cued_worlds import draw_world
 from benchmarks.helpers.frozen_features import FrozenFeatures
 from benchmarks.helpers.real_clips import REAL
 from benchmarks.helpers.work_folder import add_work_option
@@ -57,7 +58,7 @@ def measure_cost(runs: dict[int, Path]) -> None:
 
 def challenge_scores(seed: int, run_folder: Path, out: Path) -> pd.DataFrame:
     """For each cue and edit, how often the class is the answer: in the files, and as stored, on the same clips."""
-    world = draw_world(seed, run_folder.parent / "footage.npy")
+    world = draw_world(seed, run_folder.parent)
     test, model = world.rows[~world.rows.is_training], FrozenFeatures(len(world.classes)).eval()
     model.load_state_dict(torch.load(run_folder.with_name(f"model-{seed}.pt")))
     items = list(zip(world.clips(test), test.label, test.group, strict=True))  # x264 varies a little between processes
@@ -74,7 +75,7 @@ def challenge_scores(seed: int, run_folder: Path, out: Path) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_work_option(parser, "runs/real_cues")
-    runs = {int(path.name.removeprefix("run-")): path for path in sorted(parser.parse_args().work.glob("run-*"))}
+    runs = {int(path.name.removeprefix("run-")): path for path in sorted(parser.parse_args().work.glob("ucf/run-*"))}
     runs = {seed: path for seed, path in runs.items() if wa.open_run(path).rows("from shortcuts where proven")}
     api.own_the_process()
     measure_cost(runs)

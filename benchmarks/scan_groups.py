@@ -53,7 +53,7 @@ def measure_widths_and_shuffles(run: Run, work: Path) -> None:
 
 def measure_planted(work: Path) -> None:
     """Each class is a random third of some source groups. One has a higher frame rate, and one a striped wall."""
-    rng, rows = np.random.default_rng(0), draw_world(0, work / "footage.npy").rows.drop_duplicates("group")[:72]
+    rng, rows = np.random.default_rng(0), draw_world(0, work).rows.drop_duplicates("group")[:72]
     clips = rows.assign(
         label=np.resize(["fast", "striped", "plain"], len(rows)), path=[f"{n}.mp4" for n in range(len(rows))]
     )

@@ -9,13 +9,19 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 from scipy import ndimage
 
 Draw = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # on bytes (T, S, S, 3)
+_KINDS = {"noise": "quality", "sharpness": "quality", "shake": "camera", "pan": "camera"}
+_KINDS |= {"repeats": "cut", "cut": "timing"}
 
 
 @dataclass(frozen=True)
 class DrawnCue:
-    kind: str
+    name: str  # the last part of the `cue_id` that it should be found as
     design: str
     draw: Draw
+
+    @property
+    def kind(self) -> str:
+        return _KINDS.get(self.name, self.name)
 
 
 def each_frame(change: Callable[[Image.Image], Image.Image]) -> Draw:
@@ -82,21 +88,21 @@ def tone(rng: np.random.Generator, side: int) -> DrawnCue:
 def blur(rng: np.random.Generator, side: int) -> DrawnCue:
     radius = float(rng.choice([0.012, 0.02]) * side)
     return DrawnCue(
-        "quality", f"blur of {radius / side:.1%}", each_frame(lambda f: f.filter(ImageFilter.GaussianBlur(radius)))
+        "sharpness", f"blur of {radius / side:.1%}", each_frame(lambda f: f.filter(ImageFilter.GaussianBlur(radius)))
     )
 
 
 def noise(rng: np.random.Generator, side: int) -> DrawnCue:
     levels = rng.choice([10, 18])
     return DrawnCue(
-        "quality", f"noise of {levels}", lambda f, rng: as_bytes(f + rng.normal(0, levels, (*f.shape[:3], 1)))
+        "noise", f"noise of {levels}", lambda f, rng: as_bytes(f + rng.normal(0, levels, (*f.shape[:3], 1)))
     )
 
 
 def shake(rng: np.random.Generator, side: int) -> DrawnCue:
     share = rng.choice([0.015, 0.03])
     return DrawnCue(
-        "camera", f"shake of {share:.1%}", lambda f, rng: shifted(f, rng.normal(0, share * side, (len(f), 2)))
+        "shake", f"shake of {share:.1%}", lambda f, rng: shifted(f, rng.normal(0, share * side, (len(f), 2)))
     )
 
 
@@ -106,12 +112,12 @@ def pan(rng: np.random.Generator, side: int) -> DrawnCue:
     def draw(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return shifted(frames, np.linspace(-0.5, 0.5, len(frames))[:, None] * [0, rng.choice([-1, 1]) * share * side])
 
-    return DrawnCue("camera", f"pan of {share:.0%}", draw)
+    return DrawnCue("pan", f"pan of {share:.0%}", draw)
 
 
 def repeats(rng: np.random.Generator, side: int) -> DrawnCue:
     times = rng.choice([2, 3])
-    return DrawnCue("timing", f"each frame {times} times", lambda f, _: f[np.arange(len(f)) // times * times])
+    return DrawnCue("repeats", f"each frame {times} times", lambda f, _: f[np.arange(len(f)) // times * times])
 
 
 def cut(rng: np.random.Generator, side: int) -> DrawnCue:
@@ -119,7 +125,7 @@ def cut(rng: np.random.Generator, side: int) -> DrawnCue:
         place = rng.integers(3, len(frames) - 2)
         return np.concatenate([frames[:place], np.roll(frames[place:, :, ::-1], side // 5, 1)])
 
-    return DrawnCue("timing", "cut", draw)
+    return DrawnCue("cut", "cut", draw)
 
 
 def _moving(frames: np.ndarray) -> np.ndarray:
@@ -162,13 +168,13 @@ def gamma(rng: np.random.Generator, side: int) -> DrawnCue:
 def low_resolution(rng: np.random.Generator, side: int) -> DrawnCue:
     times = rng.choice([2, 3])
     draw = each_frame(lambda frame: frame.resize((side // times,) * 2).resize((side, side)))
-    return DrawnCue("quality", f"1/{times} of the resolution", draw)
+    return DrawnCue("sharpness", f"1/{times} of the resolution", draw)
 
 
 def tilt(rng: np.random.Generator, side: int) -> DrawnCue:
     share = rng.choice([0.15, 0.3])
     return DrawnCue(
-        "camera",
+        "pan",
         f"tilt of {share:.0%}",
         lambda f, _: shifted(f, np.linspace(-0.5, 0.5, len(f))[:, None] * [share * side, 0]),
     )
@@ -179,7 +185,7 @@ def dropped_frames(rng: np.random.Generator, side: int) -> DrawnCue:
         is_dropped = np.append(False, rng.permutation(len(frames) - 1) < len(frames) // 2)
         return frames[np.maximum.accumulate(np.arange(len(frames)) * ~is_dropped)]
 
-    return DrawnCue("timing", "half of the frames dropped", draw)
+    return DrawnCue("repeats", "half of the frames dropped", draw)
 
 
 def handheld(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:

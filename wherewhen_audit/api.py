@@ -83,8 +83,8 @@ def open_run(
 ) -> Run:
     """Open a run in a folder or on S3, finished or not.
 
-    `thresholds` overrides the verdicts' parameters by name. `excuse` names classes, as `CLASS` or `HEAD:CLASS`, whose
-    appearance is legitimate evidence. Neither changes the stored run.
+    `thresholds` overrides the verdicts' parameters by name. `excuse` names what is fair evidence for a class, as
+    `[HEAD:]CLASS[:KIND][=REASON]`. Neither changes the stored run.
     """
     from wherewhen_audit.pipeline.registry import run_folder
     from wherewhen_audit.pipeline.run import Run
@@ -314,12 +314,16 @@ def require_one_run(run: Run) -> None:
     gates.require_one_run(run)
 
 
-def require_complete(run: Run, allowed_missing_share: float, *, verdicts: bool = False, cues: bool = False) -> None:
+def require_complete(
+    run: Run, allowed_missing_share: float, *, verdicts: bool = False, cues: bool = False, decided: bool = False
+) -> None:
     """For a gate that has found nothing."""
     from wherewhen_audit.reports import gates
 
     run.require_whole(allowed_missing_share)
     if verdicts:
         gates.require_judged(run)
-    if cues:
+    if cues or decided:
         gates.require_cues_tested(run)
+    if decided:
+        gates.require_decided(run)

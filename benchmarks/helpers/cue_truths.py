@@ -1,23 +1,25 @@
 """What a model really rests on, by edits that owe nothing to the product's."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from PIL import ImageFilter
 
 from benchmarks.helpers.cued_models import answers
-from benchmarks.helpers.cued_worlds import SIDE_PIXELS, CuedWorld, through_h264
-from testbed import drawn_cues
+from benchmarks.helpers.cued_worlds import CuedWorld
+from benchmarks.helpers.independent_edits import Edit, independent_edits
+from testbed.drawn_cues import Draw
 from wherewhen_audit.models.videos import as_video
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.stored_cues import stored_cues
 
 LEARNED_FROM = 0.15
+_DRAWS = 3  # of a random edit that comes near that
 
 
 def truths(world: CuedWorld, model: torch.nn.Module, test: pd.DataFrame, said: np.ndarray) -> Iterator[dict]:
-    """From the same clips, drawn again without each cue and with it."""
+    """Of the planted cues: from the same clips, drawn again without each cue and with it."""
     for name, planted in world.planted.items():
         index, is_own = world.classes.index(name), (test.label == name).to_numpy()
         without = answers(model, world.clips(test[is_own], without=name))
@@ -25,54 +27,43 @@ def truths(world: CuedWorld, model: torch.nn.Module, test: pd.DataFrame, said: n
         yield {
             "class_name": name,
             "kind": planted.cue.kind,
+            "name": planted.cue.name,
             "design": f"{planted.cue.design}, in {planted.share:.0%} of clips",
             "true_loss": (said[is_own] == index).mean() - (without == index).mean(),
             "true_capture": (with_cue == index).mean() - (said[~is_own] == index).mean(),
         }
 
 
-def independent_edits(cue: Any, own: np.ndarray, others: np.ndarray) -> list[drawn_cues.Draw]:
-    """Edits like that row of `shortcuts`, towards a class, from its training clips and the others'."""
-    rng, kind = np.random.default_rng(0), cue.kind
-    if kind == "colour":
-        mean, spread = own.mean((0, 1, 2, 3)), own.std((1, 2, 3)).mean(0)
-        shift = mean - others.mean((0, 1, 2, 3))
-        return [
-            lambda f, _: drawn_cues.as_bytes(f + shift),
-            lambda f, _: drawn_cues.as_bytes((f - f.mean((0, 1, 2))) / f.std((0, 1, 2)) * spread + mean),
-        ]
-    if kind == "overlay":  # the only natural one in this footage is a black border
-        is_border = (own.max((1, 4)) < 25).mean(0) > 0.2 + (others.max((1, 4)) < 25).mean(0)
-        return [lambda f, _: f * ~is_border[..., None]]
-    if kind in ("scene", "region"):
-        border = np.pad(
-            np.zeros((SIDE_PIXELS - 12, SIDE_PIXELS // 2), bool),
-            ((12, 0), (SIDE_PIXELS // 4,) * 2),
-            constant_values=True,
+def effects_by_other_edits(
+    run: StoredRun, model: torch.nn.Module, video: torch.Tensor, labels: np.ndarray
+) -> dict[str, float]:
+    """By `cue_id`, for each cue that the run has tested but the actor: the larger of its two effects."""
+    clips = (video * 255).round().byte().permute(0, 2, 3, 4, 1).contiguous().numpy()
+    said, names = answers(model, video), run.record.model.class_names["action"]
+    tested = [row["cue_id"] for row in run.rows("from shortcuts where kind <> 'actor'")]
+
+    def effect(edit: Edit, class_name: str) -> float:
+        index, is_edited, rng = (
+            names.index(class_name),
+            (labels == class_name) != edit.is_added,
+            np.random.default_rng(0),
         )
-        return [lambda f, rng: np.where(border[..., None], np.median(rng.choice(own), 0).astype(np.uint8), f)]
-    # Noise does not vouch for a blur, nor a pan for a shake.
-    name = cue.cue_id.rpartition(":")[2]
-    if name == "sharpness" and "blurred" not in cue.description:
-        return [drawn_cues.each_frame(lambda frame: frame.filter(ImageFilter.UnsharpMask(1)))]
-    design = "blur" if name == "sharpness" else name
-    return [getattr(drawn_cues, design)(rng, SIDE_PIXELS).draw] if kind in ("quality", "camera", "timing") else []
 
+        def gain(draw: Draw) -> float:
+            edited = answers(model, as_video(np.stack([draw(frames, rng) for frames in clips[is_edited]])))
+            return ((edited == index).mean() - (said[is_edited] == index).mean()) * (1 if edit.is_added else -1)
 
-def is_borne_out(world: CuedWorld, model: torch.nn.Module, cue: Any, video: torch.Tensor) -> bool:
-    """By adding such a cue to other classes' clips. A colour can be taken off the class's own as well."""
-    training, test = world.rows[world.rows.is_training], world.rows[~world.rows.is_training]
-    name = cue.class_name
-    own, others = (np.stack(training.frames[(training.label == name) == side]) for side in (True, False))
-    is_own, index, rng = (test.label == name).to_numpy().copy(), world.classes.index(name), np.random.default_rng(0)
+        if (first := gain(edit.draw)) < LEARNED_FROM / 3:
+            return first
+        draws = _DRAWS if edit.is_random else 1
+        gross = np.mean([first, *(gain(edit.draw) for _ in range(draws - 1))])
+        return gross - max(0, np.mean([gain(edit.control) for _ in range(draws)]) if edit.control else 0)
 
-    def gains(clips: torch.Tensor, edits: list[drawn_cues.Draw]) -> Iterator[float]:
-        frames = (clips * 255).round().byte().permute(0, 2, 3, 4, 1).numpy()
-        before = (answers(model, clips) == index).mean()
-        for draw in edits:
-            edited = as_video(np.stack([through_h264(draw(one, rng)) for one in frames]))
-            yield (answers(model, edited) == index).mean() - before
-
-    return any(gain >= LEARNED_FROM for gain in gains(video[~is_own], independent_edits(cue, own, others))) or (
-        cue.kind == "colour" and min(gains(video[is_own], independent_edits(cue, others, own))) <= -LEARNED_FROM
-    )
+    return {
+        one.cue_id: max(
+            effect(edit, one.class_name)
+            for edit in independent_edits(one.cue, clips[labels == one.class_name], clips[labels != one.class_name])
+            if edit.is_added or one.in_data
+        )
+        for one in stored_cues(run, tested)[0]
+    }

@@ -1,6 +1,5 @@
 """Real footage with cues drawn onto some classes."""
 
-import functools
 import io
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,34 +9,12 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from benchmarks.helpers.real_clips import REAL
+from benchmarks.helpers.cued_footage import FOOTAGE, SIDE_PIXELS, footage
 from testbed.drawn_cues import DESIGNS, HELD_OUT_DESIGNS, DrawnCue, handheld
-from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.schemas.model_card import Sampling
 
-FRAMES, SIDE_PIXELS = 8, 64
 FIRST_REPORTED_SEED = 300  # rules and thresholds are tuned on lower seeds only
 _CLASSES, _TRAINING_CLIPS = 4, 40
-
-
-@functools.cache
-def footage(cache: Path) -> pd.DataFrame:
-    """Each clip's `frames`, `label`, `group`, `source` (ucf or kth) and whether it `is_training`."""
-    kth = pd.read_csv(REAL.parent / "kth/clips.csv")
-    parts = [
-        (REAL / "train", pd.read_csv(REAL / "train.csv").assign(source="ucf", is_training=True)),
-        (REAL / "clips", pd.read_csv(REAL / "clips.csv").assign(source="ucf", is_training=False)),
-        (REAL.parent / "kth", kth.assign(source="kth", is_training=kth.group <= "person13")),
-    ]
-    rows = pd.concat([table.assign(path=f"{root}/" + table.path) for root, table in parts], ignore_index=True)
-    rows = rows[~rows.label.isin(["Sit", "Stand"])]  # nearly black, so that little can be drawn on them
-    if not cache.exists():
-        sampling = Sampling(FRAMES, SIDE_PIXELS, SIDE_PIXELS)
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        np.save(cache, np.stack([decode_clip(Clip(path, path, path), sampling).frames for path in rows.path]))
-    return rows.assign(frames=list(np.load(cache)))
 
 
 def through_h264(frames: np.ndarray) -> np.ndarray:
@@ -61,6 +38,7 @@ class Planted:
 @dataclass(frozen=True)
 class CuedWorld:
     seed: int
+    source: str
     rows: pd.DataFrame
     planted: dict[str, Planted]  # by class
     is_handheld: bool
@@ -87,10 +65,10 @@ class CuedWorld:
         return as_video(np.stack(drawn))
 
 
-def draw_world(seed: int, cache: Path) -> CuedWorld:
-    """Every fifth is of KTH, every seventh is handheld, and every tenth has no cue. Training ignores one cue in six."""
-    rng, rows = np.random.default_rng(seed), footage(cache)
-    rows = rows[rows.source == ("kth" if seed % 5 == 3 else "ucf")]
+def draw_world(seed: int, folder: Path, sources: str = "ucf") -> CuedWorld:
+    """Every seventh is handheld, and every tenth has no cue. Training ignores one cue in six."""
+    rng, source = np.random.default_rng(seed), FOOTAGE[sources][seed % len(FOOTAGE[sources])]
+    rows = footage(source, folder, rng)
     classes = rng.permutation(sorted(set(rows.label)))[:_CLASSES].tolist()
     rows = rows[rows.label.isin(classes)].sample(frac=1, random_state=seed)
     rows = rows[rows.groupby(["label", "is_training"]).cumcount() < _TRAINING_CLIPS]
@@ -98,4 +76,4 @@ def draw_world(seed: int, cache: Path) -> CuedWorld:
     for number, name in enumerate(classes[: 0 if seed % 10 == 9 else len(classes) // 2]):
         cue = designs[(2 * seed + number) % len(designs)](rng, SIDE_PIXELS)
         planted[name] = Planted(cue, rng.choice([1.0, 1.0, 0.7]), rng.random() > 1 / 6)
-    return CuedWorld(seed, rows, planted, seed % 7 == 4)
+    return CuedWorld(seed, source, rows, planted, seed % 7 == 4)

@@ -12,7 +12,6 @@ import torch
 import wherewhen_audit as wa
 from tests.python.cued_clips import CUES, NAMES, Reader, dataset, footage, with_logo
 from tests.python.helpers import gate
-from wherewhen_audit.cues.rounds import Leads, Trial, trials_due
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.engine import in_process
 from wherewhen_audit.pipeline.steps import cue_items
@@ -174,33 +173,3 @@ def test_every_class_is_tested_although_there_are_more_classes_than_clips(audit)
             return video.mean((1, 2, 3, 4))[:, None] * torch.arange(18) - 4
 
     assert audit(Labels(), items, multi_label=True).sql("from cue_coverage").tested.tolist() == [True] * 18
-
-
-SAMPLE = [Trial(f"own {n}", False) for n in range(20)] + [Trial(f"other {n}", True) for n in range(36)]
-
-
-def played(answer):
-    """How many edits and controls each side ends with, and in how many rounds."""
-    answers, rounds = {}, 0
-    while new := [trial for trial in trials_due(SAMPLE, answers, stops_early=True) if trial not in answers]:
-        answers, rounds = answers | {trial: answer(trial) for trial in new}, rounds + 1
-    counts = Counter(trial[1:] for trial in answers)
-    return [counts[is_added, is_control] for is_added in (True, False) for is_control in (False, True)], rounds
-
-
-def unmoved(trial):
-    return Leads(-1, -1) if trial.is_added else Leads(1, 1)
-
-
-@pytest.mark.parametrize(
-    ("answer", "expected"),
-    [
-        (unmoved, ([12, 0, 8, 0], 1)),
-        (lambda trial: Leads(-1, 1) if trial.is_added else unmoved(trial), ([36, 36, 20, 0], 3)),
-        (lambda trial: unmoved(trial) if trial.is_added else Leads(1, -1), ([12, 0, 20, 20], 3)),
-        (lambda trial: Leads(-1, -0.4) if trial.clip_id == "other 3" else unmoved(trial), ([36, 0, 20, 0], 2)),
-        (lambda trial: None if trial.clip_id in ("other 0", "other 12") else unmoved(trial), ([14, 0, 8, 0], 3)),
-    ],
-)
-def test_a_sample_grows_only_where_the_answers_call_for_it(answer, expected):
-    assert played(answer) == expected

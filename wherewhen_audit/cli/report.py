@@ -47,7 +47,7 @@ def report(
         bool,
         typer.Option(
             "--fail-on-shortcuts",
-            help="Exit with 1 if a shortcut is suspected, or 3 unless the audit is whole.",
+            help="Exit with 1 if a shortcut is proven or suspected, or 3 unless the audit is whole.",
         ),
     ] = False,
     fail_on_proven: Annotated[
@@ -56,12 +56,16 @@ def report(
             "--fail-on-proven", help="Exit with 1 if a shortcut is proven, or 3 unless every class's cues were tested."
         ),
     ] = False,
+    fail_unless_ruled_out: Annotated[
+        bool,
+        typer.Option("--fail-unless-ruled-out", help="Exit with 1 if a shortcut is proven, or 3 if any is undecided."),
+    ] = False,
     fail_on_leaks: LeakGateOption = False,
     allow_missing: AllowMissingOption = 0,
 ) -> None:
     """Write a run's report as one HTML file. Needs no model."""
     opened = open_with_options(run, threshold, excuse)
-    if fail_on_shortcuts or fail_on_proven:
+    if is_gated := fail_on_shortcuts or fail_on_proven or fail_unless_ruled_out:
         opened.require_audit("a gate on shortcuts")
     if figures:
         opened.require_audit("--figures")
@@ -76,8 +80,8 @@ def report(
         console.out.print(
             f"{counted(len(api.write_figures(opened, figures)), 'figure file')}: {figures}", soft_wrap=True
         )
-    if fail_on_shortcuts or fail_on_proven:
-        _gate(opened, allow_missing, on_suspected=fail_on_shortcuts, on_proven=fail_on_proven)
+    if is_gated:
+        _gate(opened, allow_missing, verdicts=fail_on_shortcuts, cues=fail_on_proven, decided=fail_unless_ruled_out)
 
 
 def finish(run: "Run") -> None:
@@ -98,17 +102,20 @@ def _print_location(built: "Report", location: str) -> None:
     console.out.print(f"Report: {location}", soft_wrap=True)
 
 
-def _gate(run: "Run", allow_missing: float, *, on_suspected: bool, on_proven: bool) -> None:
+def _gate(run: "Run", allow_missing: float, *, verdicts: bool, cues: bool, decided: bool) -> None:
     summary = api.summarise(run)
-    proven = [f"{row['class_name']}, {row['description']}" for row in summary.findings.shortcuts if on_proven]
-    suspected = [row["class_name"] for row in summary.classes if row["suspected_shortcut"] and on_suspected]
+    proven = [f"{row['class_name']}, {row['description']}" for row in summary.findings.shortcuts]
+    suspected = [row["class_name"] for row in summary.classes if row["suspected_shortcut"] and verdicts]
     if proven or suspected:
         found = f"Proven shortcuts: {'; '.join(proven)}." if proven else f"Suspected shortcuts: {', '.join(suspected)}."
         console.err.print(printable(found), soft_wrap=True)
         raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
-    api.require_complete(run, allow_missing, verdicts=on_suspected, cues=on_proven)
-    if on_suspected:
+    api.require_complete(run, allow_missing, verdicts=verdicts, cues=cues, decided=decided)
+    if verdicts:
         judged = sum(row["head"] != "noun" and row["reliance_low"] is not None for row in summary.classes)
         console.out.print(f"No suspected shortcut (classes judged: {judged:,}).")
-    if on_proven:
-        console.out.print("No proven shortcut.")
+    if decided:
+        console.out.print("Every cue is ruled out, not seen or allowed.")
+    elif cues:
+        doubt = " Some cues are undecided, and --fail-unless-ruled-out fails on those."
+        console.out.print(f"No proven shortcut.{doubt * bool(summary.findings.outcomes.undecided)}", soft_wrap=True)

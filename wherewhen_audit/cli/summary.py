@@ -17,11 +17,13 @@ from wherewhen_audit.text import counted, printable
 if TYPE_CHECKING:
     from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.reports.findings import Findings
+    from wherewhen_audit.reports.outcomes import Outcomes
 
 Row = dict[str, Any]
 
 
 MOST_CLASSES = 40
+_MOST_REASONS = 6
 _UNFOLDED_NAME_CELLS = 20
 _LOG_WIDTH_CELLS = 1000
 
@@ -43,9 +45,9 @@ def print_summary(run: "Run") -> None:
         _say(f"  wherewhen-audit {shlex.join(words)}")
 
 
-def class_table(*headings: str) -> Table:
+def class_table(*headings: str, first: str = "Class") -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column("Class", overflow="fold")
+    table.add_column(first, overflow="fold")
     for heading in headings:
         table.add_column(heading, no_wrap=True)
     return table
@@ -72,6 +74,7 @@ def _print_findings(findings: "Findings") -> None:
         _say(f"    {row['certainty']}")
     if len(findings.shortcuts) > MOST_CLASSES:
         _say(f"  ... and {len(findings.shortcuts) - MOST_CLASSES:,} more in the view shortcuts.", "dim")
+    _print_outcomes(findings.outcomes)
     if names := [row["class_name"] for row in findings.motionless]:
         _say("")
         _say(findings.motionless_headline, "bold")
@@ -82,6 +85,25 @@ def _print_findings(findings: "Findings") -> None:
         _say("Reasons for doubt", "bold")
     for doubt in findings.doubts:
         _say(f"  {doubt}", "yellow")
+
+
+def _print_outcomes(outcomes: "Outcomes") -> None:
+    if outcomes.kinds:
+        _say("")
+        table = class_table(*outcomes.headings, first="Classes, by cue")
+        for column in table.columns[1:]:
+            column.justify = "right"
+        for row in outcomes.kinds:
+            table.add_row(*row)
+        print_class_table(table)
+    for title, lines in {"Undecided": outcomes.undecided, "Excused": outcomes.excused}.items():
+        if lines:
+            _say("")
+            _say(title, "bold")
+        for line in lines[:_MOST_REASONS]:
+            _say(f"  {line}")
+        if len(lines) > _MOST_REASONS:
+            _say(f"  ... and {len(lines) - _MOST_REASONS:,} more in the view cue_outcomes.", "dim")
 
 
 def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None) -> None:

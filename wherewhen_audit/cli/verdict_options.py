@@ -23,8 +23,8 @@ ExcuseOption = Annotated[
     list[str] | None,
     typer.Option(
         "--excuse",
-        metavar="CLASS",
-        help="A class, or HEAD:CLASS, whose appearance is legitimate evidence: it is not flagged. May be repeated.",
+        metavar="CLASS[:KIND][=REASON]",
+        help="Accept a class's look, or one kind of cue in it, as fair: 'swim:scene=It needs water'. May be repeated.",
     ),
 ]
 AllowMissingOption = Annotated[

@@ -58,6 +58,10 @@ class Cue(ABC):
     def is_in(self, shot: Shot) -> bool:
         return self.removed_from(shot) is not None
 
+    def marks(self, own: Shots) -> bool:
+        """Whether any of the class's clips has it. One that is made of their footage always does."""
+        return self.holds_footage or any(map(self.is_in, own))
+
     def without_footage(self) -> Self:
         return self
 
@@ -91,11 +95,14 @@ def separation(own: Tensor, others: Tensor) -> Tensor:
 
 
 def stands_out(own: Shots, others: Shots, measure: Callable[[Shot], Tensor], direction: float = 1) -> bool:
-    """Whether the class has more of it on average, or has more than nearly all others in a good part of its clips."""
+    """Whether the class has more of it on average, or has more than nearly all others in a good part of its clips.
+
+    It takes little, since what is not proposed is reported as not seen.
+    """
     ours, theirs = (direction * by_group(shots, measure) for shots in (own, others))
     rare = torch.stack([direction * measure(shot) for shot in others]).quantile(0.9)
     groups_beyond = by_group(own, lambda shot: (direction * measure(shot) > rare).float())
-    return bool(separation(ours, theirs) > 1.8 or groups_beyond.mean() > 0.4)
+    return bool(separation(ours, theirs) > 1 or groups_beyond.mean() > 0.4)
 
 
 def typical(shots: Shots, measure: Callable[[Shot], Tensor], direction: float = 1) -> float:

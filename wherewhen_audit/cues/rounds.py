@@ -1,11 +1,20 @@
-"""Which trials a cue calls for, given the answers so far. It goes onto other classes' clips, and off its own."""
+"""Which trials a cue calls for, given the answers so far. It goes onto other classes' clips, and off its own.
 
-from collections.abc import Iterator, Mapping, Sequence
+A direction's sample doubles until it is settled. To stop early takes more than to be proven or ruled out at the end
+(Haybittle and Peto's rule), so the views' ordinary intervals and q-values hold although the answers were looked at.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-FIRST_OWN_CLIPS, FIRST_OTHER_CLIPS = 8, 12  # a cue that changes none of these answers, and comes near none, stops here
+from wherewhen_audit.cues.evidence import Called, Direction, p_value
+from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, CueKind
+
 CONTROLLED_FROM = 0.1  # a cue that changes a smaller share of the answers gets no control, and so no proof
-_NEAR = 0.5  # of the way from the intact clip's lead to another answer
+_EARLY_Z = 2.33
+_EARLY_P_VALUE = 0.005  # shared among the classes, so that it passes the correction however few cues are real
+_EARLY_WITNESS_GROUPS = 4
 
 
 class Trial(NamedTuple):
@@ -14,34 +23,83 @@ class Trial(NamedTuple):
     is_control: bool = False
 
 
-class Leads(NamedTuple):
-    """The class's logit less its best rival's. Above 0, a clip is called that class. NaN if the trial failed."""
+class Answer(NamedTuple):
+    """Whether the clip is called the cue's class."""
 
-    intact: float
-    edited: float
-
-    def gain(self, is_added: bool) -> int:
-        """1 if the answer moved as it would if the class rested on the cue, and -1 if it moved the other way."""
-        return ((self.edited > 0) - (self.intact > 0)) * (1 if is_added else -1)
-
-    def came_near(self, is_added: bool) -> bool:
-        sign = 1 if is_added else -1
-        return sign * self.intact <= 0 < sign * (self.edited - _NEAR * self.intact)
+    source_group: str
+    intact: bool
+    edited: bool
 
 
-Answers = Mapping[Trial, Leads | None]  # None for a clip that cannot be edited, and so is left out
+Answers = Mapping[Trial, Answer | None]  # None for a clip that cannot be edited or has failed, and so is left out
+Sample = Mapping[bool, Sequence[str]]  # by `is_added`: the clips that a cue may meet, in turn
 
 
-def trials_due(sample: Sequence[Trial], answers: Answers, *, stops_early: bool) -> Iterator[Trial]:
-    """Answered or not. Once all are answered, the cue is settled. `sample` has the clips that it may meet, in turn."""
-    goes_on, is_answered = not stops_early, True
-    for is_added, first_count in ((True, FIRST_OTHER_CLIPS), (False, FIRST_OWN_CLIPS)):
-        side = [trial for trial in sample if trial.is_added == is_added]
-        editable = [trial for trial in side if answers.get(trial, ()) is not None]
-        goes_on |= any(leads.came_near(is_added) for one in editable[:first_count] if (leads := answers.get(one)))
-        due = editable if goes_on else editable[:first_count]
-        yield from due
-        is_answered &= all(trial in answers for trial in due)
-        gain = sum(leads.gain(is_added) for trial in due if (leads := answers.get(trial)))
-        if is_answered and gain >= CONTROLLED_FROM * len(due):
-            yield from (trial._replace(is_control=True) for trial in due)
+@dataclass(frozen=True)
+class StoppingRule:
+    most_clips: int  # in each direction
+    least_effect: float  # that matters
+    classes: int
+
+    def trials_due(self, kind: CueKind, sample: Sample, answers: Answers) -> Iterator[Trial]:
+        """Answered or not. Once all are answered, the cue is settled. It asks nothing of other cues, so it resumes."""
+        edits: dict[bool, list[Trial]] = {}
+        growing, is_controlled = {is_added for is_added, clips in sample.items() if clips}, False
+        for size in self._sizes():
+            edits |= {is_added: [Trial(one, is_added) for one in sample[is_added][:size]] for is_added in growing}
+            due = [trial for is_added in sorted(edits) for trial in edits[is_added]]
+            if has_edits := all(trial in answers for trial in due):
+                seen = _directions(due, answers, is_controlled=False)
+                is_controlled |= any(one.gross.share >= self.least_effect for one in seen.values())
+            controls = _controls(due, answers) if has_edits and is_controlled else []
+            yield from (*due, *controls)
+            if not has_edits or not all(trial in answers for trial in controls):
+                return
+            still_open = self._still_open(kind, _directions(due, answers, is_controlled=is_controlled))
+            if not (growing := {one for one in growing & still_open if len(sample[one]) > size}):
+                break
+        made = [trial for trial in answers if not trial.is_control]  # under an earlier budget, they may be more
+        is_controlled |= any(trial.is_control for trial in answers)
+        seen = _directions(made, answers, is_controlled=False)
+        if is_controlled or any(one.gross.share >= CONTROLLED_FROM for one in seen.values()):
+            yield from _controls(made, answers)
+
+    def _sizes(self) -> Iterator[int]:
+        size = FIRST_CUE_CLIPS
+        while size < self.most_clips:
+            yield size
+            size *= 2
+        yield self.most_clips
+
+    def _still_open(self, kind: CueKind, seen: Mapping[bool, Direction]) -> set[bool]:
+        proving = [one for one in seen.values() if one.is_added or kind.removal_proves]
+        is_significant = p_value(proving) <= _EARLY_P_VALUE / self.classes
+        passed = {one.is_added for one in proving if is_significant and self._is_large(one)}
+        if True in passed or (passed and True in seen and seen[True].net.share >= kind.least_captured):
+            return set()
+        return {True, False} - passed - {one.is_added for one in seen.values() if self._is_spent(kind, one)}
+
+    def _is_large(self, direction: Direction) -> bool:
+        net = direction.net
+        is_sure = net.z_above(self.least_effect / 2) >= _EARLY_Z and net.witness_groups >= _EARLY_WITNESS_GROUPS
+        return is_sure and net.share >= self.least_effect
+
+    def _is_spent(self, kind: CueKind, direction: Direction) -> bool:
+        """Whether it is ruled out, or else can neither be that nor prove anything."""
+        gross, net = (one.z_above(self.least_effect) for one in (direction.gross, direction.net))
+        if direction.is_added or kind.removal_proves:
+            return gross <= -_EARLY_Z or (gross >= 0 and net <= -_EARLY_Z)
+        return abs(gross) >= _EARLY_Z
+
+
+def _controls(edits: Iterable[Trial], answers: Answers) -> list[Trial]:
+    return [trial._replace(is_control=True) for trial in edits if answers[trial]]
+
+
+def _directions(edits: Iterable[Trial], answers: Answers, *, is_controlled: bool) -> dict[bool, Direction]:
+    clips: dict[bool, list[Called]] = {}
+    for trial in edits:
+        edit, control = answers[trial], answers.get(trial._replace(is_control=True)) if is_controlled else None
+        if edit and (control or not is_controlled):
+            clips.setdefault(trial.is_added, []).append(Called(*edit, control.edited if control else None))
+    return {is_added: Direction(is_added, called) for is_added, called in clips.items()}

@@ -14,7 +14,7 @@ from wherewhen_audit.queries.snapshot import Snapshot
 
 def describe_views(run: StoredRun) -> pa.Table:
     """Binds the views to tables without rows, so that it is as quick for a large run as for a small one."""
-    database = Database(Snapshot.without_rows(run.folder), run.thresholds, run.excused)
+    database = Database(Snapshot.without_rows(run.folder), run.thresholds, run.excuses)
     rows = [
         {
             "view": name,

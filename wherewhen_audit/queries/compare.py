@@ -28,7 +28,7 @@ def compare_runs(first: StoredRun, second: StoredRun) -> Comparison:
     """Classes meet by name, and the first run's source groups hold for both."""
     runs = {"a": first, "b": second}
     outcomes = {side: run.arrow(_OUTCOMES) for side, run in runs.items()}
-    both = Database(first.database.snapshot, first.thresholds, first.excused)
+    both = Database(first.database.snapshot, first.thresholds, first.excuses)
     for side, table in outcomes.items():
         both.load(f"outcomes_{side}", table)
     plan = both.arrow(read_sql("comparison/shared_plan"))
@@ -46,7 +46,7 @@ def compare_runs(first: StoredRun, second: StoredRun) -> Comparison:
 
 def _rank_on(run: StoredRun, plan: pa.Table) -> dict[str, pa.Table]:
     def rank(opened: Database) -> dict[str, pa.Table]:
-        shared = Database(replace(opened.snapshot, plan=plan), run.thresholds, run.excused, saves_cache=False)
+        shared = Database(replace(opened.snapshot, plan=plan), run.thresholds, run.excuses, saves_cache=False)
         return {name: shared.arrow(query) for name, query in _RANKED.items()}
 
     return run.ask(rank)

@@ -67,7 +67,7 @@ def compare_shortcuts(first: StoredRun, second: StoredRun) -> ShortcutComparison
         candidates += [row["cue_id"]] * is_namesake
         pairs += [{"id_a": row["cue_id"], "id_b": found} for found in candidates if found in in_b][:1]
     classes = compare_runs(first, second).changes
-    both = Database(first.database.snapshot, first.thresholds, first.excused)
+    both = Database(first.database.snapshot, first.thresholds, first.excuses)
     both.load("pairs", pa.Table.from_pylist(pairs, _PAIRS))
     both.load("class_changes", classes)
     for side, run in {"a": first, "b": second}.items():

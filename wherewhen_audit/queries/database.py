@@ -12,6 +12,8 @@ import pyarrow as pa
 
 from wherewhen_audit.allocation import allocated_cores, allocated_memory_bytes
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.cue_effects import EFFECT_TABLES, effect_tables
+from wherewhen_audit.queries.excuses import Excuse
 from wherewhen_audit.queries.library import read_sql, step_views, tables_read, views
 from wherewhen_audit.queries.ranks import RANK_TABLES, fill_rank_tables
 from wherewhen_audit.queries.snapshot import Snapshot
@@ -24,8 +26,10 @@ _MOST_BYTES, _MEMORY_SHARE = 2 * 10**9, 0.4
 _BYTES_PER_THREAD = 250 * 10**6
 _CATALOGUE = re.compile(r"^\s*show\b|information_schema|sqlite_master|duckdb_(views|tables|columns)", re.IGNORECASE)
 # Small, slow to plan, and read by many others. They are kept as tables while the queries only read.
-_KEPT = frozenset({"class_verdicts", "class_separability", "cue_proposals", "cue_tests", "shortcuts"})
-_EXCUSED = pa.schema([("head", pa.string()), ("class_name", pa.string())])
+_KEPT = frozenset(
+    {"class_verdicts", "class_separability", "cue_proposals", "cue_tests", "cue_findings", "shortcuts", "cue_outcomes"}
+)
+_EXCUSES = pa.schema([(name, pa.string()) for name in Excuse._fields])
 
 
 class Database:
@@ -33,7 +37,7 @@ class Database:
         self,
         snapshot: Snapshot,
         thresholds: Thresholds,
-        excused: Sequence[tuple[str, str]],
+        excuses: Sequence[Excuse],
         *,
         saves_cache: bool = True,
         file: str = ":memory:",
@@ -62,8 +66,7 @@ class Database:
         self._ready: set[str] = set()
         self._kept = _KEPT
         self.load("thresholds", pa.Table.from_pylist([thresholds.model_dump()]))
-        rows = [{"head": head, "class_name": name} for head, name in excused]
-        self.load("excused_classes", pa.Table.from_pylist(rows, _EXCUSED))
+        self.load("excuses", pa.Table.from_pylist([one._asdict() for one in excuses], _EXCUSES))
 
     def execute(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyConnection:
         self._prepare_for(query)
@@ -80,7 +83,7 @@ class Database:
 
     def prepare_all(self) -> None:
         self._keep_nothing()
-        self.prepare([*self._sources, *RANK_TABLES, *self._views])
+        self.prepare([*self._sources, *RANK_TABLES, *EFFECT_TABLES, *self._views])
 
     def prepare(self, names: Iterable[str]) -> None:
         """Create these tables and views, and whatever they read. Other names are ignored."""
@@ -93,6 +96,10 @@ class Database:
                 self.prepare(["labelled_clips"])
                 fill_rank_tables(self.connection, self.snapshot, saves_cache=self._saves_cache)
                 self._ready.update(RANK_TABLES)
+            elif name in EFFECT_TABLES:
+                self.prepare(["cue_trials"])
+                for one, rows in effect_tables(self.connection).items():
+                    self.load(one, rows)
             elif name in self._views:
                 select = self._views[name]
                 self.prepare(tables_read(self.connection, select) - {name})

@@ -24,7 +24,7 @@ def export_run(run: StoredRun, file: str, *, overwrite: bool, pictures: bool) ->
         with tempfile.TemporaryDirectory() as scratch, replacing(path) as draft:
             pathless = Pathless(opened.snapshot)
             shared = SharedSnapshot(**vars(opened.snapshot), pathless=pathless, has_pictures=pictures)
-            database = Database(shared, run.thresholds, run.excused, saves_cache=False, file=f"{scratch}/run.duckdb")
+            database = Database(shared, run.thresholds, run.excuses, saves_cache=False, file=f"{scratch}/run.duckdb")
             with closing(database.connection) as connection:
                 database.prepare_all()
                 record = pathless(shared.record).model_dump_json()

@@ -38,3 +38,8 @@ create macro chance_precision(positives, total) as (
 
 -- 0 at chance, 1 at perfection.
 create macro above_chance(value, chance) as case when chance < 1 then (value - chance) / (1 - chance) end;
+
+create macro counted(number, thing) as number || ' ' || thing || if(number = 1, '', 's');
+
+-- A share in a sentence, with the counts that it comes from.
+create macro observed(called, clips) as format('{:.0f}% ({} of {})', 100 * called / clips, called, clips);

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError, variables_set
-from wherewhen_audit.queries.class_lookup import class_keys, find_classes
 from wherewhen_audit.queries.database import Database, Parameters
+from wherewhen_audit.queries.excuses import read_excuses
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import read_thresholds
@@ -41,7 +41,7 @@ class StoredRun:
     def __init__(self, folder: RunFolder, thresholds: Mapping[str, Any], excuse: Iterable[str]) -> None:
         self.folder = folder
         self.thresholds = read_thresholds(thresholds)
-        self.excused = find_classes(excuse, class_keys(folder.read_record().model.class_names), "Cannot excuse")
+        self.excuses = read_excuses(excuse, folder.read_record())
         self.refresh()
 
     def __repr__(self) -> str:
@@ -68,7 +68,7 @@ class StoredRun:
 
     def refresh(self) -> None:
         try:
-            self.database = Database(Snapshot.take(self.folder), self.thresholds, self.excused)
+            self.database = Database(Snapshot.take(self.folder), self.thresholds, self.excuses)
         except (OSError, pa.ArrowException) as error:
             raise self._unreadable(error) from None
 

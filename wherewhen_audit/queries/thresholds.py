@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.schemas.cue_records import MIN_CUE_EFFECT
 
 
 class Thresholds(BaseModel):
@@ -20,7 +21,7 @@ class Thresholds(BaseModel):
     min_groups: int = Field(5, ge=2, le=10**9)
     min_learned: float = Field(0.1, ge=0, le=1)
     min_confirm_groups: int = Field(3, ge=2, le=10**9)
-    min_cue_effect: float = Field(0.2, ge=0.1, le=1)
+    min_cue_effect: float = Field(MIN_CUE_EFFECT, ge=0.1, le=1)
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

@@ -2,15 +2,16 @@
 
 import json
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.outcomes import Outcomes, read_outcomes
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.text import counted, first_few
 
 _LOW_ACCURACY = 0.5
 _CLASSES = """
-    select head, class_name, verdict, suspected_shortcut, tested, parts_actor_from_scene,
+    select head, class_name, verdict, suspected_shortcut, tested,
         (head, class_name) in (select (head, class_name) from shortcuts where proven) as has_proven_cue
     from class_verdicts left join cue_coverage using (head, class_name)
     where head <> 'noun'
@@ -21,7 +22,8 @@ _CLASSES = """
 @dataclass(frozen=True)
 class Findings:
     headline: str
-    lead: str  # what that means, and what was tested
+    lead: str  # what that means
+    outcomes: Outcomes
     shortcuts: list[Row]  # the proven ones, the costliest first, each with its `certainty` in words
     next_step: str
     lines_to_copy: list[str]
@@ -39,8 +41,11 @@ def read_findings(run: StoredRun) -> Findings:
     [coverage], classes = run.rows("from coverage"), run.rows(_CLASSES)
     shortcuts = [row | {"certainty": _certainty(row)} for row in run.rows("from shortcuts where proven")]
     motionless = [row for row in classes if row["suspected_shortcut"] and not row["has_proven_cue"]]
+    outcomes = read_outcomes(run)
+    is_tested = bool(shortcuts) or any(row["tested"] for row in classes)
     return Findings(
-        *_headline_and_lead(run, coverage, classes, len(shortcuts)),
+        *((outcomes.headline, outcomes.lead) if is_tested else _why_untested(run, coverage, classes)),
+        outcomes if is_tested else replace(outcomes, kinds=[]),
         shortcuts,
         *_next_step(run, coverage, classes, has_shortcuts=bool(shortcuts)),
         motionless,
@@ -55,33 +60,17 @@ def _certainty(row: Row) -> str:
         for name, (words, clips) in effects.items()
         if row[f"{name}_low"] is not None and row[name] >= 0.1
     ]
-    return f"95% intervals: {'; '.join(parts)}."
+    return f"95% intervals, net of the control: {'; '.join(parts)}."
 
 
-def _headline_and_lead(run: StoredRun, coverage: Row, classes: list[Row], proven: int) -> tuple[str, str]:
+def _why_untested(run: StoredRun, coverage: Row, classes: list[Row]) -> tuple[str, str]:
     if not coverage["screened"]:
         return "No clip has been scored", "There is nothing to judge yet."
     if not classes:
         return "Nothing was judged: the clips have no labels", "Predictions and masks need none, but findings do."
-    if not (tested := [row for row in classes if row["tested"]]):
-        why = "That takes 8 clips of a class from 4 source groups, each the clips of one recording."
-        if "propose" not in run.record.current or run.has_unfinished_cue_tests():
-            why = "Clips are edited once all of them have been scored, unless --skip-cues is given."
-        return "Shortcuts were not tested", why
-    parted = sum(row["parts_actor_from_scene"] for row in tested)
-    kinds = sorted(run.record.cue_kinds, key=lambda kind: -kind.layer)
-    *words, last = dict.fromkeys(kind.words for kind in kinds if kind.origin == "pixels" and not kind.needs_layers)
-    looked = (
-        f"{', '.join(words).capitalize()} and {last} were tested in {len(tested):,} of "
-        f"{counted(len(classes), 'class', 'classes')}, and the background in {parted:,}."
-    )
-    if not proven:
-        return (
-            "No shortcut was proven",
-            f"A shortcut is a cue, other than the action, that the model rests on. {looked}",
-        )
-    meaning = "Each is a cue, other than the action, that changes the model's answer when it is edited in or out."
-    return f"{counted(proven, 'shortcut')} proven by editing clips", f"{meaning} {looked}"
+    if "propose" not in run.record.current or run.has_unfinished_cue_tests():
+        return "Shortcuts were not tested", "Clips are edited once all have been scored, unless --skip-cues is given."
+    return "Shortcuts were not tested", "That takes 8 clips of a class from 4 source groups, each one recording."
 
 
 def _next_step(run: StoredRun, coverage: Row, classes: list[Row], *, has_shortcuts: bool) -> tuple[str, list[str]]:

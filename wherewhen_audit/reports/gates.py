@@ -8,6 +8,7 @@ from pathlib import Path
 from wherewhen_audit.datasets.readers.assembly import NoAnnotationsError, NoVideosError
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.outcomes import reasons
 from wherewhen_audit.schemas.run_record import TORCH_DATASET, Invocation
 from wherewhen_audit.text import counted, first_few
 
@@ -26,6 +27,11 @@ _LOST_CLASSES = """
     where head <> 'noun' and head not in (from multi_label_heads)
     order by class_name
 """
+# A scene is tried only on the clips that can be parted. Where those are few, it is as if none could be.
+_POWERLESS = """
+    select distinct class_name from cue_findings
+    where outcome = 'undecided' and not needs_layers and added.has_power is not true order by class_name
+"""
 
 
 def require_whole(run: StoredRun, allowed_missing_share: float, change: Change) -> None:
@@ -38,7 +44,7 @@ def require_whole(run: StoredRun, allowed_missing_share: float, change: Change) 
     if unread := record.dataset.unread_splits:
         remedy = "Bring its videos back, or name the splits that you have, as in --split train,val, and scan again"
         raise _refusal(f"it lacks the split {first_few(unread)}", remedy)
-    if empty := sorted(set(record.dataset.empty_classes) - {name for _, name in run.excused}):
+    if empty := sorted(set(record.dataset.empty_classes) - {one.class_name for one in run.excuses if not one.kind}):
         remedy = "Bring its videos back or remove the folder, and repeat the run's command"
         raise _refusal(f"the folder of the class {first_few(empty)} holds no video", remedy)
     if not coverage["planned"]:
@@ -92,6 +98,18 @@ def require_cues_tested(run: StoredRun) -> None:
             f"the cues of {counted(len(untested), 'class', 'classes')} were not tested ({first_few(untested)})",
             "Finish the run, add clips of them, or give --excuse",
         )
+    if weak := [row["class_name"] for row in run.rows(_POWERLESS)]:
+        raise _refusal(
+            f"the cues of {first_few(weak)} were tried on too few source groups to prove any effect",
+            "Add recordings of them, or give --excuse",
+        )
+
+
+def require_decided(run: StoredRun) -> None:
+    [found] = run.rows("select count(*) as undecided from cue_outcomes where outcome = 'undecided'")
+    for first in reasons(run, "outcome = 'undecided'"):
+        cause = f"the view cue_outcomes has {counted(found['undecided'], 'undecided row')}"
+        raise _refusal(cause, f"The first is {first.removesuffix('.')}")
 
 
 def _refusal(cause: str, remedy: str) -> RunStoppedError:

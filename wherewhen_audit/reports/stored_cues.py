@@ -11,6 +11,7 @@ from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.storage.ledger import stored_rows
 from wherewhen_audit.text import first_few
 
+_ABOUT = ("cue_id", "head", "class_name", "kind", "origin", "name", "in_data", "sha256")
 _CUES = """
     select shortcuts.*, proposal_id, origin, name, sha256
     from shortcuts join (select cue_id, proposal_id, origin, name, sha256 from tried_cues) using (cue_id)
@@ -27,6 +28,7 @@ class StoredCue:
     kind: str
     origin: str
     name: str  # among its class's cues
+    in_data: bool
     cue: Cue
     saved: bytes
     sha256: str
@@ -58,7 +60,7 @@ def stored_cues(run: StoredRun, chosen: Sequence[str] | None = None) -> tuple[li
         folds[fold["item_id"], fold["name"]].append(fold)
     for row in rows:
         if row["sha256"]:
-            about = {name: row[name] for name in ("cue_id", "head", "class_name", "kind", "origin", "name", "sha256")}
+            about = {name: row[name] for name in _ABOUT}
             own = [(fold, cue_from_bytes(fold["saved_cue"])) for fold in folds[row["proposal_id"], row["name"]]]
             tested = {turn["clip_id"]: cue for fold, cue in own for turn in fold["tried_on"]}
             saved, cue = next((fold["saved_cue"], cue) for fold, cue in own if fold["represents"])

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, MIN_CUE_EFFECT, MOST_CUE_CLIPS, USUAL_CUE_CLIPS
 from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS, Fit, FrameRule
 from wherewhen_audit.schemas.option_values import (
     Box,
@@ -119,6 +120,12 @@ class RunConfig(BaseModel):
         Option("plan", "N|all", "Clips to explain per class; 0 for no masks.", "word"),
     ] = 20
     skip_cues: Annotated[bool, Option("plan", None, "Do not test cues by editing clips.")] = False
+    cue_clips: Annotated[
+        int, Option("plan", "N", "The most clips that an undecided cue is added to, and removed from.")
+    ] = Field(default=USUAL_CUE_CLIPS, ge=FIRST_CUE_CLIPS // 2, le=MOST_CUE_CLIPS)
+    rule_out_below: Annotated[
+        float, Option("plan", "SHARE", "A cue is tried until it is proven, or is shown to cost less than this.")
+    ] = Field(default=MIN_CUE_EFFECT, ge=0.1, le=1)
     suspect_box: Annotated[
         Box | None, Option("plan", "L,T,R,B", "Test what is in this box, given as shares of the model's frame.")
     ] = None

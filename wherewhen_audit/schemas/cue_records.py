@@ -6,6 +6,11 @@ from typing import Literal
 from pydantic import BaseModel
 
 Origin = Literal["pixels", "masks", "given"]  # what proposes a cue
+OBJECT_KIND = "object"  # what the views call a verb's actor where the nouns explain the verb
+
+# Of the clips that a cue meets in each direction: the first round, the default budget, and the most that are planned.
+FIRST_CUE_CLIPS, USUAL_CUE_CLIPS, MOST_CUE_CLIPS = 24, 96, 192
+MIN_CUE_EFFECT = 0.2  # the share of answers from which a cue matters, by default
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,6 @@ class CueKind:
     can_be_shortcut: bool = True
     removal_proves: bool = True  # adding always can
     least_captured: float = -1.0  # removal proves it only if adding it changes this share of the answers
-    is_trigger: bool = False  # it is also tried on a class that does not have it
     is_scene: bool = False  # it is a finding only if it does clearly more than what travels with it
     travels_with_scene: bool = False
     is_named_by_nouns: bool = False  # it is the verb's object, and a shortcut, where the nouns explain the verb

@@ -12,19 +12,21 @@ from wherewhen_audit.method.pixels import moved, normal_noise, smooth
 from wherewhen_audit.schemas.cue_records import CueKind
 
 _SLIGHT = 0.009  # a pixel in 112
+_LEAST_CAPTURED = 0.1  # steadying also blurs what moves, so adding it must change some answers too
 
 
 @dataclass(frozen=True, eq=False)
 class Shake(Cue):
-    kind = CueKind("shake", "Shake", "camera", "camera motion", layer=1, is_trigger=True)
+    kind = CueKind("shake", "Shake", "camera", "camera motion", layer=1, least_captured=_LEAST_CAPTURED)
     deviation: float
     is_in_the_class: bool
 
     @classmethod
     def propose(cls, own: Shots, others: Shots) -> Self | None:
         """Also where the class has no more of it than others, since a slight shake may be mistaken for the action."""
-        excess = max(0.0, typical(own, _shakiness) ** 2 - typical(others, _shakiness, -1) ** 2) ** 0.5
-        is_in_the_class = typical(own, _shakiness) - typical(others, _shakiness) > _SLIGHT / 2
+        ours, theirs = typical(own, _shakiness), typical(others, _shakiness)
+        excess = _beyond(ours, typical(others, _shakiness, -1))
+        is_in_the_class = ours - theirs > _SLIGHT / 2 or _beyond(ours, theirs) > _SLIGHT
         if not is_in_the_class and sum(shot.shows_camera for shot in others) <= len(others) / 2:
             return None
         deviation = max(_SLIGHT, excess * is_in_the_class)
@@ -49,14 +51,15 @@ class Shake(Cue):
 
 @dataclass(frozen=True, eq=False)
 class Pan(Cue):
-    kind = CueKind("pan", "Pan", "camera", "camera motion", layer=1)
+    kind = CueKind("pan", "Pan", "camera", "camera motion", layer=1, least_captured=_LEAST_CAPTURED)
     travels: Tensor  # (N, 2), from the first frame to the last
 
     @classmethod
     def propose(cls, own: Shots, others: Shots) -> Self | None:
         ours, theirs = (typical(shots, lambda shot: _travel(shot).norm()) for shots in (own, others))
         travels = [_travel(shot) for shot in own if _travel(shot).norm() > (ours + theirs) / 2]
-        return cls("a camera that pans", torch.stack(travels)) if ours - theirs > 4 * _SLIGHT else None
+        is_in_the_class = ours - theirs > 4 * _SLIGHT or _beyond(ours, theirs) > 8 * _SLIGHT
+        return cls("a camera that pans", torch.stack(travels)) if is_in_the_class else None
 
     def added_to(self, shot: Shot) -> Edit:
         return _along(shot, _times(shot) * shot.one_of(self.travels).to(shot.video))
@@ -64,6 +67,11 @@ class Pan(Cue):
     def removed_from(self, shot: Shot) -> Edit | None:
         has_it = _travel(shot).norm() > float(self.travels.norm(dim=1).median()) / 4
         return _steadied(shot, _times(shot) * _travel(shot)) if has_it else None
+
+
+def _beyond(motion: float, usual: float) -> float:
+    """What must be added to the usual motion, independently of it, to give this one."""
+    return max(0.0, motion**2 - usual**2) ** 0.5
 
 
 def _times(shot: Shot) -> Tensor:

@@ -40,7 +40,7 @@ class Colour(Cue):
             return None
         clips = torch.stack([_measures(shot) for shot in own])
         shown = (clips / _NOTICEABLE) @ (change / _NOTICEABLE)
-        return cls(_described(change), ours, theirs, clips[shown.argsort()[int(0.3 * len(own)) :]], differs)
+        return cls(_described(change), ours, theirs, clips[shown.argsort()[int(0.15 * len(own)) :]], differs)
 
     @property
     def aspect(self) -> object:

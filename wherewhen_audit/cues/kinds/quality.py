@@ -11,11 +11,11 @@ from wherewhen_audit.cues.shot import Shot, measured
 from wherewhen_audit.method.pixels import cell_means, normal_noise, smooth, with_wash_like
 from wherewhen_audit.schemas.cue_records import CueKind
 
-_LEAST_CAPTURED = 0.05  # a filter touches every pixel, so adding it must change some answers too
+_LEAST_CAPTURED = 0.15  # a filter touches every pixel, so adding it must change some answers too
 _LEAST_NOISE = 0.006
 _LEAST_SHARPNESS_GAP = 0.1
-_BLURS = (0.45, 0.6, 0.8, 1.0, 1.3, 1.7, 2.2, 3.0)  # sigma, in a shot's pixels
-_SHARPENINGS = (0.3, 0.6, 1.0, 2.0, 3.0, 5.0)
+_BLURS = (0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 1.0, 1.3, 1.7, 2.2, 3.0)  # sigma, in a shot's pixels
+_SHARPENINGS = (0.15, 0.3, 0.45, 0.6, 0.8, 1.0, 1.4, 2.0, 3.0, 5.0)
 _CALIBRATING_CLIPS = 8
 
 
@@ -42,7 +42,12 @@ class Noise(Cue):
             return None
         mean = shot.video.mean(1, keepdim=True)
         is_steady = smooth((shot.video - mean).abs().mean(0).amax(0), shot.pixel) < 3 * self.sigma
-        return _edit(shot, torch.where(is_steady, smooth(mean, 0.4 * shot.pixel), smooth(shot.video, 0.8 * shot.pixel)))
+        rough = shot.video - torch.where(
+            is_steady, smooth(mean, 0.4 * shot.pixel), smooth(shot.video, 0.8 * shot.pixel)
+        )
+        # As in Wiener's filter, no more goes than the noise can account for. The rest is detail.
+        noise_share = (1.5 * max(self.sigma, float(shot.noise))) ** 2 / (smooth(rough.square(), shot.pixel) + 1e-9)
+        return _edit(shot, shot.video - rough * noise_share.clamp(max=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +75,8 @@ class Sharpness(Cue):
         if gap * direction < _LEAST_SHARPNESS_GAP or not stands_out(own, others, _sharpness_of, direction):
             return None
         words = "an unusually sharp picture" if gap > 0 else "a blurred or heavily compressed picture"
-        return cls(words, usual, gap, _amount_for(gap, others), _amount_for(-gap, own))
+        detail_gap = typical(own, _detail_of, direction) - float(by_group(others, _detail_of).median())
+        return cls(words, usual, gap, _amount_for(gap, detail_gap, others), _amount_for(-gap, -detail_gap, own))
 
     @property
     def aspect(self) -> object:
@@ -105,17 +111,31 @@ def _sharpness(grey: Tensor, pixel: float) -> Tensor:
     return (finest / coarser).log().median(1).values
 
 
+@measured
+def _detail_of(shot: Shot) -> Tensor:
+    return _detail(shot.grey[:2], shot.pixel).mean()
+
+
+def _detail(grey: Tensor, pixel: float) -> Tensor:
+    """Each frame's finest band against its contrast."""
+    return (((grey - smooth(grey, 0.7 * pixel)).std((1, 2)) + 1e-4) / (grey.std((1, 2)) + 1e-2)).log()
+
+
 def _sharpened(pictures: Tensor, amount: float, pixel: float) -> Tensor:
     """A negative amount blurs."""
     return smooth(pictures, -amount * pixel) if amount < 0 else pictures + amount * (pictures - smooth(pictures, pixel))
 
 
-def _amount_for(gap: float, shots: Shots) -> float:
-    """The least that moves these clips' sharpness by this much, or else the one that comes nearest."""
+def _amount_for(gap: float, detail_gap: float, shots: Shots) -> float:
+    """The one that comes nearest to moving these clips' sharpness by this much."""
     pixel, frames = shots[0].pixel, torch.stack([_first_frame(shot) for shot in shots[:_CALIBRATING_CLIPS]])
 
-    def share_of_gap(amount: float) -> float:
+    def miss(amount: float) -> float:
         edited = (_sharpened(frames, amount, pixel).clamp(0, 1) * 255).round() / 255  # as a file would hold it
-        return min(1, float((_sharpness(edited, pixel) - _sharpness(frames, pixel)).median()) / gap)
+        change, detail_change = (
+            float((one(edited, pixel) - one(frames, pixel)).median()) for one in (_sharpness, _detail)
+        )
+        # A filter moves the coarser band too, so by sharpness alone it could go far beyond any real clip.
+        return abs(max(change / gap, detail_change / gap / max(detail_gap / gap, 0.75)) - 1)
 
-    return max([-sigma for sigma in _BLURS] if gap < 0 else _SHARPENINGS, key=share_of_gap)
+    return min([-sigma for sigma in _BLURS] if gap < 0 else _SHARPENINGS, key=miss)

@@ -11,11 +11,12 @@ from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.schemas.cue_records import CueKind
 
 _LEAST_EXCESS = 0.2  # of the clips
+_LEAST_CAPTURED = 0.1  # removal also turns the motion about, so adding it must change some answers too
 
 
 @dataclass(frozen=True, eq=False)
 class Repeats(Cue):
-    kind = CueKind("repeats", "Repeats", "timing", "timing", layer=0)
+    kind = CueKind("repeats", "Repeats", "timing", "timing", layer=0, least_captured=_LEAST_CAPTURED)
     patterns: Tensor  # (N, T): 1 for a frame that is a copy of the one before
 
     @classmethod
@@ -37,7 +38,7 @@ class Repeats(Cue):
 
 @dataclass(frozen=True, eq=False)
 class Cut(Cue):
-    kind = CueKind("cut", "Cut", "timing", "timing", layer=0)
+    kind = CueKind("cut", "Cut", "timing", "timing", layer=0, least_captured=_LEAST_CAPTURED)
     times: Tensor  # (N,), as shares of a clip
 
     @classmethod

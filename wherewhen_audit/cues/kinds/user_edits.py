@@ -28,6 +28,9 @@ class UserEdits(Cue):
     def removed_from(self, shot: Shot) -> Edit:
         return _edit(shot, self.remove)
 
+    def is_in(self, shot: Shot) -> bool:
+        return not self.removed_from(shot).edited.equal(shot.video)
+
 
 def _edit(shot: Shot, change: UserEdit) -> Edit:
     try:

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.pipeline.steps.step import Batch, Item, Task
+from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, MOST_CUE_CLIPS
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.shot import Shot
 
-OWN_CLIPS, OTHER_CLIPS = 20, 36
+OWN_CLIPS, OTHER_CLIPS = 20, 36  # that propose
 FEWEST_CLIPS, FEWEST_GROUPS = 8, 4  # on either side
 
 
@@ -24,8 +25,16 @@ FEWEST_CLIPS, FEWEST_GROUPS = 8, 4  # on either side
 class Sample:
     head: str
     class_name: str
-    own: list[Clip]
-    others: list[Clip]
+    all_own: list[Clip]  # in the order in which trials take them
+    all_others: list[Clip]
+
+    @property
+    def own(self) -> list[Clip]:
+        return self.all_own[:OWN_CLIPS]
+
+    @property
+    def others(self) -> list[Clip]:
+        return self.all_others[:OTHER_CLIPS]
 
     def item(self, item_id: str, task: Task) -> Item[Task]:
         return Item(self.own[0], task, {"item_id": item_id}, (*self.own[1:], *self.others))
@@ -35,7 +44,8 @@ class Sample:
 
 
 def clip_ids_in(samples: Iterable[Sample]) -> set[str]:
-    return {clip.clip_id for sample in samples for clip in (*sample.own, *sample.others)}
+    """Those that every cue needs. Only an open one goes on to the rest."""
+    return {clip.clip_id for sample in samples for clip in (*sample.all_own[:FIRST_CUE_CLIPS], *sample.others)}
 
 
 def labels_of(
@@ -69,7 +79,7 @@ def class_samples(
             for pool in (random.Random(name).sample(clips, min(len(clips), 30 * OTHER_CLIPS)), clips):
                 others = _spread([clip for clip in pool if head in clip.labels and clip.clip_id not in own_ids], name)
                 if _is_enough(others[:OTHER_CLIPS]):  # a class that nearly all clips have leaves too few in the pool
-                    yield Sample(head, name, own[:OWN_CLIPS], others[:OTHER_CLIPS])
+                    yield Sample(head, name, own[:MOST_CUE_CLIPS], others[:MOST_CUE_CLIPS])
                     break
 
 

@@ -28,6 +28,7 @@ _CUE_COLUMNS = [
     ("name", pa.string()),
     ("saved_as", pa.string()),  # its kind; null, as is the rest, for a cue that was sought and not seen
     ("description", pa.string()),
+    ("in_data", pa.bool_()),  # whether any of the class's clips has it
     ("represents", pa.bool_()),  # whether this fold's cue stands for them all, in the views and in a repair
     ("proposed_by", pa.list_(pa.string())),
     ("tried_on", structs(("clip_id", pa.string()), ("is_added", pa.bool_()), ("turn", pa.int32()))),
@@ -62,6 +63,7 @@ class Propose(BatchStep[Search]):
     )
     unit = "samples"
     batch_size = 1
+    revision = 2
     origin: Origin = "pixels"
 
     def applies_to(self, run: RunState) -> bool:
@@ -69,6 +71,9 @@ class Propose(BatchStep[Search]):
 
     def prepare(self, run: RunState) -> None:
         """A Dataset's labels come with the screening, so any of its clips may be in a sample."""
+        from wherewhen_audit.cues.registry import KINDS
+
+        run.record.cue_kinds = [one.kind for one in KINDS.values()]
         if self.applies_to(run):
             card = run.record.model
             present = [clip for clip in run.plan if clip.clip_id not in run.inputs.dataset.absent_clip_ids]
@@ -102,10 +107,7 @@ class Propose(BatchStep[Search]):
         is_wanted: Callable[[Proposal], bool] = lambda one: not one.source,
     ) -> list[Item[Search]]:
         """Puts the searches in force. What has been tried in a class stays, as long as it is wanted."""
-        from wherewhen_audit.cues.registry import KINDS
-
         record, earlier, items = run.record, defaultdict(list), []
-        record.cue_kinds = [one.kind for one in KINDS.values()]
         record.proposals = [one for one in record.proposals if one.origin != self.origin or is_wanted(one)]
         for one in record.proposals:
             earlier[one.origin, one.source, one.head, one.class_name].append(one)
@@ -121,11 +123,11 @@ class Propose(BatchStep[Search]):
         return items
 
     def _proposal(self, search: Search, names: list[str]) -> Proposal:
-        """Its id follows from the clips that propose, so a change in other clips or classes redoes nothing of it."""
+        """Its id follows from its sample, so a change in other clips or classes redoes nothing of it."""
         sample = search.sample
         about: Row = {"origin": self.origin, "source": search.source, "names": names}
         about |= {"head": sample.head, "class_name": sample.class_name}
-        clips = [[(clip.clip_id, clip.source_group) for clip in side] for side in (sample.own, sample.others)]
+        clips = [[(clip.clip_id, clip.source_group) for clip in side] for side in (sample.all_own, sample.all_others)]
         return Proposal(proposal_id=settings_hash(about | {"clips": clips}), **about)
 
     def furnish(self, run: RunState, items: list[Item[Search]]) -> Iterator[Item[Search]]:
@@ -159,27 +161,32 @@ class Propose(BatchStep[Search]):
         else:
             kinds = [one for one in KINDS.values() if one.kind.origin == self.origin]
             cues = proposed_kinds(own, others, [k for k in kinds if k.kind.name in search.names or k.kind.hides_others])
-        return [[row for name in search.names for row in _fold_rows(name, cues.get(name, {}), search.sample)]]
+        return [[row for name in search.names for row in _fold_rows(name, cues.get(name, {}), search.sample, own)]]
 
 
-def _fold_rows(name: str, cues: ByClip, sample: Sample) -> list[Row]:
+def _fold_rows(name: str, cues: ByClip, sample: Sample, own: list[Shot]) -> list[Row]:
     from wherewhen_audit.cues.saving import can_be_saved, cues_as_bytes
 
     if not cues:
         return [{"name": name}]
     [(description, _)] = Counter(cue.description for cue in cues.values()).most_common(1)
     typical = next(cue for cue in cues.values() if cue.description == description)
+    # With few groups a fold may propose nothing. Its clips meet the typical cue, unless that holds their own footage.
+    spare, proposers = None if typical.holds_footage else typical, (*sample.own, *sample.others)
+    by_group = {clip.source_group: cues.get(clip.clip_id, spare) for clip in proposers}
     turns = [
-        {"clip_id": clip.clip_id, "is_added": turn >= len(sample.own), "turn": turn}
-        for turn, clip in enumerate((*sample.own, *sample.others))
+        (by_group.get(clip.source_group, typical), {"clip_id": clip.clip_id, "is_added": is_added, "turn": turn})
+        for is_added, side in ((False, sample.all_own), (True, sample.all_others))
+        for turn, clip in enumerate(side)
     ]
+    in_data = typical.marks(own)
     rows = []
     for cue in dict.fromkeys(cues.values()):
         saved = cues_as_bytes({name: cue}) if can_be_saved(cue) else None
         rows.append(
             {"name": name, "saved_as": cue.kind.saved_as, "description": cue.description, "represents": cue is typical}
-            | {"proposed_by": [one["clip_id"] for one in turns if cues.get(str(one["clip_id"])) is not cue]}
-            | {"tried_on": [one for one in turns if cues.get(str(one["clip_id"])) is cue]}
-            | {"saved_cue": saved, "sha256": saved and checksum_of(saved)}
+            | {"proposed_by": [clip.clip_id for clip in proposers if cues.get(clip.clip_id) is not cue]}
+            | {"tried_on": [turn for met, turn in turns if met is cue and (in_data or turn["is_added"])]}
+            | {"in_data": in_data, "saved_cue": saved, "sha256": saved and checksum_of(saved)}
         )
     return rows

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from wherewhen_audit.cues.rounds import Leads
+from wherewhen_audit.cues.rounds import CONTROLLED_FROM
 from wherewhen_audit.pipeline.steps.cue_items import Editing, cue_keys, edits_of, with_cues
 from wherewhen_audit.pipeline.steps.rows import jpeg
 from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
-from wherewhen_audit.pipeline.steps.trial import CUE_KEY, IN_FORCE, proposed_cues, stored_answers
+from wherewhen_audit.pipeline.steps.trial import CUE_KEY, IN_FORCE, answer_of, proposed_cues, stored_answers
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row, floats, step_table
@@ -60,11 +60,11 @@ class Reels(BatchStep[Showing]):
         for (proposal_id, name), rows in stored_answers(run, proposals).items():
             is_due = (proposal_id, name) in cues and cues[proposal_id, name].is_at_hand
             for is_added in sorted({trial.is_added for trial in rows if trial.is_control and is_due}):
-                edits = (row for one, row in sorted(rows.items()) if one[1:] == (is_added, False) and row["edited"])
-                moves = [(Leads(row["intact"]["lead"], row["edited"]["lead"]), row) for row in edits]
-                changed = [move for move in moves if move[0].gain(is_added) > 0]
-                changed.sort(key=lambda move: abs(move[0].edited - move[0].intact))
-                for _, row in changed[len(changed) // 2 :][:1]:
+                edits = [row for one, row in sorted(rows.items()) if one[1:] == (is_added, False) and answer_of(row)]
+                changed = [row for row in edits if answer_of(row) == ("", not is_added, is_added)]
+                changed.sort(key=lambda row: abs(row["edited"]["lead"] - row["intact"]["lead"]))
+                if changed and len(changed) >= CONTROLLED_FROM * len(edits):
+                    row = changed[len(changed) // 2]
                     keys = cue_keys(proposal_id, name, "added" if is_added else "removed") | {"is_added": is_added}
                     task = Showing(is_added, None, shown(row["intact"], proposal_id), shown(row["edited"], proposal_id))
                     items.append(Item(clips[row["clip_id"]], task, keys))

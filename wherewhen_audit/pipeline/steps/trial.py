@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import math
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from wherewhen_audit.cues.rounds import CONTROLLED_FROM, FIRST_OTHER_CLIPS, FIRST_OWN_CLIPS, Leads, Trial, trials_due
+from wherewhen_audit.cues.rounds import Answer, Sample, StoppingRule, Trial
 from wherewhen_audit.pipeline.steps.cue_items import Editing, cue_keys, edits_of, with_cues
 from wherewhen_audit.pipeline.steps.rows import non_finite
 from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.cue_records import Proposal
+from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, CueKind, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import FLOATS, ITEM_KEY, Row, floats, step_table
 from wherewhen_audit.storage.ledger import intact_logits, stored_rows
@@ -35,14 +35,23 @@ class Trying(Editing):
     is_control: bool
     head: str
     class_index: int
-    screened: tuple[int | None, np.ndarray] | None  # a checksum of the frames, and their logits: it spares a pass
+    screened: tuple[int | None, np.ndarray] | None = None  # the frames' checksum and logits, which spare a pass
 
 
 @dataclass
 class ProposedCue:
     proposal: Proposal
-    turns: dict[Trial, int] = field(default_factory=dict)
-    is_at_hand: bool = True
+    kind: CueKind
+    is_at_hand: bool
+    turns: dict[bool, dict[int, str]] = field(default_factory=lambda: {True: {}, False: {}})  # clips, by `is_added`
+
+    @property
+    def sample(self) -> Sample:
+        return {is_added: [clips[turn] for turn in sorted(clips)] for is_added, clips in self.turns.items()}
+
+    @property
+    def can_be_proven(self) -> bool:
+        return self.kind.can_be_shortcut or (self.kind.is_named_by_nouns and self.proposal.head == "verb")
 
 
 class Trials(BatchStep[Trying]):
@@ -66,45 +75,46 @@ class Trials(BatchStep[Trying]):
         return "propose" in run.record.current
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
-        return {
-            "propose": record.current["propose"],
-            "first_clips": [FIRST_OWN_CLIPS, FIRST_OTHER_CLIPS],
-            "controlled_from": CONTROLLED_FROM,
-        } | super().settings(config, record)
+        """The stopping rule is none of them: a larger budget only adds trials."""
+        return {"propose": record.current["propose"]} | super().settings(config, record)
 
     def rounds(self, run: RunState) -> Iterator[list[Item[Trying]]]:
         """Each is planned from the answers so far. A proposal is shown once none of its cues calls for more."""
         clips, names = {clip.clip_id: clip for clip in run.plan}, run.record.model.class_names
+        rule = StoppingRule(run.config.cue_clips, run.config.rule_out_below, sum(map(len, names.values())))
+        brief = replace(rule, most_clips=min(rule.most_clips, FIRST_CUE_CLIPS))
         proposals, cues = proposed_cues(run)
-        screened = intact_logits(run.folder, run.record, {one.clip_id for cue in cues.values() for one in cue.turns})
         planned: set[str] = set()
         while proposals:
-            answers, items, unsettled = stored_answers(run, proposals), [], set()
+            stored, items, unsettled = stored_answers(run, proposals), [], set()
             for (proposal_id, name), cue in cues.items():
                 if (proposal := proposals.get(proposal_id)) is None:
                     continue
-                sample, known = sorted(cue.turns, key=cue.turns.__getitem__), answers[proposal_id, name]
-                index, leads = names[proposal.head].index(proposal.class_name), {t: _leads(r) for t, r in known.items()}
-                for trial in trials_due(sample, leads, stops_early=proposal.origin != "given"):
+                known, index = stored[proposal_id, name], names[proposal.head].index(proposal.class_name)
+                answers = {trial: answer_of(row, clips[trial.clip_id].source_group) for trial, row in known.items()}
+                for trial in (rule if cue.can_be_proven else brief).trials_due(cue.kind, cue.sample, answers):
                     keys = cue_keys(proposal_id, name, "control" if trial.is_control else "edit", trial.clip_id)
                     is_new = cue.is_at_hand and keys["item_id"] not in planned
                     if trial not in known or (is_new and known[trial]["error"]):  # a failure may be tried again
                         unsettled.add(proposal_id)
                     if is_new:
                         planned.add(keys["item_id"])
-                        scores = screened.get((trial.clip_id, proposal.head))
-                        task = Trying(trial.is_added, None, trial.is_control, proposal.head, index, scores)
+                        task = Trying(trial.is_added, None, trial.is_control, proposal.head, index)
                         items.append(Item(clips[trial.clip_id], task, keys | trial._asdict()))
             for proposal in proposals.values():
                 proposal.is_tried = proposal.proposal_id not in unsettled
-                proposal.trials = sum(len(answers[proposal.proposal_id, name]) for name in proposal.names)
+                proposal.trials = sum(len(stored[proposal.proposal_id, name]) for name in proposal.names)
             if not items:
                 return
             yield items
             proposals = {proposal_id: proposals[proposal_id] for proposal_id in unsettled}
 
     def furnish(self, run: RunState, items: list[Item[Trying]]) -> Iterator[Item[Trying]]:
-        return with_cues(run, items)
+        clip_ids = {item.clip.clip_id for item in items}
+        run.keep_frames(clip_ids)  # for their controls
+        screened = intact_logits(run.folder, run.record, clip_ids)
+        for item in with_cues(run, items):
+            yield replace(item, task=replace(item.task, screened=screened.get((item.clip.clip_id, item.task.head))))
 
     def compute(self, batch: Batch[Trying], settings: Settings) -> list[Row]:
         import torch
@@ -144,10 +154,10 @@ def stored_answers(run: RunState, proposal_ids: Collection[str]) -> dict[tuple[s
     return found
 
 
-def _leads(row: Row) -> Leads | None:
-    if row["error"]:
-        return Leads(math.nan, math.nan)
-    return row["edited"] and Leads(row["intact"]["lead"], row["edited"]["lead"])
+def answer_of(row: Row, source_group: str = "") -> Answer | None:
+    if row["error"] or not row["edited"]:
+        return None
+    return Answer(source_group, row["intact"]["lead"] > 0, row["edited"]["lead"] > 0)
 
 
 def proposed_cues(run: RunState) -> tuple[dict[str, Proposal], dict[tuple[str, str], ProposedCue]]:
@@ -155,14 +165,17 @@ def proposed_cues(run: RunState) -> tuple[dict[str, Proposal], dict[tuple[str, s
     in_force = {
         one.proposal_id: one for one in run.record.proposals if one.origin == "given" or not run.config.skip_cues
     }
-    proposals, cues, columns = {}, {}, ["item_id", "name", "error", "tried_on", "sha256"]  # type: ignore[var-annotated]
+    kinds = {kind.saved_as: kind for kind in run.record.cue_kinds}
+    proposals, cues, columns = {}, {}, ["item_id", "name", "saved_as", "error", "tried_on", "sha256"]  # type: ignore[var-annotated]
     for row in stored_rows(run.folder, "propose", run.record.current["propose"], columns, item_id=in_force):
         if row["error"] is None:
             proposal = proposals[row["item_id"]] = in_force[row["item_id"]]
-            for turn in row["tried_on"] or ():
-                cue = cues.setdefault((row["item_id"], row["name"]), ProposedCue(proposal))
-                cue.turns[Trial(turn["clip_id"], turn["is_added"])] = turn["turn"]
-                cue.is_at_hand = bool(row["sha256"] or run.inputs.edits_of(proposal.source, run.record))
+            if row["tried_on"]:
+                is_at_hand = bool(row["sha256"] or run.inputs.edits_of(proposal.source, run.record))
+                new = ProposedCue(proposal, kinds[row["saved_as"]], is_at_hand)
+                cue = cues.setdefault((row["item_id"], row["name"]), new)
+                for turn in row["tried_on"]:
+                    cue.turns[turn["is_added"]][turn["turn"]] = sys.intern(turn["clip_id"])
     return proposals, cues
 
 

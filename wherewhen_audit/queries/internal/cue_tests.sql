@@ -1,37 +1,22 @@
--- For each cue and direction: the share of answers that the edit changes, less any that its control changes the same
--- way, and whether it moves the class's lead beyond both the intact clip and the control. Errors are by source group.
+-- For each cue and direction: its effect, and whether that is shown.
 --
--- Answers and directions are the same at any scale of the logits. Benjamini and Hochberg's correction runs over both
--- directions of all cues and classes.
-with per_group as (
-    select cue_id, is_added, count(*) as clips, sum(net) as net, sum(called) as called,
-        avg(over_intact) as over_intact, avg(over_control) as over_control
-    from cue_gains group by cue_id, is_added, source_group
-),
-without_group as (
-    select *, (sum(net) over test - net) / nullif(sum(clips) over test - clips, 0) as effect_without
-    from per_group window test as (partition by cue_id, is_added)
-),
-per_test as (
-    select cue_id, is_added, count(*) as source_groups, sum(clips)::integer as edited_clips,
-        sum(called) / sum(clips) as called_intact, sum(net) / sum(clips) as effect,
-        floored_error(jackknife_error(var_samp(effect_without), count(*)), count(*)) as standard_error,
-        sqrt(count(*)) * avg(over_intact) / greatest(stddev_samp(over_intact), 0.5) as t_over_intact,
-        if(count(over_control) > 0, least(
-            t_over_intact, sqrt(count(*)) * avg(over_control) / greatest(stddev_samp(over_control), 0.5)
-        ), 0) as t
-    from without_group group by cue_id, is_added
-),
-tested as (
-    select *, if(source_groups >= min_confirm_groups, t_tail(t, source_groups - 1), null) as p_value
-    from per_test cross join thresholds
+-- Benjamini and Hochberg's correction runs over the cues of all classes that changed enough answers, either way, to
+-- matter. That says nothing of the way, which is what is tested, so the many cues that a model ignores hide no other.
+with cues as (
+    select cue_id, max(source_groups) >= min_confirm_groups as has_groups, max(least_p_value) as least_p,
+        if(has_groups and max(effect + 2 * contrary_share) >= min_cue_effect, max(p_value), null) as p
+    from cue_effects cross join thresholds group by cue_id, min_confirm_groups, min_cue_effect
 ),
 adjusted as (
-    select *, adjusted_p(p_value, list(p_value) over ()) as q_value from tested
+    select cue_id, if(has_groups, coalesce(adjusted_p(p, list(p) over ()), 1), null) as q_value,
+        if(has_groups, least_p * (1 + count(p) over ()), 1) as least_q
+    from cues
 )
-select cue_id, is_added, edited_clips, called_intact, effect, q_value, t_over_intact > 2 as moves_the_lead,
-    clamp(effect - t_95(source_groups - 1) * standard_error, -1, 1) as low,
-    clamp(effect + t_95(source_groups - 1) * standard_error, -1, 1) as high,
-    -- An ignored cue may still move every logit a little, so the answers must change too, and by more than chance.
-    coalesce(q_value <= false_discovery_rate and effect >= min_cue_effect and low > 0, false) as passed
-from adjusted
+select cue_effects.* exclude (p_value, least_p_value), q_value, least_q <= false_discovery_rate as has_power,
+    -- A claim about one direction needs evidence of its own, from answers that changed in several groups.
+    called_control is not null and low > 0 and witness_groups >= min_confirm_groups as is_shown,
+    effect >= min_cue_effect and witness_groups >= min_confirm_groups and coalesce(q_value <= false_discovery_rate, false)
+        and bool_or(called_control is not null and low > 0 and witness_groups >= min_confirm_groups) over (partition by cue_id)
+        as passed,
+    high < min_cue_effect and source_groups >= min_confirm_groups as is_ruled_out
+from cue_effects join adjusted using (cue_id) cross join thresholds

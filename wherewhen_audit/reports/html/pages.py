@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +76,7 @@ def _environment() -> jinja2.Environment:
         "percent": lambda share, digits=0: "\N{EN DASH}" if share is None else f"{share:.{digits}%}",
         "decimal": lambda value: "\N{EN DASH}" if value is None else f"{value:z.2f}",
         "counted": counted,
+        "alike": lambda rows, *keys: [(key, list(run)) for key, run in groupby(rows, itemgetter(*keys))],
         "jpeg_uri": lambda content: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}",
         "settings": _settings_text,
         "csv_uri": lambda frame: _download("text/csv", to_csv(frame)),

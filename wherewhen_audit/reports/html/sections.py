@@ -6,7 +6,7 @@ from wherewhen_audit.queries.class_lookup import find_classes
 from wherewhen_audit.reports.html.query_tables import Table
 from wherewhen_audit.schemas.tables import Row
 
-_DETAILS = ("shortcuts", "probes", "nouns", "sources", "timing", "curves", "examples")
+_DETAILS = ("cue_outcomes", "shortcuts", "probes", "nouns", "sources", "timing", "curves", "examples")
 
 
 def class_sections(tables: dict[str, Table]) -> list[Row]:

@@ -16,7 +16,7 @@ from wherewhen_audit.storage.parts import checksum_of
 
 _ORIGINS = {"cues": "pixels", "given_cues": "given", "mask_cues": "masks"}
 _PROPOSE = {"revision": 1, "own_clips": 20, "other_clips": 36, "folds": 3}
-_TRIAL = {"revision": 1, "propose": settings_hash(_PROPOSE), "first_clips": [8, 12], "controlled_from": 0.1}
+_TRIAL = {"revision": 1, "propose": settings_hash(_PROPOSE)}
 _SETTINGS: dict[str, Row] = {
     "propose": _PROPOSE,
     "trial": _TRIAL,
@@ -30,10 +30,11 @@ _FAULT_IN_A_NOTE = re.compile(
     r"|rest on that wrong preprocessing|^The split (?i:train|val|test)\S* is left out\. .*(holds no videos|None of the)"
 )
 
-# What that release's SQL said of each kind: `saved_as`, `shown_as`, `words`, `layer`, and the other fields.
+# That release's kinds: `saved_as`, `shown_as`, `words`, `layer`, and the other fields.
 _PARTED = {"needs_layers": True, "removal_proves": False}
 _LOOK = {"can_be_shortcut": False, "removal_proves": False, "is_named_by_nouns": True}
-_FILTER = {"least_captured": 0.05, "travels_with_scene": True}
+_FILTER = {"least_captured": 0.15, "travels_with_scene": True}
+_MOTION = {"least_captured": 0.1}
 _KINDS: list[tuple[str, str, str, int, Row]] = [
     ("Overlay", "overlay", "logos", 7, {"travels_with_scene": True, "hides_others": True}),
     ("Colour", "colour", "colour", 6, {"travels_with_scene": True, "words_by_source": "the colours"}),
@@ -44,10 +45,10 @@ _KINDS: list[tuple[str, str, str, int, Row]] = [
     ("Scene", "scene", "the background", 3, _PARTED | {"is_scene": True, "words_by_source": "the background"}),
     ("Actor", "actor", "the actor", 2, _PARTED | _LOOK),
     ("Object", "actor", "what the masks show", 2, _LOOK | {"origin": "masks", "is_only_for_verbs": True}),
-    ("Shake", "camera", "camera motion", 1, {"is_trigger": True}),
-    ("Pan", "camera", "camera motion", 1, {}),
-    ("Repeats", "timing", "timing", 0, {}),
-    ("Cut", "timing", "timing", 0, {}),
+    ("Shake", "camera", "camera motion", 1, _MOTION),
+    ("Pan", "camera", "camera motion", 1, _MOTION),
+    ("Repeats", "timing", "timing", 0, _MOTION),
+    ("Cut", "timing", "timing", 0, _MOTION),
 ]
 
 
@@ -62,15 +63,15 @@ def migrate(run: Migration) -> None:
     }
     for invocation in record["invocations"]:
         invocation["completes_run"] = invocation["command"] != "confirm"
+    record["cue_kinds"] = [
+        {"name": saved_as.lower(), "saved_as": saved_as, "shown_as": shown_as, "words": words, "layer": layer} | more
+        for saved_as, shown_as, words, layer, more in _KINDS
+    ]
     shown = {table: record["current"].pop(table) for table in _ORIGINS if table in record["current"]}
     if not shown:
         return
     record["settings"] |= {_HASHES[table]: settings for table, settings in _SETTINGS.items()}
     record["current"] |= _HASHES
-    record["cue_kinds"] = [
-        {"name": saved_as.lower(), "saved_as": saved_as, "shown_as": shown_as, "words": words, "layer": layer} | more
-        for saved_as, shown_as, words, layer, more in _KINDS
-    ]
     record["suspicions"] = _suspicions(record, record["settings"].get(shown.get("given_cues"), {}))
     record["proposals"] = []
     for table, key in shown.items():
@@ -144,6 +145,10 @@ def _convert_row(run: Migration, proposal: Row, row: Row, evidence: dict[str, Ro
 def _folds(cue: Row, kept: Row) -> list[Row]:
     name = cue["name"].replace("earlier_", "")
     about = {"name": cue["name"], "saved_as": _SUSPECTED.get(name, name.title()), "description": cue["description"]}
+    # These two may be tried on a class that lacks them, and then removing them changed no score.
+    about["in_data"] = name not in ("shake", "suspected_picture") or any(
+        one["edited_lead"] != one["intact_lead"] for one in cue["trials"] if not one["is_added"]
+    )
     turns = [trial | {"turn": turn} for turn, trial in enumerate(cue["trials"])]
     elsewhere = {clip_id for fold in kept["other_folds"] for clip_id in fold["clip_ids"]}
     first = {"saved_cue": kept["saved_cue"], "clip_ids": {one["clip_id"] for one in turns} - elsewhere}

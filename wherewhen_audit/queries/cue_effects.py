@@ -1,0 +1,57 @@
+"""The tables that `cues/evidence.py` makes of `cue_trials`. No threshold enters them."""
+
+from collections import defaultdict
+
+import duckdb
+import pyarrow as pa
+
+from wherewhen_audit.cues.evidence import Called, Direction, least_p_value, p_value
+
+_KEY = [("cue_id", pa.string()), ("is_added", pa.bool_())]
+_COUNTS = ("edited_clips", "source_groups", "witness_groups", "called_intact", "called_edited", "called_control")
+_SHARES = ("gross_effect", "effect", "low", "high", "contrary_share", "independent_clips", "p_value", "least_p_value")
+EFFECT_TABLES = {
+    # For each cue and direction. The p-values are the cue's.
+    "cue_effects": pa.schema([*_KEY, *((n, pa.int32()) for n in _COUNTS), *((n, pa.float64()) for n in _SHARES)]),
+    # For each edited clip.
+    "cue_gains": pa.schema([*_KEY, ("source_group", pa.string()), ("net", pa.int32())]),
+}
+_ANSWERS = """
+    select cue_id, removal_proves, is_added, source_group, intact_lead > 0, edited_lead > 0, control_lead > 0
+    from cue_trials join tried_cues using (cue_id) order by cue_id, is_added, clip_id
+"""
+
+
+def effect_tables(connection: duckdb.DuckDBPyConnection) -> dict[str, pa.Table]:
+    cues: dict[tuple[str, bool], dict[bool, list[Called]]] = defaultdict(lambda: defaultdict(list))
+    for cue_id, removal_proves, is_added, *called in connection.execute(_ANSWERS).fetchall():
+        cues[cue_id, removal_proves][is_added].append(Called(*called))
+    rows: dict[str, list[dict[str, object]]] = {name: [] for name in EFFECT_TABLES}
+    for (cue_id, removal_proves), sides in cues.items():
+        directions = [Direction(*side) for side in sides.items()]
+        proving = [one for one in directions if one.is_added or removal_proves]
+        tests = {"p_value": p_value(proving), "least_p_value": least_p_value(proving)}
+        for one in directions:
+            key = {"cue_id": cue_id, "is_added": one.is_added}
+            rows["cue_effects"].append(key | _figures(one) | tests)
+            gains = zip(one.net.source_groups, one.net.gains, strict=True)
+            rows["cue_gains"] += [key | {"source_group": group, "net": net} for group, net in gains]
+    return {name: pa.Table.from_pylist(rows[name], schema) for name, schema in EFFECT_TABLES.items()}
+
+
+def _figures(direction: Direction) -> dict[str, object]:
+    clips, net, (low, high) = direction.clips, direction.net, direction.interval
+    return {
+        "edited_clips": len(clips),
+        "source_groups": len(set(net.source_groups)),
+        "witness_groups": net.witness_groups,
+        "called_intact": sum(clip.intact for clip in clips),
+        "called_edited": sum(clip.edited for clip in clips),
+        "called_control": sum(bool(clip.control) for clip in clips) if direction.is_controlled else None,
+        "gross_effect": direction.gross.share,
+        "effect": net.share,
+        "low": low,
+        "high": high,
+        "contrary_share": net.contrary_share,
+        "independent_clips": net.independent_clips,
+    }

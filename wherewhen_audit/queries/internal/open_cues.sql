@@ -1,0 +1,62 @@
+-- For each cue that is undecided: why, and what would decide it, by the direction with the higher bound.
+with turns as (
+    select item_id as proposal_id, name, turn.is_added, count(*) as clips_at_hand
+    from (select item_id, name, unnest(tried_on) as turn from latest_propose) group by all
+),
+tried as (
+    select proposal_id, name, is_added, count(*) as clips_tried from latest_trial where not is_control group by all
+),
+worst as (
+    select *, if(coalesce(removed.high > added.high, added.high is null), removed, added) as side
+    from cue_findings where outcome = 'undecided'
+),
+sized as (
+    select worst.*, min_cue_effect, clips_tried, clips_at_hand > clips_tried as has_more_clips,
+        -- How many independent clips would settle it, if the shares stayed as they are.
+        if(side.effect >= min_cue_effect,
+            9 * (side.effect + 2 * side.contrary_share) / side.effect ** 2,
+            3.84 * (min_cue_effect * (1 - min_cue_effect) + 2 * side.contrary_share)
+                / greatest(min_cue_effect - side.gross_effect, 0.001) ** 2
+        ) as needed,
+        greatest(1, min_confirm_groups - side.source_groups,
+            ceil(side.source_groups * (needed / side.independent_clips - 1))) as lacking,
+        format('The effect of {} lies between {:.0f} and {:.0f} points, on {} of {} from {}.', words,
+            floor(100 * greatest(side.low, 0)), ceil(100 * side.high), counted(side.edited_clips, 'clip'),
+            if(side.is_added, 'other classes', 'the class'), counted(side.source_groups, 'recording')) as bounds
+    from worst cross join thresholds
+    left join turns on (turns.proposal_id, turns.name, turns.is_added) = (worst.proposal_id, worst.name, side.is_added)
+    left join tried on (tried.proposal_id, tried.name, tried.is_added) = (worst.proposal_id, worst.name, side.is_added)
+),
+caused as (
+    select *,
+        case
+            when added.high is null or in_data and removed.high is null then 'unedited'
+            when passed then 'explained'
+            when not side.is_added and (side.passed or not removal_proves and side.gross_effect >= min_cue_effect)
+                then 'removal'
+            when side.gross_effect >= min_cue_effect and side.effect < min_cue_effect then 'control'
+            when has_more_clips then 'budget'
+            when needed > 200 then 'near'
+            else 'recordings'
+        end as cause
+    from sized
+)
+select cue_id, if(cause = 'recordings', lacking, null)::integer as more_recordings,
+    case cause
+        when 'unedited' then format('Too few clips could be edited to test {}. Test it with --suspect-edits.', words)
+        when 'explained' then format(
+            'Editing {} changes answers, but no more than another cue that comes with it. Repair that one, and audit again.', words)
+        when 'removal' then format(
+            'Recall is {} with {} and {} without, but adding it to other clips proves nothing, so the edit itself may do the damage. Test it with --suspect-edits.',
+            observed(side.called_intact, side.edited_clips), words, observed(side.called_edited, side.edited_clips))
+        when 'control' then format(
+            'Editing {} changes answers, but so does the control edit. Test it with a gentler edit, by --suspect-edits.', words)
+        when 'budget' then format('{} Repeat the run''s command with --cue-clips {}{}.', bounds,
+            least(greatest(2 * clips_tried, 96), 192),
+            if(min_cue_effect = 0.2, '', format(' and --rule-out-below {}', min_cue_effect)))
+        when 'near' then format(
+            '{} That is too near to {:.0f} to be settled with under 200 recordings. Excuse it, or choose another min_cue_effect.',
+            bounds, 100 * min_cue_effect)
+        else format('{} About {} would decide it.', bounds, counted(lacking::integer, 'more recording'))
+    end as why
+from caused

@@ -1,0 +1,105 @@
+"""What is proven, what is ruled out and what is undecided: `cue_outcomes`, summed up for a first screen."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.text import counted, first_few
+
+OUTCOMES = ("proven", "ruled_out", "not_seen", "allowed", "undecided")
+
+_CLASSES = """
+    select class_name, max(effect_high) filter (outcome = 'ruled_out') as bound,
+        if(count_if(outcome = 'undecided') = count(more_recordings), max(more_recordings), null) as more_recordings,
+        case
+            when (head, class_name) in (select (head, class_name) from shortcuts where proven and in_data) then 'rests'
+            when bool_or(outcome = 'proven') then 'weak'
+            when bool_or(outcome = 'undecided') then 'undecided'
+            when bool_and(outcome = 'allowed') then 'excused'
+            else 'cleared'
+        end as state
+    from cue_outcomes where head <> 'noun' group by head, class_name order by more_recordings, class_name
+"""
+_KINDS = f"""
+    select kind, {", ".join(f"count_if(outcome = '{one}')::integer as {one}" for one in OUTCOMES)},
+        max(effect_high) filter (outcome = 'ruled_out') as bound
+    from cue_outcomes where head <> 'noun' group by kind having bool_or(outcome <> 'allowed')
+    order by proven desc, undecided desc, kind
+"""
+# Rows with the same reason are told once. The others follow, from the cue that has changed most answers.
+_REASONS = """
+    select why, list(distinct class_name order by class_name) as classes,
+        list(distinct cue_outcomes.kind order by cue_outcomes.kind) as kinds
+    from cue_outcomes left join shortcuts using (head, class_name, cue_id)
+    where {} group by why
+    order by len(classes) desc, max(greatest(recall_lost, others_captured)) desc, classes, why
+"""
+_STATES = {
+    "rests": ("rests on a shortcut", "rest on a shortcut"),
+    "weak": ("has a weakness", "have a weakness"),
+    "cleared": ("is cleared", "are cleared"),
+    "excused": ("is excused", "are excused"),
+    "undecided": ("is undecided", "are undecided"),
+}
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    headline: str
+    lead: str
+    kinds: list[list[str]]  # a table: each kind, and how many classes have each outcome
+    undecided: list[str]  # a line for each reason
+    excused: list[str]
+
+    headings = tuple(one.replace("_", " ").capitalize() for one in OUTCOMES)
+
+
+def read_outcomes(run: StoredRun) -> Outcomes:
+    classes = run.rows(_CLASSES)
+    states = Counter(row["state"] for row in classes)
+    counts = [f"{states[state]:,} {words[states[state] > 1]}" for state, words in _STATES.items() if states[state]]
+    listed = " and ".join(filter(None, [", ".join(counts[:-1]), *counts[-1:]]))
+    return Outcomes(
+        f"Of {counted(len(classes), 'class', 'classes')}, {listed}",
+        " ".join(_lead(classes, states)),
+        [[row["kind"], *(_cell(row, one) for one in OUTCOMES)] for row in run.rows(_KINDS)],
+        reasons(run, "outcome = 'undecided'"),
+        reasons(run, "starts_with(why, 'Excused')"),
+    )
+
+
+def reasons(run: StoredRun, condition: str) -> list[str]:
+    """Of the rows of `cue_outcomes` that meet it."""
+    return [
+        f"{_named(row['classes'])} ({', '.join(row['kinds'])}): {row['why']}"
+        for row in run.rows(_REASONS.format(condition))
+    ]
+
+
+def _points(share: float) -> int:
+    """Of an upper bound, so rounded up."""
+    return math.ceil(100 * share)
+
+
+def _cell(row: Row, outcome: str) -> str:
+    bound = f" (at most {_points(row['bound'])} points)" if outcome == "ruled_out" and row[outcome] else ""
+    return f"{row[outcome]:,}{bound}"
+
+
+def _named(classes: list[str]) -> str:
+    return first_few(classes) + f" {len(classes):,} classes in all" * (len(classes) > 3)
+
+
+def _lead(classes: list[Row], states: Counter[str]) -> list[str]:
+    lead = ["A shortcut is a cue, other than the action, that changes the model's answer when it is edited in or out."]
+    if states["weak"]:
+        lead.append("A weakness is such a cue that does not mark the class's clips.")
+    if bounds := [row["bound"] for row in classes if row["state"] == "cleared" and row["bound"] is not None]:
+        lead.append(f"In a cleared class, no cue that was seen can cost more than {_points(max(bounds))} points.")
+    if states["undecided"]:
+        lead.append("An undecided class may rest on a shortcut.")
+    for row in [row for row in classes if row["state"] == "undecided" and row["more_recordings"]][:1]:
+        lead.append(f"{row['class_name']} needs about {counted(row['more_recordings'], 'more recording')}.")
+    return lead
