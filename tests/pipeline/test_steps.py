@@ -85,9 +85,9 @@ def hashes():
     return {setup.step.table.name: setup.settings_hash for setup in setups.values()}, record.current
 
 
-def test_todays_settings_take_over_the_released_rows():
+def test_todays_settings_take_over_the_released_scores_and_masks():
     ours, released = hashes()
-    assert all(ours[table] == released[table] for table in ("screen", "propose", "trial", "reels", "explain"))
+    assert all(ours[table] == released[table] for table in ("screen", "explain"))
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_todays_settings_take_over_the_released_rows():
         ("explain", measure, "FIDELITY_AREA", 0.2),
         ("explain", measure, "FIDELITY_FRAME_SHARE", 0.5),
         ("explain", problem, "GRID_CELLS", 14),
-        *((name, type(step), "revision", 2) for name, step in STEPS.items() if name == step.table.name),
+        *((name, type(step), "revision", 99) for name, step in STEPS.items() if name == step.table.name),
     ],
 )
 def test_what_changes_a_steps_rows_changes_its_hash_alone(monkeypatch, table, owner, name, value):

@@ -80,9 +80,9 @@ def test_the_report_leads_with_the_proof_and_the_gate_fails(audit, tmp_path):
     cue_tests(audit, Reader(CUES["overlay"][1], clips), clips)
     assert gate().exit_code == 1
     page = (tmp_path / "run/report.html").read_text()
-    assert "<h1>1 shortcut proven by editing clips</h1>" in page
+    assert "<h1>Of 2 classes, 1 rests on a shortcut and 1 is undecided</h1>" in page
     assert (
-        "&lt;b&gt;cued rests on a logo or other mark at the top right. Without it, recall falls from 100% to 0%."
+        "&lt;b&gt;cued rests on a logo or other mark at the top right. Without it, recall falls from 100% (12 of 12) to 0% (0 of 12), against 100% (12 of 12) under a control edit."
         in page
     )
     assert (page.count("data:image/jpeg"), "<b>cued" in page) == (2 + 4, False)
@@ -134,7 +134,7 @@ def test_a_class_that_needs_its_motion_is_tested_too(audit):
     run = cue_tests(audit, Reader(lambda video: change(video).mean((1, 2, 3)), clips), clips)
     [row] = run.rows("from shortcuts join class_verdicts using (head, class_name) where proven and kind = 'camera'")
     assert (row["verdict"], row["others_captured"] > 0.5) == ("motion", True)
-    assert "is triggered by a camera that shakes" in row["sentence"]
+    assert "has a weakness: a camera that shakes" in row["sentence"]
 
 
 @pytest.mark.slow

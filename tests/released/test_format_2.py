@@ -19,6 +19,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
@@ -32,13 +33,17 @@ from wherewhen_audit.storage.folder import Folder
 pytestmark = pytest.mark.usefixtures("format_2")
 
 INPUTS = ["--dataset", "manifest", "--annotations", "clips.csv", "--model", "model.py:build", "--workers", "0"]
+# The same trials are judged by a newer test, and told in other words.
+REJUDGED = [f"{effect}_{end}" for effect in ("recall_lost", "others_captured") for end in ("low", "high")]
+REJUDGED += ["proven", "proven_b", "sentence"]
 
 
 def assert_answers(name, left_out=()):
     run, files = wa.open_run(name), answer_files(f"answers/{name}")
     assert files
     for file in files:
-        assert_same_rows(run.arrow(f"from {file.stem}"), file, 1e-6, left_out)
+        rejudged = [*REJUDGED, "q_value"] * (file.stem == "shortcuts")
+        assert_same_rows(run.arrow(f"from {file.stem}"), file, 1e-6, [*left_out, *rejudged])
 
 
 def proven(name):
@@ -52,9 +57,16 @@ def test_every_view_gives_the_released_answers_and_no_file_changes(name):
     assert stored_files(name) == before
 
 
+@pytest.mark.parametrize(("name", "newly"), [("run", set()), ("half", set()), ("repaired", {"action:left:scene"})])
+def test_what_was_proven_still_is_and_an_open_cue_asks_for_a_resume(name, newly):
+    """The release proved that scene in the first run, and missed it narrowly in the repaired one."""
+    assert proven(name) == set(pd.read_parquet(f"answers/{name}/shortcuts.parquet").query("proven").cue_id) | newly
+    assert wa.open_run(name).rows("from cue_outcomes where contains(why, 'lets the sample grow')")
+
+
 def test_two_runs_compare_as_they_did():
     changes = pa.Table.from_pandas(wa.compare("run", "repaired", shortcuts=True))
-    assert_same_rows(changes, Path("answers/compared/shortcuts.parquet"), 1e-6)
+    assert_same_rows(changes, Path("answers/compared/shortcuts.parquet"), 1e-6, REJUDGED)
 
 
 @pytest.mark.parametrize("name", ["cues", "every_kind"])
@@ -104,12 +116,10 @@ def test_it_reports_with_the_pictures_of_its_cues_and_gates():
 
 
 def test_a_half_finished_audit_resumes_and_proves_the_same_cues():
-    before = wa.open_run("half").rows("from cue_trials")
     assert "2 classes done, 2 to do" in command("status", "half")
     command("run", *INPUTS, "--out=half", "--masks-per-class=0")
     assert proven("half") == proven("run") - {"action:marked:suspected_picture"}
-    after = wa.open_run("half").rows("from cue_trials")
-    assert [row for row in after if row["class_name"] in ("left", "right")] == before
+    assert not wa.open_run("half").rows("from cue_outcomes where contains(why, 'lets the sample grow')")
 
 
 def test_a_half_finished_scan_resumes():
@@ -120,13 +130,19 @@ def test_a_half_finished_scan_resumes():
 
 
 @pytest.mark.slow
-def test_a_finished_audit_is_migrated_without_a_new_trial_and_its_suspicion_stays():
+def test_a_finished_audit_keeps_its_files_scores_and_masks_and_its_suspicion_stays():
     before = stored_files("run")
     command("run", *INPUTS, "--out=run", "--masks-per-class=12")
     after = stored_files("run")
     assert {file.name for file, content in before.items() if after[file] != content} == {"run.json", "plan.parquet"}
-    assert wa.open_run("run").rows("from stored_trial where model_seconds is not null") == []
-    assert_answers("run", left_out=["path"])  # the videos have moved
+    assert {file.parent.name for file in after.keys() - before.keys()} <= {
+        "run",
+        "propose",
+        "trial",
+        "reels",
+        "suspicions",
+    }
+    assert proven("run") == set(pd.read_parquet("answers/run/shortcuts.parquet").query("proven").cue_id)
     command("run", *INPUTS, "--out=run", "--masks-per-class=0", "--suspect-box=0,0,0.3,0.25")
     assert {"action:marked:suspected_picture", "action:marked:suspected_box"} <= set(
         wa.open_run("run").sql("from shortcuts").cue_id

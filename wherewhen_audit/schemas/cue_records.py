@@ -70,4 +70,5 @@ class Proposal(BaseModel):
     class_name: str
     names: list[str]  # of the cues that are sought
     is_tried: bool = False  # whether the answers call for no further trial
+    has_fixed_sample: bool = False  # whether its trials stopped whatever the answers were
     trials: int = 0  # how many it then has, so that a lost part is noticed

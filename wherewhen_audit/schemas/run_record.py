@@ -78,11 +78,15 @@ class RunRecord(BaseModel):
     def current_settings(self, table: str) -> dict[str, Any]:
         return self.all_settings().get(self.current.get(table, ""), {})
 
+    def forget_proposals(self) -> None:
+        self.proposals = []
+        self.current.pop("propose", None)
+
     def set_screened(self, sha256: str) -> None:
         """Proposals and surveys that drew from other clips, labels or groups are no longer shown. Their rows stay."""
         if sha256 != self.screened_sha256:
-            self.screened_sha256, self.proposals = sha256, []
-            self.current.pop("propose", None)
+            self.screened_sha256 = sha256
+            self.forget_proposals()
         for table in list(self.current):
             if not sha256.startswith(self.current_settings(table).get("screened", "")):
                 del self.current[table]

@@ -42,12 +42,7 @@ class Noise(Cue):
             return None
         mean = shot.video.mean(1, keepdim=True)
         is_steady = smooth((shot.video - mean).abs().mean(0).amax(0), shot.pixel) < 3 * self.sigma
-        rough = shot.video - torch.where(
-            is_steady, smooth(mean, 0.4 * shot.pixel), smooth(shot.video, 0.8 * shot.pixel)
-        )
-        # As in Wiener's filter, no more goes than the noise can account for. The rest is detail.
-        noise_share = (1.5 * max(self.sigma, float(shot.noise))) ** 2 / (smooth(rough.square(), shot.pixel) + 1e-9)
-        return _edit(shot, shot.video - rough * noise_share.clamp(max=1))
+        return _edit(shot, torch.where(is_steady, smooth(mean, 0.4 * shot.pixel), smooth(shot.video, 0.8 * shot.pixel)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,6 +75,8 @@ class Propose(BatchStep[Search]):
 
         run.record.cue_kinds = [one.kind for one in KINDS.values()]
         if self.applies_to(run):
+            if run.record.current_settings("propose") not in ({}, self.settings(run.config, run.record)):
+                run.record.forget_proposals()
             card = run.record.model
             present = [clip for clip in run.plan if clip.clip_id not in run.inputs.dataset.absent_clip_ids]
             foreseen = clip_ids_in(class_samples(present, card.class_names, card.multi_label_heads))

@@ -5,7 +5,7 @@ with effects as (
         -- Any removal does damage, so for some kinds it counts only if adding the cue changes answers too.
         removal_proves and removed.passed and added.effect >= least_captured as is_missed,
         greatest(if(is_missed, removed.effect, 0), if(added.passed, added.effect, 0)) as cost,
-        cost > 0 as passed
+        cost > 0 as passed, greatest(if(in_data, removed.high, null), added.high) as bound
     from tried_cues
     left join cue_tests as removed on removed.cue_id = tried_cues.cue_id and not removed.is_added
     left join cue_tests as added on added.cue_id = tried_cues.cue_id and added.is_added

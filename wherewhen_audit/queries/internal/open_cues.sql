@@ -7,7 +7,7 @@ tried as (
     select proposal_id, name, is_added, count(*) as clips_tried from latest_trial where not is_control group by all
 ),
 worst as (
-    select *, if(coalesce(removed.high > added.high, added.high is null), removed, added) as side
+    select *, if(bound = added.high, added, removed) as side
     from cue_findings where outcome = 'undecided'
 ),
 sized as (
@@ -35,6 +35,7 @@ caused as (
             when not side.is_added and (side.passed or not removal_proves and side.gross_effect >= min_cue_effect)
                 then 'removal'
             when side.gross_effect >= min_cue_effect and side.effect < min_cue_effect then 'control'
+            when has_fixed_sample then 'fixed'
             when has_more_clips then 'budget'
             when needed > 200 then 'near'
             else 'recordings'
@@ -54,8 +55,9 @@ select cue_id, if(cause = 'recordings', lacking, null)::integer as more_recordin
         when 'budget' then format('{} Repeat the run''s command with --cue-clips {}{}.', bounds,
             least(greatest(2 * clips_tried, 96), 192),
             if(min_cue_effect = 0.2, '', format(' and --rule-out-below {}', min_cue_effect)))
+        when 'fixed' then format('{} Repeat the run''s command, which now lets the sample grow.', bounds)
         when 'near' then format(
-            '{} That is too near to {:.0f} to be settled with under 200 recordings. Excuse it, or choose another min_cue_effect.',
+            '{} The estimate is so near to {:.0f} that it would take over 200 recordings. Excuse it, or choose another min_cue_effect.',
             bounds, 100 * min_cue_effect)
         else format('{} About {} would decide it.', bounds, counted(lacking::integer, 'more recording'))
     end as why

@@ -13,11 +13,11 @@ ranked as (
     select head, class_name, kind, cue_id, words, named_kind, more_recordings,
         if(outcome = 'proven' and kind <> named_kind, 'undecided', outcome) as cue_outcome,
         coalesce(open_cues.why, format('It is proven as {}: {}. Repair that, and audit again.', named_kind, words)) as why,
-        max(greatest(removed.high, added.high)) over own as effect_high
+        max(bound) over own as effect_high
     from cues left join open_cues using (cue_id)
     window own as (partition by head, class_name, kind)
     qualify row_number() over (own order by list_position(['proven', 'undecided', 'allowed', 'ruled_out'], cue_outcome),
-        cost desc, greatest(removed.high, added.high) desc, cue_id) = 1
+        cost desc, bound desc, cue_id) = 1
 ),
 sought as (
     select shown_as as kind, bool_or(needs_layers) as needs_layers, bool_or(can_be_shortcut) as can_be_shortcut

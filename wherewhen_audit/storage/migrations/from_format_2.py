@@ -106,6 +106,7 @@ def _convert_table(run: Migration, table: str, key: str) -> None:
         for source, names in _sought(record, record["settings"][key], about):
             proposal_id = settings_hash({"settings": key, "source": source} | about)
             proposal = {"proposal_id": proposal_id, "source": source, "names": names, "is_tried": True} | about
+            proposal["has_fixed_sample"] = True
             record["proposals"].append(proposal)
             earlier_trials = len(run.rows["trial"])
             _convert_row(run, proposal, row, {one["name"]: one for one in row[f"{table}_evidence"]})
