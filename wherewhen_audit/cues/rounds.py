@@ -82,7 +82,7 @@ class StoppingRule:
     def _is_large(self, direction: Direction) -> bool:
         net = direction.net
         is_sure = net.z_above(self.least_effect / 2) >= _EARLY_Z and net.witness_groups >= _EARLY_WITNESS_GROUPS
-        return is_sure and net.share >= self.least_effect
+        return is_sure and net.share >= self.least_effect * (1 if direction.is_added else 1.5)  # as the view asks
 
     def _is_spent(self, kind: CueKind, direction: Direction) -> bool:
         """Whether it is ruled out, or else can neither be that nor prove anything."""

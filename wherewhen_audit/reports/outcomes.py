@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.tables import Row
-from wherewhen_audit.text import counted, first_few
+from wherewhen_audit.text import counted
 
 OUTCOMES = ("proven", "ruled_out", "not_seen", "allowed", "undecided")
 
@@ -89,7 +89,7 @@ def _cell(row: Row, outcome: str) -> str:
 
 
 def _named(classes: list[str]) -> str:
-    return first_few(classes) + f" {len(classes):,} classes in all" * (len(classes) > 3)
+    return ", ".join(classes) if len(classes) <= 4 else f"{', '.join(classes[:3])} and {len(classes) - 3:,} more"
 
 
 def _lead(classes: list[Row], states: Counter[str]) -> list[str]:

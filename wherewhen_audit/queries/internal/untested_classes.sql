@@ -27,7 +27,7 @@ select head, class_name,
     if(is_small, greatest(4 - own_groups, ceil((8 - own_clips) * greatest(own_groups, 1) / greatest(own_clips, 1))), null)::integer
         as more_recordings,
     case
-        when head = 'noun' then 'Nouns are not tested. Audit them as the only head, under another name, or excuse noun:*.'
+        when head = 'noun' then 'Nouns are not tested. Audit them under another head''s name, or give --excuse ''noun:*''.'
         when is_begun then 'Its cue tests have failed or are unfinished. Repeat the run''s command, with --retry-failed.'
         when is_small then format('It has {} from {}, and a test takes 8 clips from 4. Add {} or more.',
             counted(own_clips, 'scored clip'), counted(own_groups, 'recording'), counted(more_recordings, 'recording'))
