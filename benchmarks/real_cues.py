@@ -37,7 +37,8 @@ def judge(
     items = list(zip(video, test.label, *[test.group] * has_groups, strict=True))
     run = wa.audit(model, items, out=out, class_names=world.classes, masks_per_class=0)
     rows = pd.DataFrame(planted, columns=_PLANTED).merge(run.sql(_CUES), "outer", ["class_name", "kind", "name"])
-    rows = rows.merge(run.sql("select class_name, kind, outcome from cue_outcomes"), on=["class_name", "kind"])
+    rows = rows.merge(run.sql("select class_name, kind, outcome from cue_outcomes"), "left", ["class_name", "kind"])
+    assert rows.outcome.notna().all(), "a planted cue is of no kind that the audit reports"
     drawn = rows[["true_loss", "true_capture"]].astype(float).max(axis=1)
     edited = rows.cue_id.map(effects_by_other_edits(run, model, video, test.label.to_numpy())).astype(float)
     rows = rows.assign(seed=world.seed, source=world.source, proven=rows.proven.eq(True), planted_truth=drawn)

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 Draw = Callable[[np.ndarray, np.random.Generator], np.ndarray]  # on bytes (T, S, S, 3)
 _KINDS = {"noise": "quality", "sharpness": "quality", "shake": "camera", "pan": "camera"}
-_KINDS |= {"repeats": "cut", "cut": "timing"}
+_KINDS |= {"repeats": "timing", "cut": "timing"}
 
 
 @dataclass(frozen=True)

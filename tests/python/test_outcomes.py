@@ -126,7 +126,11 @@ def test_a_kind_is_excused_with_a_reason_that_the_report_prints(resting, tmp_pat
 
 @pytest.mark.parametrize(
     ("excuse", "message"),
-    [("plain:water=why", "'water' is no kind. Choose from: actor, "), ("plane:scene", "'plane'.*Did you mean 'plain'")],
+    [
+        ("plain:water=why", "'water' is no kind. Choose from: actor, "),
+        ("plane:scene", "'plane'.*Did you mean 'plain'"),
+        ("scene", r"write '\*:scene'"),
+    ],
 )
 def test_a_wrong_excuse_is_refused(resting, excuse, message):
     with pytest.raises(wa.AuditError, match=message):

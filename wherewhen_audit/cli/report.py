@@ -115,7 +115,9 @@ def _gate(run: "Run", allow_missing: float, *, verdicts: bool, cues: bool, decid
         judged = sum(row["head"] != "noun" and row["reliance_low"] is not None for row in summary.classes)
         console.out.print(f"No suspected shortcut (classes judged: {judged:,}).")
     if decided:
-        console.out.print("Every cue is ruled out, not seen or allowed.")
+        console.out.print(
+            "Every cue is ruled out, not seen or allowed, in each class that the clips are labelled with."
+        )
     elif cues:
         doubt = " Some cues are undecided, and --fail-unless-ruled-out fails on those."
         console.out.print(f"No proven shortcut.{doubt * bool(summary.findings.outcomes.undecided)}", soft_wrap=True)

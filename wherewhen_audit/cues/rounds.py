@@ -74,15 +74,15 @@ class StoppingRule:
     def _still_open(self, kind: CueKind, seen: Mapping[bool, Direction]) -> set[bool]:
         proving = [one for one in seen.values() if one.is_added or kind.removal_proves]
         is_significant = p_value(proving) <= _EARLY_P_VALUE / self.classes
-        passed = {one.is_added for one in proving if is_significant and self._is_large(one)}
+        passed = {one.is_added for one in proving if is_significant and self._is_large(kind, one)}
         if True in passed or (passed and True in seen and seen[True].net.share >= kind.least_captured):
             return set()
         return {True, False} - passed - {one.is_added for one in seen.values() if self._is_spent(kind, one)}
 
-    def _is_large(self, direction: Direction) -> bool:
+    def _is_large(self, kind: CueKind, direction: Direction) -> bool:
         net = direction.net
         is_sure = net.z_above(self.least_effect / 2) >= _EARLY_Z and net.witness_groups >= _EARLY_WITNESS_GROUPS
-        return is_sure and net.share >= self.least_effect * (1 if direction.is_added else 1.5)  # as the view asks
+        return is_sure and net.share >= self.least_effect * (1 if direction.is_added else kind.lone_removal_factor)
 
     def _is_spent(self, kind: CueKind, direction: Direction) -> bool:
         """Whether it is ruled out, or else can neither be that nor prove anything."""

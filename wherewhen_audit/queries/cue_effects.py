@@ -12,7 +12,9 @@ _COUNTS = ("edited_clips", "source_groups", "witness_groups", "called_intact", "
 _SHARES = ("gross_effect", "effect", "low", "high", "contrary_share", "independent_clips", "p_value", "least_p_value")
 EFFECT_TABLES = {
     # For each cue and direction. The p-values are the cue's.
-    "cue_effects": pa.schema([*_KEY, *((n, pa.int32()) for n in _COUNTS), *((n, pa.float64()) for n in _SHARES)]),
+    "cue_effects": pa.schema(
+        [*_KEY, ("can_prove", pa.bool_()), *((n, pa.int32()) for n in _COUNTS), *((n, pa.float64()) for n in _SHARES)]
+    ),
     # For each edited clip.
     "cue_gains": pa.schema([*_KEY, ("source_group", pa.string()), ("net", pa.int32())]),
 }
@@ -33,7 +35,7 @@ def effect_tables(connection: duckdb.DuckDBPyConnection) -> dict[str, pa.Table]:
         tests = {"p_value": p_value(proving), "least_p_value": least_p_value(proving)}
         for one in directions:
             key = {"cue_id": cue_id, "is_added": one.is_added}
-            rows["cue_effects"].append(key | _figures(one) | tests)
+            rows["cue_effects"].append(key | {"can_prove": one in proving} | _figures(one) | tests)
             gains = zip(one.net.source_groups, one.net.gains, strict=True)
             rows["cue_gains"] += [key | {"source_group": group, "net": net} for group, net in gains]
     return {name: pa.Table.from_pylist(rows[name], schema) for name, schema in EFFECT_TABLES.items()}

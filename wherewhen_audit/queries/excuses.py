@@ -29,6 +29,8 @@ def _read(text: str, classes: list[ClassKey], kinds: set[str]) -> list[Excuse]:
     name, _, kind = subject.rpartition(":")
     if _matches(name, classes):
         raise AuditError(f"Cannot excuse {text!r}: {kind!r} is no kind. Choose from: {', '.join(sorted(kinds))}.")
+    if not name and kind.strip().lower() in kinds:
+        raise AuditError(f"Cannot excuse {text!r}: it is a kind, and needs a class. For all of them, write '*:{kind}'.")
     name = name if kind.strip().lower() in kinds else subject
     raise unknown_class(name, classes, "Cannot excuse", "the model has no such class")
 

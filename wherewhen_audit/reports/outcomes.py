@@ -97,7 +97,10 @@ def _lead(classes: list[Row], states: Counter[str]) -> list[str]:
     if states["weak"]:
         lead.append("A weakness is such a cue that does not mark the class's clips.")
     if bounds := [row["bound"] for row in classes if row["state"] == "cleared" and row["bound"] is not None]:
-        lead.append(f"In a cleared class, no cue that was seen can cost more than {_points(max(bounds))} points.")
+        lead.append(
+            f"In a cleared class, no cue that was seen can cost more than {_points(max(bounds))} points, "
+            "apart from the actor and what is excused."
+        )
     if states["undecided"]:
         lead.append("An undecided class may rest on a shortcut.")
     for row in [row for row in classes if row["state"] == "undecided" and row["more_recordings"]][:1]:

@@ -29,6 +29,7 @@ class CueKind:
     can_be_shortcut: bool = True
     removal_proves: bool = True  # adding always can
     least_captured: float = -1.0  # removal proves it only if adding it changes this share of the answers
+    lone_removal_factor: float = 1.0  # where adding it does little, removal must reach the threshold so many times
     is_scene: bool = False  # it is a finding only if it does clearly more than what travels with it
     travels_with_scene: bool = False
     is_named_by_nouns: bool = False  # it is the verb's object, and a shortcut, where the nouns explain the verb

@@ -22,7 +22,14 @@ _BLACK = 0.03  # keeps the gains of a dark clip finite
 @dataclass(frozen=True, eq=False)
 class Colour(Cue):
     kind = CueKind(
-        "colour", "Colour", "colour", "colour", layer=6, travels_with_scene=True, words_by_source="the colours"
+        "colour",
+        "Colour",
+        "colour",
+        "colour",
+        layer=6,
+        lone_removal_factor=1.5,  # any change of colour costs a frail class some clips
+        travels_with_scene=True,
+        words_by_source="the colours",
     )
     own: Tensor  # (N, 5): the measures of the class's source groups
     others: Tensor

@@ -62,6 +62,10 @@ class Region(Cue):
         usual_place = fitted(self.patches[:, 3:].mean(0), shot.video)[0] > 0.5
         return erased(shot, usual_place) if usual_place.any() else None
 
+    @property
+    def can_be_removed(self) -> bool:
+        return bool((self.patches[:, 3].mean(0) > 0.5).any())
+
     def without_footage(self) -> Self:
         """Only the places are kept."""
         places = [cut_out(torch.zeros_like(patch[:3]), patch[3]) for patch in self.patches]

@@ -182,13 +182,13 @@ def _fold_rows(name: str, cues: ByClip, sample: Sample, own: list[Shot]) -> list
         for turn, clip in enumerate(side)
     ]
     in_data = typical.marks(own)
-    rows = []
+    is_removed, rows = in_data and typical.can_be_removed, []
     for cue in dict.fromkeys(cues.values()):
         saved = cues_as_bytes({name: cue}) if can_be_saved(cue) else None
         rows.append(
             {"name": name, "saved_as": cue.kind.saved_as, "description": cue.description, "represents": cue is typical}
             | {"proposed_by": [clip.clip_id for clip in proposers if cues.get(clip.clip_id) is not cue]}
-            | {"tried_on": [turn for met, turn in turns if met is cue and (in_data or turn["is_added"])]}
+            | {"tried_on": [turn for met, turn in turns if met is cue and (is_removed or turn["is_added"])]}
             | {"in_data": in_data, "saved_cue": saved, "sha256": saved and checksum_of(saved)}
         )
     return rows

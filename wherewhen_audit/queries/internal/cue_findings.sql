@@ -2,9 +2,9 @@
 -- The table `cue_kinds` says what proves each kind.
 with effects as (
     select tried_cues.*, removed, added,
-        -- Any removal does damage, so unless adding the cue changes answers too it must do more, or cannot count.
+        -- Any removal does damage, so for some kinds it counts less, or not at all, unless adding the cue changes answers too.
         removal_proves and removed.passed and added.effect >= least_captured
-            and (added.effect >= min_cue_effect / 2 or removed.effect >= 1.5 * min_cue_effect - 1e-9) as is_missed,
+            and (added.effect >= min_cue_effect / 2 or removed.effect >= lone_removal_factor * min_cue_effect - 1e-9) as is_missed,
         greatest(if(is_missed, removed.effect, 0), if(added.passed, added.effect, 0)) as cost,
         cost > 0 as passed, greatest(if(in_data, removed.high, null), added.high) as bound
     from tried_cues
@@ -40,7 +40,7 @@ named as (
 )
 select *,
     case
-        when not (can_be_shortcut or is_object) or list_has_any(excused_kinds, ['', shown_as, named_kind]) then 'allowed'
+        when not (can_be_shortcut or is_object) or list_has_any(excused_kinds, ['', named_kind, if(is_object, '', shown_as)]) then 'allowed'
         when passed and not is_explained then 'proven'
         when added.is_ruled_out and (removed.is_ruled_out or not in_data) then 'ruled_out'
         else 'undecided'

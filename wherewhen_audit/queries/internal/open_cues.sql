@@ -1,4 +1,5 @@
 -- For each cue that is undecided: why, and what would decide it, by the direction with the higher bound.
+-- `more_recordings` counts those that the class itself lacks.
 with turns as (
     select item_id as proposal_id, name, turn.is_added, count(*) as clips_at_hand
     from (select item_id, name, unnest(tried_on) as turn from latest_propose) group by all
@@ -7,7 +8,7 @@ tried as (
     select proposal_id, name, is_added, count(*) as clips_tried from latest_trial where not is_control group by all
 ),
 worst as (
-    select *, if(bound = added.high, added, removed) as side
+    select *, if(in_data and bound = removed.high, removed, added) as side
     from cue_findings where outcome = 'undecided'
 ),
 sized as (
@@ -28,7 +29,7 @@ sized as (
     left join tried on (tried.proposal_id, tried.name, tried.is_added) = (worst.proposal_id, worst.name, side.is_added)
 ),
 caused as (
-    select *,
+    select *, 'Test it with an edit of your own (--suspect-edits), and excuse it if that is ruled out.' as by_hand,
         case
             when added.high is null or in_data and removed.high is null then 'unedited'
             when passed then 'explained'
@@ -36,29 +37,31 @@ caused as (
                 then 'removal'
             when side.gross_effect >= min_cue_effect and side.effect < min_cue_effect then 'control'
             when has_fixed_sample then 'fixed'
-            when has_more_clips then 'budget'
             when needed > 200 then 'near'
+            -- A recording counts as about four clips at most, and the first round has met every one that it could.
+            when has_more_clips and (side.source_groups = side.edited_clips or needed < 3.5 * side.source_groups)
+                then 'budget'
             else 'recordings'
         end as cause
     from sized
 )
-select cue_id, if(cause = 'recordings', lacking, null)::integer as more_recordings,
+select cue_id, if(cause = 'recordings' and not side.is_added, lacking, null)::integer as more_recordings,
     case cause
-        when 'unedited' then format('Too few clips could be edited to test {}. Test it with --suspect-edits.', words)
+        when 'unedited' then format('Clips could not be edited both ways to test {}. {}', words, by_hand)
         when 'explained' then format(
-            'Editing {} changes answers, but no more than another cue that comes with it. Repair that one, and audit again.', words)
+            'Editing {} changes answers, but no more than another cue that comes with it. Repair that one and audit again, or excuse both.', words)
         when 'removal' then format(
-            'Recall is {} with {} and {} without, but adding it to other clips proves nothing, so the edit itself may do the damage. Test it with --suspect-edits.',
-            observed(side.called_intact, side.edited_clips), words, observed(side.called_edited, side.edited_clips))
+            'Recall is {} with {} and {} without, but adding it to other clips proves nothing, so the edit itself may do the damage. {}',
+            observed(side.called_intact, side.edited_clips), words, observed(side.called_edited, side.edited_clips), by_hand)
         when 'control' then format(
-            'Editing {} changes answers, but so does the control edit. Test it with a gentler edit, by --suspect-edits.', words)
-        when 'budget' then format('{} Repeat the run''s command with --cue-clips {}{}.', bounds,
-            least(greatest(2 * clips_tried, 96), 192),
-            if(min_cue_effect = 0.2, '', format(' and --rule-out-below {}', min_cue_effect)))
+            'Editing {} changes answers, but so does the control edit. {}', words, by_hand)
+        when 'budget' then format('{} Repeat the run''s command with --cue-clips {} --rule-out-below {}.', bounds,
+            least(greatest(2 * clips_tried, 96), 192), min_cue_effect)
         when 'fixed' then format('{} Repeat the run''s command, which now lets the sample grow.', bounds)
         when 'near' then format(
             '{} The estimate is so near to {:.0f} that it would take over 200 recordings. Excuse it, or choose another min_cue_effect.',
             bounds, 100 * min_cue_effect)
-        else format('{} About {} would decide it.', bounds, counted(lacking::integer, 'more recording'))
+        else format('{} About {}{} would decide it.', bounds, counted(lacking::integer, 'more recording'),
+            if(side.is_added, ' of other classes', ''))
     end as why
 from caused

@@ -29,7 +29,7 @@ select head, class_name,
     case
         when head = 'noun' then 'Nouns are not tested. Audit them under another head''s name, or give --excuse ''noun:*''.'
         when is_begun then 'Its cue tests have failed or are unfinished. Repeat the run''s command, with --retry-failed.'
-        when is_small then format('It has {} from {}, and a test takes 8 clips from 4. Add {} or more.',
+        when is_small then format('It has {} from {}, and a test takes 8 clips from 4. Add {} or more, or score any clips that were left out.',
             counted(own_clips, 'scored clip'), counted(own_groups, 'recording'), counted(more_recordings, 'recording'))
         when lacks_others then 'A test takes 8 clips of other classes from 4 recordings. Add some.'
         else 'Cue tests were skipped, or have not begun. Repeat the run''s command, without --skip-cues.'

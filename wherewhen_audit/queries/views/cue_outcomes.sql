@@ -7,7 +7,7 @@ with classes as (select distinct head, class_name from class_labels),
 cues as (
     select *, shown_as as kind from cue_findings
     union all
-    select *, named_kind from cue_findings where named_kind <> shown_as and (passed or is_object)
+    select *, named_kind from cue_findings where named_kind <> shown_as and (outcome = 'proven' or is_object)
 ),
 ranked as (
     select head, class_name, kind, cue_id, words, named_kind, more_recordings,
@@ -59,8 +59,8 @@ judged as (
             when outcome = 'ruled_out' then format('It costs at most {:.0f} points.', ceil(100 * effect_high))
             when outcome = 'not_seen' then 'It was looked for, and does not mark the class''s clips.'
             when cue_id is not null then ranked.why
-            when needs_layers then 'Too few clips could be parted into actor and scene. That takes a steady camera and an actor who moves. Test a part of the frame with --suspect-box, or excuse the scene.'
-            else 'An object is told from the actor only where the nouns explain the verb. Test it with --suspect-edits, or excuse it.'
+            when needs_layers then 'Too few clips could be parted into actor and scene. That takes a steady camera and an actor who moves. Test parts of the frame (--suspect-box), and excuse the scene if they are ruled out.'
+            else 'An object is told from the actor only where the nouns explain the verb. Test it with an edit of your own (--suspect-edits), and excuse it if that is ruled out.'
         end as reason_and_remedy,
         if(outcome = 'undecided', coalesce(untested_classes.more_recordings, ranked.more_recordings), null) as more
     from cells

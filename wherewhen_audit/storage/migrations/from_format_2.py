@@ -34,10 +34,11 @@ _FAULT_IN_A_NOTE = re.compile(
 _PARTED = {"needs_layers": True, "removal_proves": False}
 _LOOK = {"can_be_shortcut": False, "removal_proves": False, "is_named_by_nouns": True}
 _FILTER = {"least_captured": 0.15, "travels_with_scene": True}
+_COLOUR = {"lone_removal_factor": 1.5, "travels_with_scene": True, "words_by_source": "the colours"}
 _MOTION = {"least_captured": 0.1}
 _KINDS: list[tuple[str, str, str, int, Row]] = [
     ("Overlay", "overlay", "logos", 7, {"travels_with_scene": True, "hides_others": True}),
-    ("Colour", "colour", "colour", 6, {"travels_with_scene": True, "words_by_source": "the colours"}),
+    ("Colour", "colour", "colour", 6, _COLOUR),
     ("Noise", "quality", "picture quality", 5, _FILTER),
     ("Sharpness", "quality", "picture quality", 5, _FILTER),
     ("Region", "region", "what the masks show", 4, {"origin": "masks"}),
