@@ -15,7 +15,7 @@ from wherewhen_audit.schemas.cue_records import CueKind
 _AXES = torch.tensor([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / torch.tensor([3, 2, 6]).sqrt()[:, None]
 _HUES = ("a warm", "a yellow-green", "a green", "a cyan", "a blue", "a violet", "a magenta", "a red")
 _NOTICEABLE = torch.tensor([0.15, 0.03, 0.03, 0.4, 0.5])  # in each measure, for the description
-_LEAST_SEPARATION = 1.5
+_LEAST_SEPARATION, _LEAST_CONFIRMED = 1.5, 0.3
 _BLACK = 0.03  # keeps the gains of a dark clip finite
 
 
@@ -42,12 +42,20 @@ class Colour(Cue):
         evidence = separation(ours, theirs).abs()
         evidence[1:3] = evidence[1:3].norm()  # a hue has no preferred axes
         differs = (evidence > _LEAST_SEPARATION).float()
-        change = (ours.mean(0) - theirs.mean(0)) * differs
+        # Which parts are calm depends on the action, so a difference counts only as far as the whole frame has it too.
+        apparent = ours.mean(0) - theirs.mean(0)
+        whole = by_group(own, _whole_measures).mean(0) - by_group(others, _whole_measures).mean(0)
+        agreement, size = whole * apparent, apparent.square()
+        agreement[1:3], size[1:3] = agreement[1:3].sum(), size[1:3].sum()
+        confirmed = (agreement / (size + 1e-12)).clamp(0, 1)
+        differs *= confirmed > _LEAST_CONFIRMED
+        change, excess = apparent * confirmed * differs, apparent * (1 - confirmed)
         if (change.abs() / _NOTICEABLE).max() <= 0.5:
             return None
         clips = torch.stack([_measures(shot) for shot in own])
         shown = (clips / _NOTICEABLE) @ (change / _NOTICEABLE)
-        return cls(_described(change), ours, theirs, clips[shown.argsort()[int(0.15 * len(own)) :]], differs)
+        marked = clips[shown.argsort()[int(0.15 * len(own)) :]]
+        return cls(_described(change), ours - excess, theirs, marked - excess, differs)
 
     @property
     def aspect(self) -> object:
@@ -81,11 +89,20 @@ class Colour(Cue):
 
 @measured
 def _measures(shot: Shot) -> Tensor:
+    return _measures_of(shot.calm_colours)
+
+
+@measured
+def _whole_measures(shot: Shot) -> Tensor:
+    return _measures_of(torch.nn.functional.adaptive_avg_pool2d(shot.video, 16).flatten(1))
+
+
+def _measures_of(pixels: Tensor) -> Tensor:
     """The mean along each axis, then the logarithms of the spread of brightness and of hue, relative to that mean.
 
     They are taken from coarse cells, so that blur, noise and shake leave them alone.
     """
-    axes, pixels = _AXES.to(shot.calm_colours), shot.calm_colours
+    axes = _AXES.to(pixels)
     mean = _trimmed_mean(axes @ pixels)
     relative = axes @ (pixels / (axes.T @ mean[:, None] + _BLACK))
     deviations = relative - _trimmed_mean(relative)[:, None]

@@ -10,7 +10,7 @@ from wherewhen_audit.cues.cue import Cue, Edit, Shots
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.schemas.cue_records import CueKind
 
-_LEAST_EXCESS = 0.2  # of the clips
+_LEAST_EXCESS = 0.1  # of the clips: only the plainest cases are noticed
 _LEAST_CAPTURED = 0.1  # removal also turns the motion about, so adding it must change some answers too
 
 

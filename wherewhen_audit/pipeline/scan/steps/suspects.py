@@ -31,7 +31,7 @@ class Suspects(BatchStep[Sample]):
     title = "Looking for overlays and casts"
     unit = "classes"
     batch_size = 1
-    revision = 2
+    revision = 3
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         sample = {"clips": [OWN_CLIPS, OTHER_CLIPS], "screened": record.screened_sha256[:16]}
