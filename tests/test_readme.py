@@ -60,7 +60,7 @@ def test_the_examples_run_as_written_in_the_order_of_the_pages(tmp_path, monkeyp
             if program == "wherewhen-audit":
                 results.append(CliRunner().invoke(app, [*words, *added.get(words[0], [])]))
                 assert results[-1].exit_code == any(
-                    word in words for word in ("--fail-on-proven", "--fail-on-shortcuts")
+                    word in words for word in ("--fail-on-proven", "--fail-on-shortcuts", "--fail-unless-ruled-out")
                 ), (words, results[-1].output)
     assert sum("wash rests on a logo or other mark at the top right" in one.stdout for one in results) >= 2
     for made in ("clean.csv", "figures/shortcut-1.pdf", "repair.html", "weights.csv", "challenge/manifest.csv"):

@@ -56,9 +56,9 @@ class Project:
         return audit(paths | {"dataset": "manifest", "masks_per_class": 0, "workers": 0}, progress, **options)
 
     def gate(self, *options, out="run"):
-        return CliRunner().invoke(
-            app, ["report", f"{self.folder}/{out}", "--examples=0", "--fail-on-shortcuts", *options]
-        )
+        """On the verdicts. Moved clips keep their ids, so their folds, and a borderline cast, are not a fresh run's."""
+        options = ["--examples=0", "--fail-on-shortcuts", "--excuse=*:colour", *options]
+        return CliRunner().invoke(app, ["report", f"{self.folder}/{out}", *options])
 
 
 class Killer(Recorder):

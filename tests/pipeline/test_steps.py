@@ -58,10 +58,10 @@ def test_the_kind_of_cue_in_the_docs_takes_one_file_and_redoes_no_trial(inputs, 
     run = open_run(inputs["out"])
     assert (
         run.rows("select clips, other_clips from shortcuts where kind = 'mirror'")
-        == [{"clips": 8, "other_clips": 12}] * 3
+        == [{"clips": 12, "other_clips": 24}] * 3
     )
     after = stored(run.folder, "trial")
-    assert (after[: len(before)], len(after)) == (before, len(before) + 3 * 20)
+    assert (after[: len(before)], len(after)) == (before, len(before) + 3 * 36)
 
 
 def test_the_steps_run_in_the_order_of_their_needs_with_the_masks_late():

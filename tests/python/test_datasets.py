@@ -28,7 +28,7 @@ def test_one_call_gives_verdicts_masks_and_a_report_that_outlives_the_process(au
     run = audit(ColourNet(), clips, class_names=COLOURS, masks_per_class=1, report=True)
     verdicts = run.rows("select class_name, verdict, source_groups from class_verdicts")
     assert verdicts == [{"class_name": name, "verdict": "appearance", "source_groups": 6} for name in sorted(COLOURS)]
-    assert "3 shortcuts proven" in run._repr_html_()
+    assert "3 rest on a shortcut" in run._repr_html_()
     assert (tmp_path / "run/report.html").is_file()
 
     command = [sys.executable, "-m", "wherewhen_audit"]

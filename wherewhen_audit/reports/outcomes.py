@@ -60,10 +60,9 @@ def read_outcomes(run: StoredRun) -> Outcomes:
     classes = run.rows(_CLASSES)
     states = Counter(row["state"] for row in classes)
     counts = [f"{states[state]:,} {words[states[state] > 1]}" for state, words in _STATES.items() if states[state]]
-    listed = " and ".join(filter(None, [", ".join(counts[:-1]), *counts[-1:]]))
     return Outcomes(
-        f"Of {counted(len(classes), 'class', 'classes')}, {listed}",
-        " ".join(_lead(classes, states)),
+        f"Of {counted(len(classes), 'class', 'classes')}, {_listed(counts)}",
+        " ".join([*_lead(classes, states), *_sought(run)]),
         [[row["kind"], *(_cell(row, one) for one in OUTCOMES)] for row in run.rows(_KINDS)],
         reasons(run, "outcome = 'undecided'"),
         reasons(run, "starts_with(why, 'Excused')"),
@@ -90,6 +89,16 @@ def _cell(row: Row, outcome: str) -> str:
 
 def _named(classes: list[str]) -> str:
     return ", ".join(classes) if len(classes) <= 4 else f"{', '.join(classes[:3])} and {len(classes) - 3:,} more"
+
+
+def _sought(run: StoredRun) -> list[str]:
+    kinds = sorted(run.record.cue_kinds, key=lambda kind: -kind.layer)
+    words = list(dict.fromkeys(kind.words for kind in kinds if kind.origin == "pixels" and kind.can_be_shortcut))
+    return [f"The audit looks for {_listed(words)}."] if words else []
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def _lead(classes: list[Row], states: Counter[str]) -> list[str]:
