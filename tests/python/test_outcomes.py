@@ -80,6 +80,7 @@ def test_every_figure_of_every_sentence_is_in_the_trials(resting, jumpy):
     assert told >= 9
 
 
+@pytest.mark.slow
 def test_a_logo_is_proven_among_four_people_and_fails_every_gate(resting):
     assert outcomes(resting)["overlay"]["outcome"] == "proven"
     for option in ("--fail-on-proven", "--fail-on-shortcuts", "--fail-unless-ruled-out"):
@@ -91,6 +92,7 @@ def test_a_cue_that_no_clip_has_is_a_weakness(jumpy):
     assert (row["in_data"], "weakness" in row["sentence"], "rests on" in row["sentence"]) == (False, True, False)
 
 
+@pytest.mark.slow
 def test_an_ignored_cue_is_ruled_out_with_its_bound_and_passes_the_strict_gate(ignoring):
     found = outcomes(ignoring)
     assert list(found) == list(outcomes(ignoring, NAMES[0])) == KINDS
@@ -101,6 +103,7 @@ def test_an_ignored_cue_is_ruled_out_with_its_bound_and_passes_the_strict_gate(i
     assert "Every cue is ruled out" in gate(ignoring, "--fail-unless-ruled-out")
 
 
+@pytest.mark.slow
 def test_an_undecided_cue_says_what_would_decide_it_and_fails_only_the_strict_gate(ignoring):
     finer = "--threshold=min_cue_effect=0.1"
     logo = outcomes(wa.open_run(ignoring.folder.location, thresholds={"min_cue_effect": 0.1}))["overlay"]
@@ -110,11 +113,13 @@ def test_an_undecided_cue_says_what_would_decide_it_and_fails_only_the_strict_ga
     assert "would decide it" in gate(ignoring, finer, "--fail-unless-ruled-out", exit_code=3)
 
 
+@pytest.mark.slow
 def test_no_gate_passes_cues_that_had_too_few_groups_to_be_proven(resting):
     message = gate(resting, "--fail-on-proven", "--threshold=min_confirm_groups=5", exit_code=3)
     assert "too few source groups to prove any effect" in message
 
 
+@pytest.mark.slow
 def test_a_kind_is_excused_with_a_reason_that_the_report_prints(resting, tmp_path):
     excuse, page = f"{CUED}:overlay=The <i>badge: it's a=b", tmp_path / "page.html"
     run = wa.open_run(resting.folder.location, excuse=[excuse])
@@ -141,6 +146,7 @@ def test_a_wrong_excuse_is_refused(resting, excuse, message):
     ("options", "why"),
     [({"skip_cues": True}, "without --skip-cues"), ({"limit": 6}, "3 scored clips from 3 recordings")],
 )
+@pytest.mark.slow
 def test_what_was_not_tested_is_undecided(audit, options, why):
     clips = reversed_with_logo(24, groups=12)
     found = outcomes(audit(Reader(reads_direction, clips), clips, **OPTIONS | options))

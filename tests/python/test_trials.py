@@ -67,6 +67,7 @@ def test_a_trial_stores_the_answer_and_the_scores_and_a_cue_has_a_row_for_each_f
     )
 
 
+@pytest.mark.slow
 def test_a_model_with_room_for_two_clips_and_no_gradients_finishes(audit, clips, whole, monkeypatch):
     def cramped(video):
         if len(video) > 2 and is_built:
@@ -80,6 +81,7 @@ def test_a_model_with_room_for_two_clips_and_no_gradients_finishes(audit, clips,
     assert sizes[0] > 2 >= max(sizes[5:])
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_trial_by_trial_and_shows_no_half_tested_cue(audit, clips, whole, monkeypatch):
     sizes = batch_sizes(monkeypatch)
 

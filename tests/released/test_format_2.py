@@ -115,6 +115,7 @@ def test_it_reports_with_the_pictures_of_its_cues_and_gates():
     command("report", "half", "--fail-on-proven", *excused, exit_code=3)
 
 
+@pytest.mark.slow
 def test_a_half_finished_audit_resumes_and_proves_the_same_cues():
     assert "2 classes done, 2 to do" in command("status", "half")
     command("run", *INPUTS, "--out=half", "--masks-per-class=0")
