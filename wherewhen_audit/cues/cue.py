@@ -110,6 +110,11 @@ def typical(shots: Shots, measure: Callable[[Shot], Tensor], direction: float = 
     return float(torch.stack([measure(shot) for shot in shots]).quantile(0.5 + math.copysign(0.2, direction)))
 
 
+def beyond(size: float, usual: float) -> float:
+    """What must be added to the usual noise or motion, independently of it, to give this much."""
+    return max(0.0, size**2 - usual**2) ** 0.5
+
+
 def by_chance(probability: float = 0.5) -> bool:
     """From torch's random state."""
     return bool(torch.rand((), device="cpu") < probability)

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from wherewhen_audit.cues.cue import Cue, Edit, Shots, typical
+from wherewhen_audit.cues.cue import Cue, Edit, Shots, beyond, typical
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.method.pixels import moved, normal_noise, smooth
 from wherewhen_audit.schemas.cue_records import CueKind
@@ -25,8 +25,8 @@ class Shake(Cue):
     def propose(cls, own: Shots, others: Shots) -> Self | None:
         """Also where the class has no more of it than others, since a slight shake may be mistaken for the action."""
         ours, theirs = typical(own, _shakiness), typical(others, _shakiness)
-        excess = _beyond(ours, typical(others, _shakiness, -1))
-        is_in_the_class = ours - theirs > _SLIGHT / 2 or _beyond(ours, theirs) > _SLIGHT
+        excess = beyond(ours, typical(others, _shakiness, -1))
+        is_in_the_class = ours - theirs > _SLIGHT / 2 or beyond(ours, theirs) > _SLIGHT
         if not is_in_the_class and sum(shot.shows_camera for shot in others) <= len(others) / 2:
             return None
         deviation = max(_SLIGHT, excess * is_in_the_class)
@@ -58,7 +58,7 @@ class Pan(Cue):
     def propose(cls, own: Shots, others: Shots) -> Self | None:
         ours, theirs = (typical(shots, lambda shot: _travel(shot).norm()) for shots in (own, others))
         travels = [_travel(shot) for shot in own if _travel(shot).norm() > (ours + theirs) / 2]
-        is_in_the_class = ours - theirs > 4 * _SLIGHT or _beyond(ours, theirs) > 8 * _SLIGHT
+        is_in_the_class = ours - theirs > 4 * _SLIGHT or beyond(ours, theirs) > 8 * _SLIGHT
         return cls("a camera that pans", torch.stack(travels)) if is_in_the_class else None
 
     def added_to(self, shot: Shot) -> Edit:
@@ -67,11 +67,6 @@ class Pan(Cue):
     def removed_from(self, shot: Shot) -> Edit | None:
         has_it = _travel(shot).norm() > float(self.travels.norm(dim=1).median()) / 4
         return _steadied(shot, _times(shot) * _travel(shot)) if has_it else None
-
-
-def _beyond(motion: float, usual: float) -> float:
-    """What must be added to the usual motion, independently of it, to give this one."""
-    return max(0.0, motion**2 - usual**2) ** 0.5
 
 
 def _times(shot: Shot) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from wherewhen_audit.cues.cue import Cue, Edit, Shots, by_group, stands_out, typical
+from wherewhen_audit.cues.cue import Cue, Edit, Shots, beyond, by_group, stands_out, typical
 from wherewhen_audit.cues.shot import Shot, measured
 from wherewhen_audit.method.pixels import cell_means, normal_noise, smooth, with_wash_like
 from wherewhen_audit.schemas.cue_records import CueKind
@@ -30,7 +30,7 @@ class Noise(Cue):
     @classmethod
     def propose(cls, own: Shots, others: Shots) -> Self | None:
         usual = float(by_group(others, lambda shot: shot.noise).median())
-        sigma = max(0.0, typical(own, lambda shot: shot.noise) ** 2 - usual**2) ** 0.5
+        sigma = beyond(typical(own, lambda shot: shot.noise), usual)
         is_distinct = stands_out(own, others, lambda shot: (shot.noise + 3e-3).log())
         return cls("noise in the picture", sigma, usual) if is_distinct and sigma > _LEAST_NOISE else None
 
