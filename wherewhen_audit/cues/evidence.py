@@ -90,6 +90,11 @@ class Direction:
 
     is_added: bool
     clips: Sequence[Called]
+    removal_proves: bool = True  # for this kind of cue
+
+    @property
+    def can_prove(self) -> bool:
+        return self.is_added or self.removal_proves
 
     @property
     def is_controlled(self) -> bool:
@@ -117,8 +122,8 @@ class Direction:
 
 
 def p_value(directions: Iterable[Direction]) -> float:
-    """Of the claim that the model ignores the cue, by all directions that have a control."""
-    changes = [one.net for one in directions if one.is_controlled]
+    """Of the claim that the model ignores the cue, by all directions that can prove it and have a control."""
+    changes = [one.net for one in directions if one.can_prove and one.is_controlled]
     gained = sum(one.independent_clips * one.share for one in changes)
     variance = sum(one.independent_clips * min(one.changed_share, _MOST_CHANCE_CHANGES) for one in changes)
     return _tail(gained / math.sqrt(variance)) if variance else 1.0
@@ -126,7 +131,9 @@ def p_value(directions: Iterable[Direction]) -> float:
 
 def least_p_value(directions: Iterable[Direction]) -> float:
     """What these clips would give if the cue decided every one."""
-    return _tail(math.sqrt(sum(one.net.independent_clips for one in directions) / _MOST_CHANCE_CHANGES))
+    return _tail(
+        math.sqrt(sum(one.net.independent_clips for one in directions if one.can_prove) / _MOST_CHANCE_CHANGES)
+    )
 
 
 def _tail(z: float) -> float:

@@ -49,18 +49,18 @@ class StoppingRule:
             edits |= {is_added: [Trial(one, is_added) for one in sample[is_added][:size]] for is_added in growing}
             due = [trial for is_added in sorted(edits) for trial in edits[is_added]]
             if has_edits := all(trial in answers for trial in due):
-                seen = _directions(due, answers, is_controlled=False)
+                seen = _directions(kind, due, answers, is_controlled=False)
                 is_controlled |= any(one.gross.share >= self.least_effect for one in seen.values())
             controls = _controls(due, answers) if has_edits and is_controlled else []
             yield from (*due, *controls)
             if not has_edits or not all(trial in answers for trial in controls):
                 return
-            still_open = self._still_open(kind, _directions(due, answers, is_controlled=is_controlled))
+            still_open = self._still_open(kind, _directions(kind, due, answers, is_controlled=is_controlled))
             if not (growing := {one for one in growing & still_open if len(sample[one]) > size}):
                 break
         made = [trial for trial in answers if not trial.is_control]  # under an earlier budget, they may be more
         is_controlled |= any(trial.is_control for trial in answers)
-        seen = _directions(made, answers, is_controlled=False)
+        seen = _directions(kind, made, answers, is_controlled=False)
         if is_controlled or any(one.gross.share >= CONTROLLED_FROM for one in seen.values()):
             yield from _controls(made, answers)
 
@@ -72,22 +72,22 @@ class StoppingRule:
         yield self.most_clips
 
     def _still_open(self, kind: CueKind, seen: Mapping[bool, Direction]) -> set[bool]:
-        proving = [one for one in seen.values() if one.is_added or kind.removal_proves]
-        is_significant = p_value(proving) <= _EARLY_P_VALUE / self.classes
-        passed = {one.is_added for one in proving if is_significant and self._is_large(kind, one)}
+        is_significant = p_value(seen.values()) <= _EARLY_P_VALUE / self.classes
+        passed = {one.is_added for one in seen.values() if is_significant and self._is_large(kind, one)}
         if True in passed or (passed and True in seen and seen[True].net.share >= kind.least_captured):
             return set()
-        return {True, False} - passed - {one.is_added for one in seen.values() if self._is_spent(kind, one)}
+        return {True, False} - passed - {one.is_added for one in seen.values() if self._is_spent(one)}
 
     def _is_large(self, kind: CueKind, direction: Direction) -> bool:
         net = direction.net
         is_sure = net.z_above(self.least_effect / 2) >= _EARLY_Z and net.witness_groups >= _EARLY_WITNESS_GROUPS
-        return is_sure and net.share >= self.least_effect * (1 if direction.is_added else kind.lone_removal_factor)
+        least = self.least_effect * (1 if direction.is_added else kind.lone_removal_factor)
+        return direction.can_prove and is_sure and net.share >= least
 
-    def _is_spent(self, kind: CueKind, direction: Direction) -> bool:
+    def _is_spent(self, direction: Direction) -> bool:
         """Whether it is ruled out, or else can neither be that nor prove anything."""
         gross, net = (one.z_above(self.least_effect) for one in (direction.gross, direction.net))
-        if direction.is_added or kind.removal_proves:
+        if direction.can_prove:
             return gross <= -_EARLY_Z or (gross >= 0 and net <= -_EARLY_Z)
         return abs(gross) >= _EARLY_Z
 
@@ -96,10 +96,12 @@ def _controls(edits: Iterable[Trial], answers: Answers) -> list[Trial]:
     return [trial._replace(is_control=True) for trial in edits if answers[trial]]
 
 
-def _directions(edits: Iterable[Trial], answers: Answers, *, is_controlled: bool) -> dict[bool, Direction]:
+def _directions(
+    kind: CueKind, edits: Iterable[Trial], answers: Answers, *, is_controlled: bool
+) -> dict[bool, Direction]:
     clips: dict[bool, list[Called]] = {}
     for trial in edits:
         edit, control = answers[trial], answers.get(trial._replace(is_control=True)) if is_controlled else None
         if edit and (control or not is_controlled):
             clips.setdefault(trial.is_added, []).append(Called(*edit, control.edited if control else None))
-    return {is_added: Direction(is_added, called) for is_added, called in clips.items()}
+    return {is_added: Direction(is_added, called, kind.removal_proves) for is_added, called in clips.items()}

@@ -30,12 +30,11 @@ def effect_tables(connection: duckdb.DuckDBPyConnection) -> dict[str, pa.Table]:
         cues[cue_id, removal_proves][is_added].append(Called(*called))
     rows: dict[str, list[dict[str, object]]] = {name: [] for name in EFFECT_TABLES}
     for (cue_id, removal_proves), sides in cues.items():
-        directions = [Direction(*side) for side in sides.items()]
-        proving = [one for one in directions if one.is_added or removal_proves]
-        tests = {"p_value": p_value(proving), "least_p_value": least_p_value(proving)}
+        directions = [Direction(*side, removal_proves) for side in sides.items()]
+        tests = {"p_value": p_value(directions), "least_p_value": least_p_value(directions)}
         for one in directions:
             key = {"cue_id": cue_id, "is_added": one.is_added}
-            rows["cue_effects"].append(key | {"can_prove": one in proving} | _figures(one) | tests)
+            rows["cue_effects"].append(key | {"can_prove": one.can_prove} | _figures(one) | tests)
             gains = zip(one.net.source_groups, one.net.gains, strict=True)
             rows["cue_gains"] += [key | {"source_group": group, "net": net} for group, net in gains]
     return {name: pa.Table.from_pylist(rows[name], schema) for name, schema in EFFECT_TABLES.items()}

@@ -18,6 +18,7 @@ from wherewhen_audit.queries.library import read_sql, step_views, tables_read, v
 from wherewhen_audit.queries.ranks import RANK_TABLES, fill_rank_tables
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import Thresholds
+from wherewhen_audit.schemas.cue_records import FEWEST_CUE_CLIPS, FEWEST_CUE_GROUPS, MOST_CUE_CLIPS, USUAL_CUE_CLIPS
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
@@ -30,6 +31,12 @@ _KEPT = frozenset(
     {"class_verdicts", "class_separability", "cue_proposals", "cue_tests", "cue_findings", "shortcuts", "cue_outcomes"}
 )
 _EXCUSES = pa.schema([(name, pa.string()) for name in Excuse._fields])
+_CUE_LIMITS = {
+    "fewest_clips": FEWEST_CUE_CLIPS,
+    "fewest_groups": FEWEST_CUE_GROUPS,
+    "usual_clips": USUAL_CUE_CLIPS,
+    "most_clips": MOST_CUE_CLIPS,
+}
 
 
 class Database:
@@ -66,6 +73,7 @@ class Database:
         self._ready: set[str] = set()
         self._kept = _KEPT
         self.load("thresholds", pa.Table.from_pylist([thresholds.model_dump()]))
+        self.load("cue_limits", pa.Table.from_pylist([_CUE_LIMITS]))
         self.load("excuses", pa.Table.from_pylist([one._asdict() for one in excuses], _EXCUSES))
 
     def execute(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyConnection:

@@ -36,6 +36,10 @@ _REASONS = """
     where {} group by why
     order by len(classes) desc, max(greatest(recall_lost, others_captured)) desc, classes, why
 """
+_IS_EXCUSED = """exists (
+    from excuses where (excuses.head, excuses.class_name, coalesce(excuses.kind, cue_outcomes.kind))
+        = (cue_outcomes.head, cue_outcomes.class_name, cue_outcomes.kind)
+)"""
 _STATES = {
     "rests": ("rests on a shortcut", "rest on a shortcut"),
     "weak": ("has a weakness", "have a weakness"),
@@ -65,7 +69,7 @@ def read_outcomes(run: StoredRun) -> Outcomes:
         " ".join([*_lead(classes, states), *_sought(run)]),
         [[row["kind"], *(_cell(row, one) for one in OUTCOMES)] for row in run.rows(_KINDS)],
         reasons(run, "outcome = 'undecided'"),
-        reasons(run, "starts_with(why, 'Excused')"),
+        reasons(run, _IS_EXCUSED),
     )
 
 

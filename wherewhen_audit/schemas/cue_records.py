@@ -10,6 +10,7 @@ OBJECT_KIND = "object"  # what the views call a verb's actor where the nouns exp
 
 # Of the clips that a cue meets in each direction: the first round, the default budget, and the most that are planned.
 FIRST_CUE_CLIPS, USUAL_CUE_CLIPS, MOST_CUE_CLIPS = 24, 96, 192
+FEWEST_CUE_CLIPS, FEWEST_CUE_GROUPS = 8, 4  # of a class, and of the others, for it to be tested
 MIN_CUE_EFFECT = 0.2  # the share of answers from which a cue matters, by default
 
 

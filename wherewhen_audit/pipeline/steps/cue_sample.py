@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.pipeline.steps.step import Batch, Item, Task
-from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, MOST_CUE_CLIPS
+from wherewhen_audit.schemas.cue_records import FEWEST_CUE_CLIPS, FEWEST_CUE_GROUPS, FIRST_CUE_CLIPS, MOST_CUE_CLIPS
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.shot import Shot
 
 OWN_CLIPS, OTHER_CLIPS = 20, 36  # that propose
-FEWEST_CLIPS, FEWEST_GROUPS = 8, 4  # on either side
 
 
 @dataclass(frozen=True)
@@ -94,4 +93,4 @@ def _spread(clips: Sequence[Clip], seed: str = "") -> list[Clip]:
 
 
 def _is_enough(clips: list[Clip]) -> bool:
-    return len(clips) >= FEWEST_CLIPS and len({clip.source_group for clip in clips}) >= FEWEST_GROUPS
+    return len(clips) >= FEWEST_CUE_CLIPS and len({clip.source_group for clip in clips}) >= FEWEST_CUE_GROUPS

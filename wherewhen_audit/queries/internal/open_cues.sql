@@ -56,7 +56,7 @@ select cue_id, if(cause = 'recordings' and not side.is_added, lacking, null)::in
         when 'control' then format(
             'Editing {} changes answers, but so does the control edit. {}', words, by_hand)
         when 'budget' then format('{} Repeat the run''s command with --cue-clips {} --rule-out-below {}.', bounds,
-            least(greatest(2 * clips_tried, 96), 192), min_cue_effect)
+            least(greatest(2 * clips_tried, usual_clips), most_clips), min_cue_effect)
         when 'fixed' then format('{} Repeat the run''s command, which now lets the sample grow.', bounds)
         when 'near' then format(
             '{} The estimate is so near to {:.0f} that it would take over 200 recordings. Excuse it, or choose another min_cue_effect.',
@@ -64,4 +64,4 @@ select cue_id, if(cause = 'recordings' and not side.is_added, lacking, null)::in
         else format('{} About {}{} would decide it.', bounds, counted(lacking::integer, 'more recording'),
             if(side.is_added, ' of other classes', ''))
     end as why
-from caused
+from caused cross join cue_limits

@@ -15,23 +15,25 @@ heads as (
 ),
 classes as (
     select head, class_name, coalesce(clips, 0) as own_clips, coalesce(source_groups, 0) as own_groups,
-        head_clips - own_clips < 8 or head_groups - alone < 4 as lacks_others,
-        is_begun, head <> 'noun' and is_begun is null and (own_clips < 8 or own_groups < 4) as is_small
+        head_clips - own_clips < fewest_clips or head_groups - alone < fewest_groups as lacks_others,
+        is_begun, head <> 'noun' and is_begun is null and (own_clips < fewest_clips or own_groups < fewest_groups) as is_small,
+        fewest_clips, fewest_groups
     from (select distinct head, class_index, class_name from class_labels)
     anti join (from cue_coverage where tested) using (head, class_name)
     left join (select distinct head, class_name, true as is_begun from cue_proposals where origin = 'pixels')
         using (head, class_name)
-    left join own using (head, class_index) left join heads using (head)
+    left join own using (head, class_index) left join heads using (head) cross join cue_limits
 )
 select head, class_name,
-    if(is_small, greatest(4 - own_groups, ceil((8 - own_clips) * greatest(own_groups, 1) / greatest(own_clips, 1))), null)::integer
-        as more_recordings,
+    if(is_small, greatest(fewest_groups - own_groups,
+        ceil((fewest_clips - own_clips) * greatest(own_groups, 1) / greatest(own_clips, 1))), null)::integer as more_recordings,
     case
         when head = 'noun' then 'Nouns are not tested. Audit them under another head''s name, or give --excuse ''noun:*''.'
         when is_begun then 'Its cue tests have failed or are unfinished. Repeat the run''s command, with --retry-failed.'
-        when is_small then format('It has {} from {}, and a test takes 8 clips from 4. Add {} or more, or score any clips that were left out.',
-            counted(own_clips, 'scored clip'), counted(own_groups, 'recording'), counted(more_recordings, 'recording'))
-        when lacks_others then 'A test takes 8 clips of other classes from 4 recordings. Add some.'
+        when is_small then format('It has {} from {}, and a test takes {} clips from {}. Add {} or more, or score any clips that were left out.',
+            counted(own_clips, 'scored clip'), counted(own_groups, 'recording'), fewest_clips, fewest_groups,
+            counted(more_recordings, 'recording'))
+        when lacks_others then format('A test takes {} clips of other classes from {} recordings. Add some.', fewest_clips, fewest_groups)
         else 'Cue tests were skipped, or have not begun. Repeat the run''s command, without --skip-cues.'
     end as why
 from classes
