@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("--footage", choices=FOOTAGE, default="held_out")
     parser.add_argument("--models", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=FIRST_REPORTED_SEED, help="tune on lower ones only")
-    parser.add_argument("--without-groups", action="store_true", help="the audit takes each clip for a recording")
+    parser.add_argument("--without-groups", action="store_true", help="the audit must find the recordings itself")
     add_work_option(parser, "runs/real_cues")
     arguments = parser.parse_args()
     api.own_the_process()

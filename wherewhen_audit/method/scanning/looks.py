@@ -26,7 +26,7 @@ def looks_of(video: Tensor, embed: Callable[[Tensor], Tensor]) -> Looks:
     pictures = torch.cat([video[:, :, [0, video.shape[2] // 2, -1]], _scene(video)], 2)
     coarse = functional.adaptive_avg_pool3d(video.mean(1, keepdim=True), MOTION_SHAPE)
     motion = functional.normalize((coarse - coarse.mean(2, keepdim=True)).flatten(1))
-    return Looks(embed(pictures).unflatten(1, (pictures.shape[2], -1)), _colours(video), motion)
+    return Looks(embed(pictures).unflatten(1, (pictures.shape[2], -1)), colour_histograms(video), motion)
 
 
 def _scene(video: Tensor) -> Tensor:
@@ -40,7 +40,7 @@ def _scene(video: Tensor) -> Tensor:
     return filled_in(video.median(2, keepdim=True).values, hole)
 
 
-def _colours(video: Tensor) -> Tensor:
+def colour_histograms(video: Tensor) -> Tensor:
     red, green, blue = functional.interpolate(video, _COLOUR_PIXELS).flatten(2).unbind(1)
     brightness = (red + green + blue) / 3
     # Most colours are near grey, so the bins are finest there.

@@ -11,8 +11,10 @@ from wherewhen_audit.pipeline.engine.session import Session
 from wherewhen_audit.pipeline.engine.work import Failure
 from wherewhen_audit.pipeline.guesses.checks import check_guesses, has_guesses
 from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS, leading_head, plan_clips
+from wherewhen_audit.pipeline.inputs.regrouping import with_found_recordings
 from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup, Step, Survey
-from wherewhen_audit.storage.ledger import screened_items, succeeded
+from wherewhen_audit.storage.ledger import screened_items, stored_rows, succeeded
+from wherewhen_audit.text import counted
 
 
 def run_steps(session: Session, steps: Sequence[Step]) -> None:
@@ -42,6 +44,7 @@ def plan_and_screen(session: Session, steps: Sequence[Step], given: Mapping[str,
     _screen(session, screen)
     if is_in_doubt:
         check_guesses(session)
+    _find_recordings(session, screen)
     _note_screened(session, screen)
     applying = (step for step in later if isinstance(step, BatchStep) and step.applies_to(session))
     setups = {step.name: session.set_up(step, given.get(step.name)) for step in applying}
@@ -57,6 +60,18 @@ def _screen(session: Session, screen: Setup, rounds: list[list[Item]] | None = N
             _label_items(session, screen)  # so that the partial run has verdicts
         raise
     _label_items(session, screen)
+
+
+def _find_recordings(session: Session, screen: Setup) -> None:
+    """Clips of one recording, each taken for evidence of its own, would prove cues and rule them out too soon."""
+    if session.inputs.lacks_groups:
+        rows = stored_rows(session.folder, "screen", screen.settings_hash, ["clip_id", "palette"])
+        plan = with_found_recordings(session.plan, {row["clip_id"]: row["palette"] for row in rows if row["palette"]})
+        if (count := len({clip.source_group for clip in plan})) < len(plan):
+            note = f"By their colours and layout, the {len(plan):,} clips are taken for {counted(count, 'recording')}."
+            session.progress.note(note)
+            session.record.notes.append(note)
+            session.save_plan(plan)
 
 
 def _note_screened(session: Session, screen: Setup) -> None:

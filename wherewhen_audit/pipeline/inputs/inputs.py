@@ -40,6 +40,7 @@ class Inputs:
     guessed_orders: dict[str, GuessedOrder] = field(default_factory=dict)  # by head
     assumed: tuple[str, ...] = ()  # the options whose values neither the model nor this command states
     regrouped: Callable[[list[Clip]], list[Clip]] = list  # a plan, with what --groups-from says of it
+    lacks_groups: bool = False  # so that the run looks for recordings itself
     given_cues: list[GivenCue] = field(default_factory=list)
 
     def edits_of(self, source: str, record: RunRecord) -> Cue | None:

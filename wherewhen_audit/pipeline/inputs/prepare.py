@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from wherewhen_audit.datasets.annotations.class_names import read_class_names
-from wherewhen_audit.datasets.clips import ClipSet
+from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.errors import AuditError
@@ -27,6 +27,7 @@ from wherewhen_audit.pipeline.inputs.suspicions import read_given_cues
 from wherewhen_audit.pipeline.inputs.torch_inputs import NO_GROUPS, TorchInputs
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
+from wherewhen_audit.storage import files
 from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import first_few
 
@@ -47,12 +48,20 @@ def prepare_inputs(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
         )
         notes = [note for note in inputs.notes if NO_GROUPS not in note] + regrouping.notes
         inputs = replace(inputs, regrouped=regrouping.applied, notes=notes)
-    elif live.dataset is None and 1 < len(inputs.clips) == len({clip.source_group for clip in inputs.clips}):
-        remedy = "If several come from one recording, run `scan`, and give it with --groups-from."
-        inputs = replace(inputs, notes=[*inputs.notes, f"The dataset {NO_GROUPS} {remedy}"])
+    else:
+        if live.dataset is None and _is_grouped_by_file(inputs.clips):
+            remedy = "To find more of them, run `scan`, and give it with --groups-from."
+            inputs = replace(inputs, notes=[*inputs.notes, f"The dataset {NO_GROUPS} {remedy}"])
+        inputs = replace(inputs, lacks_groups=any(NO_GROUPS in note for note in inputs.notes))
     if inputs.model is not None and inputs.recipe.source.is_users:
         inputs = _diagnosed(inputs, Diagnosis(inputs.model), config)
     return replace(inputs, given_cues=read_given_cues(config, inputs.card.sampling, folder))
+
+
+def _is_grouped_by_file(clips: list[Clip]) -> bool:
+    """Each alone, and by nothing but its file's name."""
+    is_alone = 1 < len(clips) == len({clip.source_group for clip in clips})
+    return is_alone and all(files.stem_of(clip.path) in clip.source_group for clip in clips)
 
 
 def given_by(config: RunConfig) -> Given:

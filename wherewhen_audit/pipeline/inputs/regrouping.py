@@ -1,12 +1,14 @@
-"""--groups-from: a scan's inferred groups and leaks, applied to a run's clips."""
+"""Groups that the dataset does not give: a scan's, with its leaks, by --groups-from, or else the run's own guess."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from wherewhen_audit.datasets.clips import SEGMENT_FIELDS, TRAINING_SPLIT, Clip
 from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
 from wherewhen_audit.datasets.torch_items import same_signature
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.method.scanning.recordings import first_of_recording
 from wherewhen_audit.method.scanning.relatives import Link, connected
 from wherewhen_audit.pipeline.inputs.changed_videos import changed_video
 from wherewhen_audit.queries.run import StoredRun
@@ -54,6 +56,15 @@ class Regrouping:
             replace(clip, source_group=inferred[first], metadata=clip.metadata | _LEAK_METADATA[row.get("is_leaked")])
             for clip, row, first in zip(plan, rows, connected(links, inferred), strict=True)
         ]
+
+
+def with_found_recordings(plan: list[Clip], palettes: Mapping[str, bytes]) -> list[Clip]:
+    """A clip with no label or no palette stays alone."""
+    known = sorted((clip for clip in plan if clip.labels and clip.clip_id in palettes), key=lambda clip: clip.clip_id)
+    labels = [repr(sorted(clip.labels.items())) for clip in known]
+    firsts = first_of_recording([palettes[clip.clip_id] for clip in known], labels) if known else ()
+    groups = {clip.clip_id: known[first].source_group for clip, first in zip(known, firsts, strict=True)}
+    return [replace(clip, source_group=groups.get(clip.clip_id, clip.source_group)) for clip in plan]
 
 
 def _of_files(rows: list[Row], clips: list[Clip], scan: StoredRun) -> dict[str, Row]:

@@ -21,7 +21,7 @@ from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard, as_size, sides
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 
-NO_GROUPS = "gives no source groups, so the intervals assume that its clips are independent."
+NO_GROUPS = "gives no source groups, so only clips of a class that look much alike count as one recording."
 _SAMPLED_ITEMS = 3
 _MOST_SAMPLED_ITEMS = 32  # while items fail, or while their labels may yet turn out to be several
 _OF_FILES = ("root", "annotations", "split", "fit", "frame_rule", "frame_stride")

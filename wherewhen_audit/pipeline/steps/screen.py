@@ -26,6 +26,7 @@ _TABLE = step_table(
     ("video_stamp", pa.string()),
     ("picture_names", pa.list_(pa.string())),
     ("frames_checksum", pa.uint32()),  # by which a later step knows that the scores are those of its frames
+    ("palette", pa.binary()),  # by which clips with no group are put into recordings
     ("predictions", structs(("head", pa.string()), ("class_index", pa.int32()), ("probability", pa.float32()))),
     ("scores", structs(("head", pa.string()), ("probe", pa.string()), ("variant", pa.int8()), ("logits", FLOATS))),
     # Of a torch Dataset's item: its label as JSON, its group, and a few means of its pixels.
@@ -37,7 +38,7 @@ _TABLE = step_table(
     ("look", pa.struct([(name, pa.binary()) for name in ("embeddings", "colours", "motion")])),
     ("thumbnail_jpeg", pa.binary()),
     large_columns=("scores", "look", "thumbnail_jpeg"),
-    opaque_columns=("video_stamp", "picture_names"),
+    opaque_columns=("video_stamp", "picture_names", "palette"),
 )
 
 
@@ -58,6 +59,7 @@ class Screen(BatchStep[None]):
 
     def compute(self, batch: Batch[None], settings: Settings) -> list[Row]:
         from wherewhen_audit.method.probes import screen
+        from wherewhen_audit.method.scanning.recordings import palettes
 
         by_probe = screen(batch.model.exact, batch.video)
         scores = [
@@ -66,6 +68,7 @@ class Screen(BatchStep[None]):
             for head, values in logits.items()
         ]
         rows: list[Row] = []
+        looks = palettes(batch.video)
         for clip, item in enumerate(batch.items):
             if faulty := [str(key["probe"]) for key, values in scores if not np.isfinite(values[clip]).all()]:
                 rows.append(non_finite("output", [] if "intact" in faulty else list(dict.fromkeys(faulty))))
@@ -76,7 +79,8 @@ class Screen(BatchStep[None]):
                 for answer in _answers(logits[clip], head in batch.model.multi_label_heads)
             ]
             own = [key | {"logits": values[clip]} for key, values in scores]
-            rows.append({"predictions": predictions, "scores": own, "frames_checksum": batch.checksum(item.clip)})
+            signs = {"frames_checksum": batch.checksum(item.clip), "palette": looks[clip]}
+            rows.append({"predictions": predictions, "scores": own} | signs)
         return rows
 
 
