@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 import wherewhen_audit as wa
+from wherewhen_audit.method.scanning.recordings import first_of_recording, palettes
 
 
 class Brightness(nn.Module):
@@ -38,6 +39,12 @@ def test_the_cuts_of_each_recording_are_found_and_stay_so_on_a_resume(tmp_path):
 
 def test_a_room_that_a_whole_class_has_is_no_recording(tmp_path):
     assert len(groups(items(lambda n: n // 24), tmp_path)[0]) == 48
+
+
+def test_a_room_that_many_of_its_clips_have_is_none_either(tmp_path):
+    rooms = [0] * 13 + [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 5] * 2 + [6, 6, 7, 7, 8, 8, 9, 9, 10, 10, 11, 11, 11]
+    found = first_of_recording([palettes(video[None])[0] for video, _ in items(rooms.__getitem__)], ["one"] * 48)
+    assert list(found[:17]) == [*range(13), 13, 13, 15, 15]
 
 
 def test_groups_that_are_given_are_left_alone(tmp_path):

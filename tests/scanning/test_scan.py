@@ -95,9 +95,9 @@ def test_a_finished_run_takes_the_groups_without_screening_again(scanned, clips,
     options = {"split": "test", "out": tmp_path, "masks_per_class": 0, "class_names": CLASSES, "skip_cues": True}
     options |= {"frames": 4, "resize": 16, "size": 16}
     run = wa.audit(ColourNet(), clips, **options)
-    assert [note for note in run.record.notes if "independent" in note and "--groups-from" in note]
+    assert [note for note in run.record.notes if "no source groups" in note and "--groups-from" in note]
     run = wa.audit(ColourNet(), clips, groups_from=scanned.folder.location, **options)
-    assert not [note for note in run.record.notes if "independent" in note]
+    assert not [note for note in run.record.notes if "no source groups" in note]
     assert run.folder.dataset("screen").count_rows() == 18
     assert run.sql("from class_verdicts").source_groups.tolist() == [4, 4, 4]
     assert run.sql("from accuracy_by_leak")[["is_leaked", "clips"]].to_numpy().tolist() == [[False, 12], [True, 6]]
@@ -198,11 +198,11 @@ def test_a_run_keeps_the_groups_of_its_scan_until_it_is_told_otherwise(scanned, 
     def groups(**options):
         options |= {"class_names": CLASSES, "num_frames": 4, "input_size": 16, "masks_per_class": 0, "skip_cues": True}
         run = wa.audit(ColourNet(), clips, out=tmp_path / "run", split="all", **options)
-        return run.sql("from clips").source_group.nunique()
+        return run.sql("from clips").source_group.nunique(), any("The scan" in note for note in run.record.notes)
 
     scan = shutil.copytree(scanned.folder.location, tmp_path / "scan")
-    assert (groups(groups_from=scan), groups()) == (30, 30)
+    assert (groups(groups_from=scan), groups()) == ((30, True), (30, True))
     shutil.rmtree(scan)
     with pytest.raises(wa.AuditError, match="--groups-from"):
         groups()
-    assert (groups(groups_from=""), groups()) == (60, 60)
+    assert (groups(groups_from=""), groups()) == ((30, False), (30, False))  # the run finds them by itself

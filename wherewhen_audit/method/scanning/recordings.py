@@ -14,6 +14,7 @@ _LAYOUT_CELLS = 8
 _LAYOUT_BYTES = 3 * _LAYOUT_CELLS**2
 _LEAST_EXCESS = 0.3  # of the way from the strangers' similarity to 1
 _LEAST_BAR, _LEAST_LAYOUT, _LEAST_CONTRAST = 0.2, 0.3, 0.01
+_SETTING_CLIPS, _SETTING_SHARE = 12, 0.25  # beyond both, linked clips share a place and not a recording
 _STRANGERS, _BLOCK_CLIPS = 300, 4000
 
 
@@ -46,7 +47,8 @@ def first_of_recording(clips: Sequence[bytes], labels: Sequence[str]) -> np.ndar
             bar = (bar[:, None] + bar) / 2
             is_linked = (similarity - bar > _LEAST_EXCESS * (1 - bar) + 1e-3) & _share_a_layout(values[own])
             parts = connected_components(is_linked.numpy(), directed=False)[1]
-            firsts[own] = own[np.unique(parts, return_index=True)[1][parts]]
+            is_setting = np.bincount(parts)[parts] > max(_SETTING_CLIPS, _SETTING_SHARE * len(own))
+            firsts[own] = np.where(is_setting, own, own[np.unique(parts, return_index=True)[1][parts]])
     return firsts
 
 

@@ -68,7 +68,7 @@ class Screen(BatchStep[None]):
             for head, values in logits.items()
         ]
         rows: list[Row] = []
-        looks = palettes(batch.video)
+        looks = palettes(batch.video.cpu())
         for clip, item in enumerate(batch.items):
             if faulty := [str(key["probe"]) for key, values in scores if not np.isfinite(values[clip]).all()]:
                 rows.append(non_finite("output", [] if "intact" in faulty else list(dict.fromkeys(faulty))))
