@@ -4,25 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn import functional
 
 from wherewhen_audit.method.scanning.looks import colour_histograms
+from wherewhen_audit.method.scanning.relatives import first_connected
 
 _LAYOUT_CELLS = 8
 _LAYOUT_BYTES = 3 * _LAYOUT_CELLS**2
 _LEAST_EXCESS = 0.3  # of the way from the strangers' similarity to 1
 _LEAST_BAR, _LEAST_LAYOUT, _LEAST_CONTRAST = 0.2, 0.3, 0.01
 _SETTING_CLIPS, _SETTING_SHARE = 12, 0.25  # beyond both, linked clips share a place and not a recording
+_STRANGER_QUANTILE = 0.62  # of its own class, so that a recording may be up to a third of that
 _STRANGERS, _BLOCK_CLIPS = 300, 4000
 
 
 def palettes(video: Tensor) -> list[bytes]:
-    """For each clip of (N, 3, T, H, W): its colours, and a tiny picture of where they lie."""
+    """For each clip of (N, 3, T, H, W), on the CPU: its colours, and a tiny picture of where they lie."""
     layouts = functional.adaptive_avg_pool2d(video.mean(2), _LAYOUT_CELLS).flatten(1)
     values = (torch.cat([colour_histograms(video), layouts], 1).clamp(0, 1) * 255).round().byte()
-    return [row.tobytes() for row in values.cpu().numpy()]
+    return [row.tobytes() for row in values.numpy()]
 
 
 def first_of_recording(clips: Sequence[bytes], labels: Sequence[str]) -> np.ndarray:
@@ -41,14 +42,15 @@ def first_of_recording(clips: Sequence[bytes], labels: Sequence[str]) -> np.ndar
     for members in (np.flatnonzero(classes == number) for number in range(classes.max() + 1)):
         others = np.setdiff1d(np.arange(0, len(clips), len(clips) // _STRANGERS + 1), members)
         for own in np.array_split(members, len(members) // _BLOCK_CLIPS + 1):
-            similarity, foreign = colours(own) @ colours(own).T, (colours(own) @ colours(others).T).sort(1).values
-            bars = [similarity.kthvalue(max(1, round(0.62 * len(own))), 1).values, foreign[:, -8:-2].mean(1)]
-            bar = torch.stack(bars).nan_to_num().amax(0).clamp(min=_LEAST_BAR)
+            ours = colours(own)
+            similarity, foreign = ours @ ours.T, (ours @ colours(others).T).sort(1).values
+            in_class = similarity.kthvalue(max(1, round(_STRANGER_QUANTILE * len(own))), 1).values
+            bar = torch.stack([in_class, foreign[:, -8:-2].mean(1)]).nan_to_num().amax(0).clamp(min=_LEAST_BAR)
             bar = (bar[:, None] + bar) / 2
             is_linked = (similarity - bar > _LEAST_EXCESS * (1 - bar) + 1e-3) & _share_a_layout(values[own])
-            parts = connected_components(is_linked.numpy(), directed=False)[1]
-            is_setting = np.bincount(parts)[parts] > max(_SETTING_CLIPS, _SETTING_SHARE * len(own))
-            firsts[own] = np.where(is_setting, own, own[np.unique(parts, return_index=True)[1][parts]])
+            first = first_connected(is_linked.numpy())
+            is_setting = np.bincount(first)[first] > max(_SETTING_CLIPS, _SETTING_SHARE * len(own))
+            firsts[own] = np.where(is_setting, own, own[first])
     return firsts
 
 

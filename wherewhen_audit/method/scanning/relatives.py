@@ -111,9 +111,12 @@ def connected(links: Sequence[Link], groups: Sequence[str]) -> np.ndarray:
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
     starts = np.array([*(link.clip for link in links), *range(len(groups))])
     ends = np.array([*(link.other for link in links), *firsts[group_of]])
-    _, parts = connected_components(
-        coo_array((np.ones(len(starts)), (starts, ends)), (len(groups),) * 2), directed=False
-    )
+    return first_connected(coo_array((np.ones(len(starts)), (starts, ends)), (len(groups),) * 2))
+
+
+def first_connected(is_linked: np.ndarray | coo_array) -> np.ndarray:
+    """For each row of a square matrix, the first that a chain of links joins it to."""
+    _, parts = connected_components(is_linked, directed=False)
     return np.unique(parts, return_index=True)[1][parts]
 
 
