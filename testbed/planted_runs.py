@@ -10,7 +10,7 @@ from testbed.videos import write_video
 from wherewhen_audit import api
 from wherewhen_audit.demo.annotations import annotate
 from wherewhen_audit.demo.network import PlantedNet
-from wherewhen_audit.demo.render import render
+from wherewhen_audit.demo.render import render, render_masks
 from wherewhen_audit.pipeline.run import Run
 from wherewhen_audit.schemas.config import RunConfig
 
@@ -59,7 +59,10 @@ def audit_case(case: Case, network: PlantedNet, runs: Path, *, masks_per_class: 
 def _write_inputs(case: Case, network: PlantedNet, folder: Path) -> None:
     scenes = case.scenes()
     clips = pd.DataFrame(annotate(case.world, scenes)).assign(path=lambda rows: "clips/" + rows.clip_id + ".mkv")
-    for path, frames in zip(clips.path, render(scenes), strict=True):
+    clips["object_mask"] = "masks/" + clips.clip_id + ".mkv"
+    clips["mask"] = "masks/nobody.mkv"
+    write_video(folder / "masks/nobody.mkv", 0 * render_masks(scenes[:1])[0], codec="ffv1", pixel_format="bgr0")
+    for path, frames in zip([*clips.path, *clips.object_mask], [*render(scenes), *render_masks(scenes)], strict=True):
         write_video(folder / path, frames, codec="ffv1", pixel_format="bgr0")  # lossless, as the truth was measured
     clips.to_csv(folder / "two_heads.csv", index=False)
     clips.drop(columns="noun").rename(columns={"verb": "label"}).to_csv(folder / "one_head.csv", index=False)

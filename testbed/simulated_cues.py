@@ -73,10 +73,12 @@ def judged(trials: list[dict[Trial, Answer]]) -> pd.DataFrame:
     ]
     columns = ["cue_id", "clip_id", "is_added", "source_group", "intact_lead", "edited_lead", "control_lead"]
     answers = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[4:], float))
+    answers = answers.assign(donor_clip_id="", draw=0)
     with duckdb.connect() as connection:
         connection.execute(read_sql("macros"))
         connection.register("cue_trials", answers)
         connection.register("thresholds", pd.DataFrame([Thresholds().model_dump()]))
-        connection.execute("create table tried_cues as select distinct cue_id, true as removal_proves from cue_trials")
+        kind = "true as removal_proves, false as control_is_baseline"
+        connection.execute(f"create table tried_cues as select distinct cue_id, {kind} from cue_trials")
         connection.register("cue_effects", effect_tables(connection)["cue_effects"])
         return connection.execute(read_sql("internal/cue_tests")).df().astype({"cue_id": int})

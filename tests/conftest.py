@@ -2,8 +2,12 @@ import os
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants
 
 os.environ["WHEREWHEN_AUDIT_OFFLINE"] = "1"  # tests of downloads unset it, and name a server of their own
+# So that no test depends on which pretrained networks this machine has. The fixture `pretrained` gives them back.
+HUB_CACHE = os.environ.setdefault("REAL_HF_HUB_CACHE", constants.HF_HUB_CACHE)
+os.environ["HF_HUB_CACHE"] = constants.HF_HUB_CACHE = str(Path(__file__).with_name("no_models"))
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +17,23 @@ def shared():
     if not (folder / "real").is_dir():
         pytest.skip(f"needs the published data in {folder}")
     return folder
+
+
+@pytest.fixture
+def pretrained(monkeypatch):
+    """The real networks, which are downloaded once."""
+    monkeypatch.delenv("WHEREWHEN_AUDIT_OFFLINE")
+    monkeypatch.setenv("HF_HUB_CACHE", HUB_CACHE)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", HUB_CACHE)
+
+
+@pytest.fixture(scope="session")
+def untrained_segmenter(tmp_path_factory):
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    folder = tmp_path_factory.mktemp("segmenter")
+    torch.manual_seed(0)
+    config = Dinov2Config(hidden_size=384, num_hidden_layers=10, num_attention_heads=6, mlp_ratio=1, image_size=56)
+    Dinov2Model(config).save_pretrained(folder)
+    return str(folder)

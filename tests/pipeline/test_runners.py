@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -95,3 +96,11 @@ def test_the_command_with_no_workers_never_imports_ray(inputs):
     assert "36 screened, 3 explained" in done.stdout
     modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert modules & {"torch", "ray"} == {"torch"}
+
+
+@pytest.mark.slow
+def test_ray_segments_with_a_network_as_one_process_does(inputs, untrained_segmenter, tmp_path):
+    options = {"segmenter": untrained_segmenter, "limit": 12}
+    here, there = (audit(inputs, workers=n, out=str(tmp_path / str(n)), **options).sql("from segments") for n in (0, 1))
+    pd.testing.assert_frame_equal(here, there, atol=0.01)
+    assert (list(there.found_by), there.error.count()) == (["network"] * 12, 0)

@@ -18,6 +18,7 @@ from wherewhen_audit.method.masks import problem
 from wherewhen_audit.pipeline.registry import AUDIT_STEPS, run_folder
 from wherewhen_audit.pipeline.steps.step import Setup
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.segments import SegmenterChoice
 
 PROJECT = Path(__file__).parents[2]
 STEPS = {step.name: step for step in AUDIT_STEPS}
@@ -66,7 +67,7 @@ def test_the_kind_of_cue_in_the_docs_takes_one_file_and_redoes_no_trial(inputs, 
 
 def test_the_steps_run_in_the_order_of_their_needs_with_the_masks_late():
     order = list(STEPS)
-    assert order[:5] == ["screen", "propose", "propose_given", "trial", "reels"]
+    assert order[:7] == ["screen", "segment", "propose", "propose_given", "trial", "names", "reels"]
     assert all(order.index(need) < order.index(step.name) for step in AUDIT_STEPS for need in step.needs)
 
 
@@ -79,6 +80,7 @@ def test_no_sql_tests_a_kind_by_its_string():
 
 def hashes():
     config, record = RunConfig(dataset="manifest"), run_folder(PROJECT / "tests/released/format_2/run").read_record()
+    record.segmenter = SegmenterChoice(asked="auto", used="motion")
     setups = {
         name: Setup.of(step, step.settings(config, record), record.all_settings()) for name, step in STEPS.items()
     }

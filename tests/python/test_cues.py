@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from torch import nn
 
 import wherewhen_audit as wa
 from testbed import drawn_cues
 from tests.python.cued_clips import CUES, NAMES, Reader, change, dataset, footage, reads_lamp, with_lamp, with_logo
 from tests.python.helpers import gate
 from wherewhen_audit.cues import registry
+from wherewhen_audit.cues.motion_parts import parted_by_motion
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.engine import in_process
@@ -146,35 +145,10 @@ def test_what_the_masks_show_is_a_region_if_it_is_nothing_else(audit, monkeypatc
     assert (row["kind"], row["description"].endswith("at the top right")) == ("region", True)
 
 
-@pytest.mark.slow
-def test_under_a_moving_camera_the_masks_and_nouns_find_the_object(audit):
-    """The camera travels too far for a background to be made. The verb is told by a red thing in the scene."""
-
-    def filmed(index):
-        frames = np.repeat(footage(index)[:1], 8, 0)
-        frames[:, 18:30, 18:30] = [230, 20, 20] if index % 2 else [20, 20, 230]
-        path = np.linspace(-10, 10, 8)[:, None] * [np.sin(index), np.cos(index)] * 1.2
-        return as_video(
-            np.stack([np.roll(f, step, (0, 1)) for f, step in zip(frames, path.round().astype(int), strict=True)])
-        )
-
-    class Verbs(nn.Module):
-        def forward(self, video):
-            redness = (video[:, 0] - video[:, 2]).relu().square().mean((1, 2, 3))
-            logits = torch.stack([torch.ones_like(redness), 100 * redness], 1)
-            return {"verb": logits, "noun": logits}
-
-    clips = [(filmed(n), {"verb": n % 2, "noun": n % 2}, n % 12) for n in range(24)]
-    names = {"verb": ["wash", "peel"], "noun": ["cup", "onion"]}
-    run = audit(Verbs(), clips, class_names=names, masks_per_class=4)
-    assert not run.sql("from cue_coverage").parts_actor_from_scene.any()
-    [row] = run.rows("from shortcuts where kind = 'object' and class_name = 'peel'")
-    assert (row["proven"], row["description"]) == (True, 'the object that is handled, above all "onion"')
-
-
 def test_the_camera_is_told_from_an_actor_and_is_steadied():
     path = np.random.default_rng(0).normal(0, 1.5, (8, 2))
     steady, shaken = (Shot("", "", as_video(frames)) for frames in (footage(0), drawn_cues.shifted(footage(0), path)))
     assert not steady.camera_path.any()
     np.testing.assert_allclose(shaken.camera_path, path - path.mean(0), atol=0.6)
-    assert shaken.layers.actor[:, :8].mean() < 0.03 < shaken.layers.actor.mean()
+    actor = parted_by_motion(shaken).actor.float()
+    assert actor[:, :8].mean() < 0.03 < actor.mean()

@@ -21,6 +21,7 @@ from wherewhen_audit.cli.main import app
 from wherewhen_audit.cues import registry
 from wherewhen_audit.cues.augmentation import Augmentation
 from wherewhen_audit.cues.kinds.region import Region
+from wherewhen_audit.cues.motion_parts import parted_by_motion
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
@@ -64,15 +65,19 @@ def command(*words, exit_code=0):
 def proposed(name):
     clips = dataset(DRAWN.get(name, with_logo), 16)
     own, others = (
-        [Shot(str(n), group, video) for n, (video, label, group) in enumerate(clips) if label == side]
+        [
+            Shot(str(n), group, video, segmenter=parted_by_motion)
+            for n, (video, label, group) in enumerate(clips)
+            if label == side
+        ]
         for side in (1, 0)
     )
     if name == "region":
         return Region.in_box((0.7, 0, 1, 0.3), own, others)
-    return FROM_PIXELS[name].propose(own, others)
+    return FROM_PIXELS[name].propose_each(own, others)[0]
 
 
-@pytest.mark.parametrize("name", [*FROM_PIXELS, "region"])
+@pytest.mark.parametrize("name", [*(name for name in FROM_PIXELS if name != "object"), "region"])
 def test_every_cue_is_saved_and_edits_any_clip_on_its_own_device(name, tmp_path):
     Augmentation({name: proposed(name)}).save(tmp_path / "cues")
     augment = wa.load_augmentation(tmp_path / "cues")

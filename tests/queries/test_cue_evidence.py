@@ -9,6 +9,7 @@ from scipy import optimize, stats
 
 from testbed.simulated_cues import SimulatedCue, judged, played, simulated_cue
 from wherewhen_audit.cues.evidence import Called, Changes, Direction, p_value
+from wherewhen_audit.cues.kinds.actor import Actor
 from wherewhen_audit.cues.kinds.overlay import Overlay
 from wherewhen_audit.cues.kinds.scene import Scene
 from wherewhen_audit.cues.rounds import Answer, StoppingRule, Trial
@@ -38,7 +39,7 @@ def scripted(changes, groups=200, clips=200):
 
 def sizes(trials):
     """Of the edits and controls of other clips, and then of the class's own."""
-    counts = Counter(trial[1:] for trial in trials)
+    counts = Counter(trial[1:3] for trial in trials)
     return [counts[is_added, is_control] for is_added in (True, False) for is_control in (False, True)]
 
 
@@ -59,7 +60,7 @@ def test_the_interval_ends_where_the_score_test_rejects(gained, lost, clips):
 
 
 def test_the_p_value_is_mcnemars():
-    clips = [Called(str(n), False, n < 9, 9 <= n < 11) for n in range(40)]
+    clips = [Called(str(n), str(n), False, n < 9, 9 <= n < 11) for n in range(40)]
     assert p_value([Direction(True, clips)]) == pytest.approx(stats.chi2.sf((9 - 2) ** 2 / (9 + 2), 1) / 2)
 
 
@@ -98,7 +99,19 @@ def test_a_smaller_budget_still_gives_every_stored_edit_its_control():
 
 def test_a_removal_that_cannot_prove_is_not_pursued():
     cue = scripted(lambda trial, turn: not trial.is_added and not trial.is_control)
-    assert sizes(played(cue, rule(kind=Scene))) == [24, 24, 24, 24]
+    assert sizes(played(cue, rule(kind=Actor))) == [24, 24, 24, 24]
+
+
+def test_a_swap_is_counted_from_its_control_which_is_always_made():
+    """The clips are missed with their own backgrounds and others, and known on their class's other ones."""
+    clips = [Called(str(n), str(n), False, False, True) for n in range(20)]
+    assert [Direction(False, clips, control_is_baseline=flag).net.share for flag in (False, True)] == [0, 1]
+    assert sizes(played(scripted(lambda *_: False), rule(kind=Scene))) == [24, 24, 24, 24]
+
+
+def test_however_often_a_clip_is_swapped_it_counts_as_one_at_most():
+    unmoved = Direction(False, [Called(str(n % 8), str(n % 8), True, True, True) for n in range(48)])
+    assert (unmoved.net.independent_clips, unmoved.interval[1] > 0.2) == (8, True)
 
 
 @pytest.mark.parametrize("classes", [4, 400])

@@ -1,4 +1,4 @@
-"""The nouns and the sources after which `shortcuts` names an object or a scene."""
+"""The sources after which `shortcuts` names a scene."""
 
 from dataclasses import replace
 
@@ -7,11 +7,10 @@ import pytest
 from testbed.stored_runs import make_clips, make_logits, store_run
 from wherewhen_audit import open_run
 
-NOUNS = ["cup", "door", "pan", "onion"]
 KINDS = {"wash": "appearance", "open": "motion", "close": "motion", "stir": "circular"}
 
 
-def of_wash(path, view, *, noun=None, metadata=None, group=None):
+def of_wash(path, view, *, metadata=None, group=None):
     """The callbacks take a verb and a clip's number within it."""
     clips = []
     for position, clip in enumerate(make_clips(dict.fromkeys(KINDS, 40))):
@@ -19,7 +18,6 @@ def of_wash(path, view, *, noun=None, metadata=None, group=None):
         clips.append(
             replace(
                 clip,
-                labels=clip.labels | ({"noun": noun(*key)} if noun else {}),
                 metadata=metadata(*key) if metadata else {},
                 source_group=group(*key) if group else f"video-{position % 8}",
             )
@@ -27,19 +25,6 @@ def of_wash(path, view, *, noun=None, metadata=None, group=None):
     store_run(path, clips, {"action": list(KINDS)}, {"action": make_logits(clips, KINDS)})
     [row] = open_run(path).rows(f"from {view} where class_name = 'wash'")
     return row
-
-
-@pytest.mark.parametrize(
-    ("noun", "precision"),
-    [
-        (lambda verb, n: "onion" if verb == "wash" else NOUNS[n % 3], 1),
-        (lambda verb, n: ["tap", "sink", "soap"][n % 3] if verb == "wash" else "cup", 1),
-        (lambda verb, n: "onion" if verb == "wash" or (verb == "open" and n < 8) else "cup", 35 / 42),
-        (lambda verb, n: f"{verb}-{n % 8}", 1 / 4),  # each is seen in one recording, and so predicts nothing
-    ],
-)
-def test_how_well_its_nouns_pick_out_a_class(tmp_path, noun, precision):
-    assert of_wash(tmp_path, "class_nouns", noun=noun)["noun_precision"] == pytest.approx(precision)
 
 
 @pytest.mark.parametrize("column", ["kitchen", "participant_id", "place"])

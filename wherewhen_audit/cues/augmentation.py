@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from wherewhen_audit.cues.cue import Cue, random_below
+from wherewhen_audit.cues.motion_parts import parted_by_motion
 from wherewhen_audit.cues.saving import cues_as_bytes, cues_from_bytes, is_for_bgr
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.default_device import cpu_by_default
@@ -59,7 +60,8 @@ class Augmentation:
         batch = (video if video.ndim == 5 else video[None]).float()
         batch = batch.flip(1) if self._is_bgr else batch
         frames = batch.shape[2]
-        shots = [Shot("", "", clip.expand(-1, 2, -1, -1) if frames == 1 else clip) for clip in batch]
+        clips = batch.expand(-1, -1, 2, -1, -1) if frames == 1 else batch
+        shots = [Shot("", "", clip, segmenter=parted_by_motion) for clip in clips]
         with torch.autocast(video.device.type, enabled=False):
             donors = shots if len(shots) > 1 else list(self._recent)
             batch = torch.stack([self._scrambled(shot, [one for one in donors if one is not shot]) for shot in shots])
@@ -74,7 +76,8 @@ class Augmentation:
         for cues in self._by_aspect.values():
             if cue := _supplied(cues[random_below(len(cues))], donors):
                 share = min(_SHARE, _MOST_OF_A_KIND / aspects[cue.kind.shown_as])
-                edited = cue.scrambled(Shot(str(random_below(2**31)), "", clip, measurements=measurements), share)
+                shot = replace(original, clip_id=str(random_below(2**31)), source=clip, measurements=measurements)
+                edited = cue.scrambled(shot, share)
                 clip, measurements = edited.clamp(0, 1), measurements if edited is clip else {}
         return clip
 

@@ -35,8 +35,17 @@ class Cue(ABC):
         return None
 
     @classmethod
-    def is_agreed(cls, share_of_folds: float, own: Mapping[Shot, "Cue"]) -> bool:
-        """Whether to try it at all, from the folds that proposed it, and the cue that each own clip meets."""
+    def propose_each(cls, own: Shots, others: Shots) -> "Sequence[Cue]":
+        """For a kind of which a class may have several."""
+        return [cue] if (cue := cls.propose(own, others)) else []
+
+    def is_like(self, other: "Cue") -> bool:
+        """Whether another fold's cue of its kind is the same one."""
+        return True
+
+    @classmethod
+    def is_agreed(cls, share_of_folds: float, own: Mapping[Shot, "Cue"], others: Mapping[Shot, "Cue"]) -> bool:
+        """Whether to try it at all, from the folds that proposed it, and the cue that each clip meets."""
         return share_of_folds > 0.5
 
     @abstractmethod
@@ -61,6 +70,10 @@ class Cue(ABC):
     def marks(self, own: Shots) -> bool:
         """Whether any of the class's clips has it. One that is made of their footage always does."""
         return self.holds_footage or any(map(self.is_in, own))
+
+    def shows_on_actor(self, own: Shots, others: Shots) -> bool:
+        """False for a trait of the whole picture that the class's backgrounds alone give it."""
+        return True
 
     def without_footage(self) -> Self:
         return self

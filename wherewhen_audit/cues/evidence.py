@@ -22,8 +22,9 @@ _SHARES = [step / 1000 for step in range(-999, 1000)]
 
 
 class Called(NamedTuple):
-    """Whether one clip is called the cue's class."""
+    """Whether one clip is called the cue's class. A swap may edit a clip several times, with other donors."""
 
+    clip_id: str
     source_group: str
     intact: bool
     edited: bool
@@ -36,6 +37,7 @@ class Changes:
 
     gains: Sequence[int]
     source_groups: Sequence[str]
+    distinct_clips: float = math.inf  # however often a clip is edited, it counts as one at most
 
     @cached_property
     def share(self) -> float:
@@ -68,7 +70,7 @@ class Changes:
             weight = min(len({group for group, gain in pairs if bool(gain) == is_changed}) for is_changed in (0, 1))
             seen = min(1, max(0, (inflation - 1) / mates))
             correlation += (seen - correlation) * weight / (weight + _ITS_WEIGHT_IN_GROUPS)
-        return clips / (1 + mates * correlation)
+        return min(self.distinct_clips, clips / (1 + mates * correlation))
 
     def z_above(self, true_share: float) -> float:
         """By how many standard errors the share exceeds that one, were it the truth."""
@@ -90,7 +92,8 @@ class Direction:
 
     is_added: bool
     clips: Sequence[Called]
-    removal_proves: bool = True  # for this kind of cue
+    removal_proves: bool = True  # this and the next are as in `CueKind`
+    control_is_baseline: bool = False
 
     @property
     def can_prove(self) -> bool:
@@ -107,7 +110,8 @@ class Direction:
     @cached_property
     def net(self) -> Changes:
         """Less what the control changes the same way. A control that works against the cue adds nothing to it."""
-        if self.is_controlled and self._changes((clip.intact, bool(clip.control)) for clip in self.clips).share > 0:
+        by_control = self._changes((clip.intact, bool(clip.control)) for clip in self.clips)
+        if self.is_controlled and (self.control_is_baseline or by_control.share > 0):
             return self._changes((bool(clip.control), clip.edited) for clip in self.clips)
         return self.gross
 
@@ -118,7 +122,7 @@ class Direction:
 
     def _changes(self, pairs: Iterable[tuple[bool, bool]]) -> Changes:
         gains = [after - before if self.is_added else before - after for before, after in pairs]
-        return Changes(gains, [clip.source_group for clip in self.clips])
+        return Changes(gains, [clip.source_group for clip in self.clips], len({clip.clip_id for clip in self.clips}))
 
 
 def p_value(directions: Iterable[Direction]) -> float:

@@ -4,6 +4,7 @@ A direction's sample doubles until it is settled. To stop early takes more than 
 (Haybittle and Peto's rule), so the views' ordinary intervals and q-values hold although the answers were looked at.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,6 +22,7 @@ class Trial(NamedTuple):
     clip_id: str
     is_added: bool  # to a clip of another class, or else removed from one of its own
     is_control: bool = False
+    draw: int = 0  # how often the clip has come before, each time with another donor
 
 
 class Answer(NamedTuple):
@@ -32,7 +34,7 @@ class Answer(NamedTuple):
 
 
 Answers = Mapping[Trial, Answer | None]  # None for a clip that cannot be edited or has failed, and so is left out
-Sample = Mapping[bool, Sequence[str]]  # by `is_added`: the clips that a cue may meet, in turn
+Sample = Mapping[bool, Sequence[str]]  # by `is_added`: the clips that a cue may meet, in turn. They may recur
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,9 @@ class StoppingRule:
     def trials_due(self, kind: CueKind, sample: Sample, answers: Answers) -> Iterator[Trial]:
         """Answered or not. Once all are answered, the cue is settled. It asks nothing of other cues, so it resumes."""
         edits: dict[bool, list[Trial]] = {}
-        growing, is_controlled = {is_added for is_added, clips in sample.items() if clips}, False
+        growing, is_controlled = {is_added for is_added, clips in sample.items() if clips}, kind.control_is_baseline
         for size in self._sizes():
-            edits |= {is_added: [Trial(one, is_added) for one in sample[is_added][:size]] for is_added in growing}
+            edits |= {is_added: list(_edits(sample[is_added][:size], is_added)) for is_added in growing}
             due = [trial for is_added in sorted(edits) for trial in edits[is_added]]
             if has_edits := all(trial in answers for trial in due):
                 seen = _directions(kind, due, answers, is_controlled=False)
@@ -87,9 +89,18 @@ class StoppingRule:
     def _is_spent(self, direction: Direction) -> bool:
         """Whether it is ruled out, or else can neither be that nor prove anything."""
         gross, net = (one.z_above(self.least_effect) for one in (direction.gross, direction.net))
+        if direction.control_is_baseline and net > -_EARLY_Z:
+            return False
         if direction.can_prove:
             return gross <= -_EARLY_Z or (gross >= 0 and net <= -_EARLY_Z)
         return abs(gross) >= _EARLY_Z
+
+
+def _edits(clip_ids: Iterable[str], is_added: bool) -> Iterator[Trial]:
+    draws = Counter[str]()
+    for clip_id in clip_ids:
+        yield Trial(clip_id, is_added, draw=draws[clip_id])
+        draws[clip_id] += 1
 
 
 def _controls(edits: Iterable[Trial], answers: Answers) -> list[Trial]:
@@ -103,5 +114,7 @@ def _directions(
     for trial in edits:
         edit, control = answers[trial], answers.get(trial._replace(is_control=True)) if is_controlled else None
         if edit and (control or not is_controlled):
-            clips.setdefault(trial.is_added, []).append(Called(*edit, control.edited if control else None))
-    return {is_added: Direction(is_added, called, kind.removal_proves) for is_added, called in clips.items()}
+            clips.setdefault(trial.is_added, []).append(
+                Called(trial.clip_id, *edit, control.edited if control else None)
+            )
+    return {side[0]: Direction(*side, kind.removal_proves, kind.control_is_baseline) for side in clips.items()}

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from wherewhen_audit.cues.cue import Cue
 from wherewhen_audit.cues.registry import KINDS
+from wherewhen_audit.storage.migrations.retired import RETIRED_KINDS
 
 _FORMAT = 1
 
@@ -42,7 +43,7 @@ def cues_from_bytes(content: bytes) -> dict[str, Cue]:
         for number, entry in enumerate(index["cues"]):
             own = {key.partition(".")[2]: one for key, one in tensors.items() if key.startswith(f"{number}.")}
             unpacked: dict[str, Any] = {key: one / 255 if one.dtype == torch.uint8 else one for key, one in own.items()}
-            cues[entry["name"]] = KINDS[entry["type"]](**entry["values"], **unpacked)
+            cues[entry["name"]] = KINDS[RETIRED_KINDS.get(entry["type"], entry["type"])](**entry["values"], **unpacked)
     except (safetensors.SafetensorError, KeyError, TypeError) as error:
         raise ValueError(f"{type(error).__name__}: {error}") from error
     return cues

@@ -1,7 +1,7 @@
 """One clip, with the measurements that cues are proposed from. Each is made once."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -11,32 +11,28 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhen_audit.cues.camera_motion import camera_steps
-from wherewhen_audit.method.pixels import cell_means, filled_in, grown, moved, smooth
+from wherewhen_audit.method.pixels import cell_means, moved, smooth
+from wherewhen_audit.schemas.segments import MOTION, Part, Segments
 
 _TEXTURE = 0.006  # mean detail of a cell in which motion can be seen
-_MOST_CAMERA_TRAVEL = 0.15  # of the frame, for a background to be made
-_MOST_ACTOR_AREA = 0.6
 
 Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Layers:
-    """A clip as seen by a steady camera, parted into what moves and what is behind it."""
+class Parts:
+    """Where a clip's actor is, and what that handles. The rest is the scene."""
 
-    background: Tensor  # (3, 1, H, W), filled in where the actor never leaves
-    is_actor: Tensor  # (T, H, W), with a wide margin
-    is_moving: Tensor  # the same, without one
-    pixel: float
-
-    @property
-    def actor(self) -> Tensor:
-        """In [0, 1]."""
-        return smooth(self.is_actor.float(), self.pixel)
+    actor: Tensor  # (T, H, W), boolean
+    object: Tensor
+    is_rough: bool = False  # with a margin, and whatever else moves
 
     @property
-    def outline(self) -> Tensor:
-        return smooth(self.is_moving.float(), self.pixel / 2)
+    def both(self) -> Tensor:
+        return self.actor | self.object
+
+    def has(self, part: Part) -> bool:
+        return bool((self.both if part == "scene" else getattr(self, part)).any())
 
 
 def measured(measure: Callable[["Shot"], Value]) -> Callable[["Shot"], Value]:
@@ -64,6 +60,7 @@ class Shot:
     source: Tensor | Callable[[], Tensor]  # the video, or how to make it whenever it is needed
     masked: Tensor | None = None  # (4, H, W): the patch that its appearance mask shows, if it has one
     measurements: dict[object, Any] = field(default_factory=dict)  # which shots of the same frames may share
+    segmenter: Callable[["Shot"], Parts | None] = lambda _: None
 
     @property
     def video(self) -> Tensor:
@@ -78,7 +75,12 @@ class Shot:
 
     def showing(self, source: Tensor | Callable[[], Tensor]) -> "Shot":
         """The same clip, edited."""
-        return Shot(self.clip_id, self.source_group, source, self.masked)
+        return Shot(self.clip_id, self.source_group, source, self.masked, segmenter=self.segmenter)
+
+    @property
+    def parts(self) -> Parts | None:
+        """None where it is not segmented, or no actor was found."""
+        return self.segmenter(self)
 
     @property
     def seed(self) -> int:
@@ -176,59 +178,10 @@ class Shot:
             is_seen | (sightings == 0), video, (video * is_seen).sum(1, keepdim=True) / sightings.clamp(min=1)
         )
 
-    @property
-    def steady_video(self) -> Tensor:
-        """The one that `layers` are of."""
-        return self.steadied(self.camera_path) if self.camera_path.abs().max() > self.pixel / 4 else self.video
 
-    @property
-    @measured
-    def layers(self) -> Layers | None:
-        """None where actor and scene cannot be parted: nothing moves, or too much does."""
-        if self.camera_path.abs().max() > _MOST_CAMERA_TRAVEL * self.side:
-            return None
-        video = self.steady_video
-        background = video.median(1, keepdim=True).values
-        edges = (background - smooth(background, self.pixel)).abs().amax(0)
-        least_change = float((0.3 * background.std()).clamp(0.03, 0.08))
-
-        def differs(behind: Tensor) -> Tensor:
-            change = video - behind
-            change = change - change.flatten(2).median(2).values[..., None, None]  # the exposure may drift
-            # An edge flickers when the camera is half a pixel off.
-            return smooth(change.abs().amax(0) - edges, 1.2 * self.pixel) > least_change
-
-        moving = differs(background)
-        swept = smooth(moving.any(0).float(), 2 * self.pixel) > 0.7  # without specks, and streaks along edges
-        if swept.float().mean() < 0.002:
-            return None
-        margin = max(2, round(0.03 * self.side))
-        if _passes_through(moving):  # so the median is free of it
-            actor = grown(moving, margin)
-        else:  # the parts of an actor that keep still lie between those that move
-            body = grown(_hull(swept), round(1.5 * margin))
-            background, actor = filled_in(background, body), body | grown(moving, margin // 2)
-            moving = differs(background) & actor
-        if actor.float().mean() > _MOST_ACTOR_AREA:
-            return None
-        return Layers(background, actor, moving, self.pixel)
-
-
-def _passes_through(moving: Tensor) -> bool:
-    """Whether what moves (T, H, W) is in view only briefly, or crosses well beyond its own size."""
-    areas = moving.sum((1, 2))
-    shown = moving[areas > 0.2 * areas.max()]
-    columns = functional.normalize(shown.sum(1).float(), 1)
-    places = torch.arange(columns.shape[1], device=moving.device).float()
-    centres = columns @ places
-    widths = (columns @ places**2 - centres**2).clamp(min=0).sqrt()
-    return len(shown) <= len(moving) / 4 or bool(centres.max() - centres.min() > 2.5 * widths.median())
-
-
-def _hull(region: Tensor) -> Tensor:
-    """A polygon of 16 sides around all but its stray pixels."""
-    angles = torch.arange(8, device=region.device)[:, None, None] * torch.pi / 8
-    down, across = (torch.arange(length, device=region.device) for length in region.shape)
-    distances = down[:, None] * angles.sin() + across * angles.cos()
-    low, high = distances[:, region].quantile(angles.new_tensor([0.005, 0.995]), 1)[..., None, None]
-    return ((distances >= low) & (distances <= high)).all(0)
+def stored_parts(row: Mapping[str, Any] | None, shot: Shot) -> Parts | None:
+    """From a row of the step `segment`."""
+    if not row or not row["masks"]:
+        return None
+    found = Segments.from_bytes(row["masks"], tuple(shot.shape))
+    return Parts(torch.from_numpy(found.actor > 0), torch.from_numpy(found.object > 0), row["found_by"] == MOTION)

@@ -1,81 +1,63 @@
-"""A layer that is taken from one clip into another. What replaces it comes from another class, and may bring that
-class's shortcut along, so only adding it proves anything.
+"""A part of a clip that is swapped for another clip's: its scene, its actor, or what that handles.
 
-The control makes the same transplant from a clip of the receiver's own side, so that the seams count for nothing.
+The cue holds no part until it is given a donor. A control is the same swap with a donor of the receiver's own class, so
+that seams and holes count for nothing.
 """
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Self
 
 import torch
 from torch import Tensor
 
 from wherewhen_audit.cues.cue import Cue, Edit, Shots, by_chance
-from wherewhen_audit.cues.shot import Layers, Shot
+from wherewhen_audit.cues.shot import Parts, Shot
 from wherewhen_audit.method.pixels import fitted
 
-_MOST_GIVERS = 8
+_FEWEST_PARTED, _LEAST_PARTED_SHARE = 3, 0.3
 _TRANSPLANTED_SHARE = 0.9
-
-
-def can_be_parted(own: Shots, others: Shots) -> bool:
-    def has_enough(shots: Shots, share: float) -> bool:
-        least = max(3, math.ceil(share * len(shots)))
-        return len(list(islice((shot for shot in shots if shot.layers), least))) == least  # layers are slow to make
-
-    return has_enough(own, 0.3) and has_enough(others, 0.2)
 
 
 @dataclass(frozen=True, eq=False)
 class Transplant(Cue):
     holds_footage = True
-    own: Tensor  # (N, C, H, W): what is taken from each of the class's clips
+    own: Tensor  # (N, C, H, W): the donor's part, or else small pictures by which the class is recognised
     others: Tensor
 
     @classmethod
-    def taken(cls, description: str, own: Shots, others: Shots) -> Self | None:
-        if not can_be_parted(own, others):
-            return None
-        sides = (
-            islice(((shot, shot.layers) for shot in shots if shot.layers), _MOST_GIVERS) for shots in (own, others)
-        )
-        return cls(description, *(torch.stack([cls._part(*giver) for giver in side]) for side in sides))
+    def has_parts(cls, own: Shots, others: Shots) -> bool:
+        ours, theirs = (sum(cls._parts(shot) is not None for shot in side) for side in (own, others))
+        return min(ours, theirs) >= _FEWEST_PARTED and ours >= _LEAST_PARTED_SHARE * len(own)
 
     def added_to(self, shot: Shot) -> Edit | None:
-        return self._edit(shot, self.own, self.others)
+        if (parts := self._parts(shot)) is None:
+            return None
+        swapped = self._transplanted(shot, parts, fitted(self.own[0], shot.video))
+        return Edit(swapped, lambda: swapped)
 
-    def removed_from(self, shot: Shot) -> Edit | None:
-        return self._edit(shot, self.others, self.own)
+    removed_from = added_to
 
     def without_footage(self) -> Self:
         return replace(self, own=torch.empty(0), others=torch.empty(0))
 
     def with_footage_of(self, donor: Shot) -> Self | None:
-        if (layers := donor.layers) is None:
-            return None
-        parts = self._part(donor, layers)[None]
-        return replace(self, own=parts, others=parts)
+        parts = self._parts(donor)
+        return None if parts is None else replace(self, own=self._part(donor, parts)[None])
 
     def scrambled(self, shot: Shot, share: float) -> Tensor:
         """The clip takes its donor's. A few stay whole, so that the model still sees some without seams."""
         edit = by_chance(_TRANSPLANTED_SHARE) and self.added_to(shot)
         return edit.edited if edit else shot.video
 
-    def _edit(self, shot: Shot, givers: Tensor, control_givers: Tensor) -> Edit | None:
-        if (layers := shot.layers) is None:
-            return None
-
-        def given(parts: Tensor) -> Tensor:
-            return self._transplanted(shot, layers, fitted(shot.one_of(parts), shot.video))
-
-        return Edit(given(givers), lambda: given(control_givers))
+    @classmethod
+    def _parts(cls, shot: Shot) -> Parts | None:
+        assert cls.kind.swaps
+        return parts if (parts := shot.parts) and parts.has(cls.kind.swaps) else None
 
     @staticmethod
     @abstractmethod
-    def _part(giver: Shot, layers: Layers) -> Tensor: ...
+    def _part(donor: Shot, parts: Parts) -> Tensor: ...
 
     @abstractmethod
-    def _transplanted(self, receiver: Shot, layers: Layers, part: Tensor) -> Tensor: ...
+    def _transplanted(self, receiver: Shot, parts: Parts, part: Tensor) -> Tensor: ...

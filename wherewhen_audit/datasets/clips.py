@@ -14,6 +14,7 @@ GROUP_NAMES = (
     *("patient", "patient_id", "user_id", "session", "session_id", "recording", "recording_id"),
     *("source_video", "source_video_id", "youtube_id", "video_id"),
 )
+MASK_NAMES = ("mask", "object_mask")  # of the actor, and of what it handles
 SEGMENT_FIELDS = ("start_seconds", "stop_seconds", "first_frame", "last_frame", "frames_per_second")  # of a Clip
 
 

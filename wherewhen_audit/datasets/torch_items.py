@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.datasets.clips import GROUP_NAMES, Clip
+from wherewhen_audit.datasets.clips import GROUP_NAMES, MASK_NAMES, Clip
 from wherewhen_audit.datasets.frames import DecodedClip
+from wherewhen_audit.datasets.item_masks import mask_columns, masks_in
 from wherewhen_audit.datasets.item_randomness import read_repeatably
 from wherewhen_audit.default_device import users_default
 from wherewhen_audit.errors import ClipError
@@ -33,6 +34,7 @@ class RawItem:
     group: str | None
     drew_random_numbers: bool
     is_third_its_index: bool
+    masks: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class TorchItems:
         group = _plain(group)
         is_index = not isinstance(item, Mapping) and type(group) is int and group in _indices(self.dataset, index)
         has_group = group is not None and not (is_index and self.ends_in_index)
-        return RawItem(pathways, _plain(label), str(group) if has_group else None, draws, is_index)
+        return RawItem(pathways, _plain(label), str(group) if has_group else None, draws, is_index, masks_in(item))
 
     def clip_axes(self, index: int, video: Tensor) -> Tensor:
         """As (3, T, H, W)."""
@@ -105,7 +107,9 @@ class TorchItems:
             raise ClipError(self._range_fault(index, video))
         pixels = pixels.flip(0) if self.is_bgr else pixels
         columns = {"item_label": json.dumps(item.label), "item_group": item.group, "item_signature": signature(pixels)}
-        return DecodedClip(pixels.permute(1, 2, 3, 0).numpy(), None, columns)
+        return DecodedClip(
+            pixels.permute(1, 2, 3, 0).numpy(), None, columns | mask_columns(item.masks, tuple(pixels.shape[1:]), index)
+        )
 
     def _range_fault(self, index: int, video: Tensor) -> str:
         found = f"dataset[{index}] has values from {video.min():.3g} to {video.max():.3g}"
@@ -141,7 +145,11 @@ def _parts(item: Any, index: int) -> tuple[Any, Any, Any]:
     if isinstance(item, Mapping) and (key := next((key for key in _VIDEO_KEYS if key in item), None)):
         by_head = {head: item[head] for head in ("verb", "noun", "action") if head in item}
         label = next((item[key] for key in _LABEL_KEYS if key in item), by_head or None)
-        if label is None and not any(name in item for name in _LABEL_KEYS) and item.keys() - {key, *GROUP_NAMES}:
+        if (
+            label is None
+            and not any(name in item for name in _LABEL_KEYS)
+            and item.keys() - {key, *GROUP_NAMES, *MASK_NAMES}
+        ):
             raise ClipError(f"dataset[{index}] has the keys {', '.join(map(str, item))}. Give its label as `label`.")
         name = next((name for name in GROUP_NAMES if item.get(name) is not None), "group")
         return item[key], label, item.get(name) if "group" in name else f"{name}={_plain(item[name])}"

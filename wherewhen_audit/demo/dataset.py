@@ -1,16 +1,17 @@
-"""The demo's inputs, as a user would have them: video files, a manifest and a model file."""
+"""The demo's inputs, as a user would have them: video files, masks of the objects, a manifest and a model file."""
 
 import csv
 import io
 from pathlib import Path
 
 from wherewhen_audit.demo.annotations import annotate
-from wherewhen_audit.demo.render import render
+from wherewhen_audit.demo.render import render, render_masks
 from wherewhen_audit.demo.scenes import draw_scenes
 from wherewhen_audit.demo.videos import write_video
 from wherewhen_audit.demo.world import DEMO_WORLD
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.segments import MOTION
 from wherewhen_audit.storage.atomic import write_whole
 
 CLIPS_PER_VERB = 20
@@ -38,12 +39,22 @@ def prepare_demo(out: str) -> RunConfig:
         raise AuditError(f"{run} already holds something other than a demo. Give --out a new or empty folder.")
 
     scenes = draw_scenes(DEMO_WORLD, CLIPS_PER_VERB, _SEED)
-    rows = [{"path": f"clips/{row['clip_id']}.mp4"} | row for row in annotate(DEMO_WORLD, scenes)]
-    for row, frames in zip(rows, render(scenes), strict=True):
-        if not (inputs / row["path"]).is_file():
-            video = io.BytesIO()
-            write_video(video, frames)
-            write_whole(inputs / row["path"], video.getvalue())
+    rows = [
+        {
+            "path": f"clips/{row['clip_id']}.mp4",
+            **row,
+            "mask": "masks/nobody.mp4",
+            "object_mask": f"masks/{row['clip_id']}.mp4",
+        }
+        for row in annotate(DEMO_WORLD, scenes)
+    ]
+    objects = render_masks(scenes)
+    for column, clips in {"path": render(scenes), "mask": 0 * objects, "object_mask": objects}.items():
+        for path, frames in zip((inputs / row[column] for row in rows), clips, strict=True):
+            if not path.is_file():
+                video = io.BytesIO()
+                write_video(video, frames)
+                write_whole(path, video.getvalue())
 
     manifest = io.StringIO()
     writer = csv.DictWriter(manifest, list(rows[0]))
@@ -57,4 +68,5 @@ def prepare_demo(out: str) -> RunConfig:
         model=f"{inputs / 'model.py'}:build",
         out=str(run),
         masks_per_class=MASKS_PER_CLASS,
+        segmenter=MOTION,  # it has masks for every clip, and is to download nothing
     )

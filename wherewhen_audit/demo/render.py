@@ -40,6 +40,11 @@ def render(scenes: Scenes) -> np.ndarray:
     return np.concatenate([_render_chunk(scenes[start : start + CLIPS_PER_CHUNK]) for start in starts])
 
 
+def render_masks(scenes: Scenes) -> np.ndarray:
+    """As `render`, with the object in white on black."""
+    return np.repeat(object_pixels(scenes)[..., None], 3, -1) * np.uint8(255)
+
+
 def object_pixels(scenes: Scenes) -> np.ndarray:
     """Bool (N, T, S, S): the object, which is the evidence for every noun and for every motion."""
     return np.hypot(*_from_centre(scenes)) < RADIUS_PIXELS + 0.5

@@ -42,6 +42,10 @@ class Progress:
     def end(self) -> None:
         """The step has no more."""
 
+    def nested(self) -> "Progress":
+        """For a step that runs in the midst of another."""
+        return self
+
 
 class TerminalProgress(Progress):
     def __init__(self, bars: rich.progress.Progress) -> None:
@@ -84,6 +88,9 @@ class TerminalProgress(Progress):
         if self._new:
             self._show(self._detail(has_ended=True), log=True)
         self._line, self._began = "Preparing what comes next", time.monotonic()
+
+    def nested(self) -> Progress:
+        return type(self)(self._bars)
 
     def break_silence(self) -> None:
         now = time.monotonic()

@@ -13,8 +13,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from wherewhen_audit.datasets.clips import ClipSet
+from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.run import StoredMasks, StoredRun
 from wherewhen_audit.reports import gates
+from wherewhen_audit.schemas.run_record import TORCH_DATASET
+from wherewhen_audit.schemas.segments import Segments
+from wherewhen_audit.storage.ledger import stored_segments
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.augmentation import Augmentation
@@ -42,6 +46,26 @@ class Run(StoredRun):
         masks = super().masks(clip_id)
         return ClipMasks(masks.appearance, masks.motion, masks.keep, self, str(clip_id))
 
+    def segments(self, clip_id: str) -> Segments | None:
+        """Its `.actor` and `.object`, each (T, H, W) in [0, 1] on the model's frames. None if no actor was found.
+
+        A video that no trial needed is segmented now.
+        """
+        self.require_audit("segments")
+        record, clip_id = self.record, self.clip(clip_id).clip_id
+        if (row := self.ask(lambda _: stored_segments(self.folder, record, [clip_id])).get(clip_id)) is None:
+            if record.segmenter is None:
+                raise AuditError(f"{self.folder.location} has no segments. Repeat its command, without --skip-cues.")
+            if record.dataset.name == TORCH_DATASET:
+                raise AuditError(f"No trial needed item {clip_id} segmented. The view segments lists those that are.")
+            from wherewhen_audit.pipeline.repair.segments import segmented_now
+
+            row = segmented_now(self, clip_id)
+        if row.get("error"):
+            raise AuditError(f"Clip {clip_id!r} could not be segmented: {row['error']}")
+        shape = (record.model.sampling.num_frames, *record.model.sampling.frame_size)
+        return Segments.from_bytes(row["masks"], shape) if row.get("masks") else None
+
     def report(
         self, out: str | os.PathLike[str] | None = None, *, examples: int = 20, examples_for: Sequence[str] = ()
     ) -> str:
@@ -66,12 +90,9 @@ class Run(StoredRun):
         from wherewhen_audit.reports.stored_cues import stored_cues
 
         found, notes = stored_cues(self, cues)
-        if cues is None and "noun" in self.record.model.class_names:
-            objects, found = (
-                [one for one in found if one.kind == "object"],
-                [one for one in found if one.kind != "object"],
-            )
-            notes += [f"{one.cue_id} is left out unless you name it: nouns rest on objects." for one in objects]
+        objects = [one for one in found if one.cue.kind.swaps == "object"]
+        found = [one for one in found if one not in objects]
+        notes += [f"{one.cue_id} is left out: motion does not tell an object from the hands." for one in objects]
         for note in notes:
             warnings.warn(note if found else f"{note} The augmentation changes nothing.", stacklevel=2)
         is_bgr = any(one.options.get("channels") == "bgr" for one in self.record.invocations[-1:])

@@ -28,7 +28,16 @@ _BYTES_PER_THREAD = 250 * 10**6
 _CATALOGUE = re.compile(r"^\s*show\b|information_schema|sqlite_master|duckdb_(views|tables|columns)", re.IGNORECASE)
 # Small, slow to plan, and read by many others. They are kept as tables while the queries only read.
 _KEPT = frozenset(
-    {"class_verdicts", "class_separability", "cue_proposals", "cue_tests", "cue_findings", "shortcuts", "cue_outcomes"}
+    {
+        "class_verdicts",
+        "class_separability",
+        "cue_proposals",
+        "cue_tests",
+        "cue_costs",
+        "cue_findings",
+        "shortcuts",
+        "cue_outcomes",
+    }
 )
 _EXCUSES = pa.schema([(name, pa.string()) for name in Excuse._fields])
 _CUE_LIMITS = {

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.class_lookup import ClassKey, class_keys, classes_called, unknown_class
-from wherewhen_audit.schemas.cue_records import OBJECT_KIND
 from wherewhen_audit.schemas.run_record import RunRecord
 
 
@@ -17,7 +16,7 @@ class Excuse(NamedTuple):
 
 
 def read_excuses(texts: Iterable[str], record: RunRecord) -> list[Excuse]:
-    classes, kinds = class_keys(record.model.class_names), {OBJECT_KIND, *(one.shown_as for one in record.cue_kinds)}
+    classes, kinds = class_keys(record.model.class_names), {one.shown_as for one in record.cue_kinds}
     return list(dict.fromkeys(excuse for text in texts for excuse in _read(text, classes, kinds)))
 
 

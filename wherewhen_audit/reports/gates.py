@@ -27,10 +27,13 @@ _LOST_CLASSES = """
     where head <> 'noun' and head not in (from multi_label_heads)
     order by class_name
 """
-# A scene is tried only on the clips that can be parted. Where those are few, it is as if none could be.
 _POWERLESS = """
     select distinct class_name from cue_findings
-    where outcome = 'undecided' and not needs_layers and added.has_power is not true order by class_name
+    where outcome = 'undecided' and added.has_power is not true order by class_name
+"""
+_UNPARTED = """
+    select class_name, kind, why from cue_outcomes semi join cue_coverage using (head, class_name)
+    where outcome = 'undecided' and cue_id is null and kind in (select shown_as from cue_kinds where swaps is not null)
 """
 
 
@@ -98,6 +101,10 @@ def require_cues_tested(run: StoredRun) -> None:
             f"the cues of {counted(len(untested), 'class', 'classes')} were not tested ({first_few(untested)})",
             "Finish the run, add clips of them, or give --excuse",
         )
+    if unparted := run.rows(_UNPARTED):
+        kind, why = unparted[0]["kind"], unparted[0]["why"]
+        classes = first_few(row["class_name"] for row in unparted if row["kind"] == kind)
+        raise _refusal(f"the {kind} of {classes} was not tested", f"{why} Or give --excuse '*:{kind}'")
     if weak := [row["class_name"] for row in run.rows(_POWERLESS)]:
         raise _refusal(
             f"the cues of {first_few(weak)} were tried on too few source groups to prove any effect",

@@ -22,6 +22,7 @@ from wherewhen_audit.schemas.option_values import (
     Std,
 )
 from wherewhen_audit.schemas.run_record import RunKind
+from wherewhen_audit.schemas.segments import AUTO
 
 Topic = Literal["data", "model", "plan", "hardware", "scan"]
 
@@ -126,6 +127,18 @@ class RunConfig(BaseModel):
     rule_out_below: Annotated[
         float, Option("plan", "SHARE", "A cue is tried until it is proven, or is shown to cost less than this.")
     ] = Field(default=MIN_CUE_EFFECT, ge=0.1, le=1)
+    segmenter: Annotated[
+        str,
+        Option(
+            "plan", "auto|motion|ID_OR_DIR", "What parts the actor from the scene; motion needs no download.", "path"
+        ),
+    ] = AUTO
+    visor: Annotated[
+        str | None, Option("plan", "DIR", "Take hands and objects from EPIC's VISOR interpolations in it.", "path")
+    ] = None
+    phrases: Annotated[
+        str | None, Option("plan", "FILE", "Your own names for backgrounds and objects, one a line.", "path")
+    ] = None
     suspect_box: Annotated[
         Box | None, Option("plan", "L,T,R,B", "Test what is in this box, given as shares of the model's frame.")
     ] = None

@@ -5,8 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from wherewhen_audit.schemas.segments import Part
+
 Origin = Literal["pixels", "masks", "given"]  # what proposes a cue
-OBJECT_KIND = "object"  # what the views call a verb's actor where the nouns explain the verb
 
 # Of the clips that a cue meets in each direction: the first round, the default budget, and the most that are planned.
 FIRST_CUE_CLIPS, USUAL_CUE_CLIPS, MOST_CUE_CLIPS = 24, 96, 192
@@ -24,17 +25,17 @@ class CueKind:
     words: str  # in a list of what was tested
     layer: int  # the augmentation edits from the lowest up: a scene goes under what moves, and an overlay on top
     origin: Origin = "pixels"
-    is_only_for_verbs: bool = False
-    needs_layers: bool = False  # a clip that cannot be parted then says nothing, instead of lacking the cue
+    swaps: Part | None = None  # its edit takes this from another clip. A clip that lacks the part says nothing
+    is_only_for_verbs: bool = False  # in another head, it has an outcome only where it is tried
     hides_others: bool = False  # so it is taken off the class's clips before they propose the other kinds
     can_be_shortcut: bool = True
+    control_is_baseline: bool = False  # so it is always made, and the effect is counted from it, not from the clip
     removal_proves: bool = True  # adding always can
     least_captured: float = -1.0  # removal proves it only if adding it changes this share of the answers
     lone_removal_factor: float = 1.0  # where adding it does little, removal must reach the threshold so many times
     is_scene: bool = False  # it is a finding only if it does clearly more than what travels with it
     travels_with_scene: bool = False
-    is_named_by_nouns: bool = False  # it is the verb's object, and a shortcut, where the nouns explain the verb
-    words_by_source: str | None = None  # what of a kitchen or a site it is, where the class has only one
+    can_be_named: bool = False  # by an image-text model
 
 
 class Suspicion(BaseModel):

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from wherewhen_audit.schemas.cue_records import CueKind, Proposal, Suspicion
 from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.schemas.segments import SegmenterChoice
 
 FORMAT_VERSION = 3
 TORCH_DATASET = "torch"  # the name of a dataset that was a Python object
@@ -56,6 +57,7 @@ class RunRecord(BaseModel):
     current: dict[str, str]  # the settings hash that views show, by step
     video_hashes: dict[str, str] = {}  # by clip id, for screened rows that have none
     screened_sha256: str = ""  # of the clips that cue tests draw from, with their labels and groups
+    segmenter: SegmenterChoice | None = None
     cue_kinds: list[CueKind] = []
     suspicions: list[Suspicion] = []
     proposals: list[Proposal] = []

@@ -80,10 +80,20 @@ def frame_checksums(folder: RunFolder, record: RunRecord) -> dict[str, int]:
     return {row["clip_id"]: row["frames_checksum"] for row in rows if row["frames_checksum"] is not None}
 
 
+def stored_segments(
+    folder: RunFolder, record: RunRecord, clip_ids: Collection[str] | None = None
+) -> dict[str, dict[str, Any]]:
+    """Each segmented clip's latest row. Only those that are asked for by id come with their masks."""
+    columns, among = ["clip_id", "error", "found_by", "parts"], {} if clip_ids is None else {"clip_id": clip_ids}
+    rows = stored_rows(folder, "segment", record.current.get("segment", ""), columns + ["masks"] * bool(among), **among)
+    return {row["clip_id"]: row for row in rows}
+
+
 def have_same_cues(first: tuple[RunFolder, RunRecord], second: tuple[RunFolder, RunRecord]) -> bool:
     """Whether the second run has proposed cues from the first's pixels, in the same way."""
     theirs, ours = (
-        (record.current.get("propose"), record.screened_sha256, record.model.sampling) for _, record in (first, second)
+        (record.current.get("propose"), record.current.get("segment"), record.screened_sha256, record.model.sampling)
+        for _, record in (first, second)
     )
     if ours != theirs or all(one.origin != "pixels" for one in second[1].proposals):
         return False

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from wherewhen_audit.cues.cue import Cue, Edit, Shots, by_chance, by_group, separation
 from wherewhen_audit.cues.shot import Shot, measured
+from wherewhen_audit.method.pixels import grown
 from wherewhen_audit.schemas.cue_records import CueKind
 
 # Brightness, and two axes of hue: red against blue, and green against magenta.
@@ -16,6 +17,7 @@ _AXES = torch.tensor([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / torch.tensor([3, 2,
 _HUES = ("a warm", "a yellow-green", "a green", "a cyan", "a blue", "a violet", "a magenta", "a red")
 _NOTICEABLE = torch.tensor([0.15, 0.03, 0.03, 0.4, 0.5])  # in each measure, for the description
 _LEAST_SEPARATION, _LEAST_CONFIRMED = 1.5, 0.3
+_FEWEST_ACTORS, _LEAST_ON_ACTOR = 4, 0.5
 _BLACK = 0.03  # keeps the gains of a dark clip finite
 
 
@@ -29,7 +31,6 @@ class Colour(Cue):
         layer=6,
         lone_removal_factor=1.5,  # any change of colour costs a frail class some clips
         travels_with_scene=True,
-        words_by_source="the colours",
     )
     own: Tensor  # (N, 5): the measures of the class's source groups
     others: Tensor
@@ -67,6 +68,20 @@ class Colour(Cue):
         ours, theirs = (((now - side.mean(0)) * weights).norm() for side in (self.marked, self.others))
         return bool(ours < theirs)
 
+    def shows_on_actor(self, own: Shots, others: Shots) -> bool:
+        """Light and a camera's settings tint the actors too, and a lawn does not. Their highlights vary least."""
+        sides = [[shot for shot in side if (parts := shot.parts) and parts.both.any()] for side in (own, others)]
+        change = (self.own.mean(0) - self.others.mean(0)) * self.differs / _NOTICEABLE
+        level, spread = change[:3], change[3:]
+        if min(map(len, sides)) < _FEWEST_ACTORS:
+            return True
+        if spread.norm() > 0.5 * level.norm():  # actors differ much in this, so it takes some evidence
+            measures = (by_group(side, lambda shot: _measures_of(_actor_pixels(shot))) for side in sides)
+            ours, theirs = (one / _NOTICEABLE @ change / change.square().sum() for one in measures)
+            return not separation(ours - _LEAST_ON_ACTOR, theirs) < -2
+        ours, theirs = (torch.cat([_actor_pixels(shot) for shot in side], 1).quantile(0.9, 1) for side in sides)
+        return bool(_AXES @ (ours - theirs) / _NOTICEABLE[:3] @ level > _LEAST_ON_ACTOR * level.square().sum())
+
     def added_to(self, shot: Shot) -> Edit:
         return self._carried(shot, self.others, self.marked)
 
@@ -95,6 +110,16 @@ def _measures(shot: Shot) -> Tensor:
 @measured
 def _whole_measures(shot: Shot) -> Tensor:
     return _measures_of(torch.nn.functional.adaptive_avg_pool2d(shot.video, 16).flatten(1))
+
+
+@measured
+def _actor_pixels(shot: Shot) -> Tensor:
+    """(3, 200), without the rim of its mask, which is partly background."""
+    parts = shot.parts
+    assert parts is not None
+    core = ~grown(~parts.both, 1)
+    pixels = shot.video[:, core if core.any() else parts.both]
+    return pixels[:, torch.linspace(0, pixels.shape[1] - 1, 200).long()]
 
 
 def _measures_of(pixels: Tensor) -> Tensor:

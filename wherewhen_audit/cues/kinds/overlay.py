@@ -1,15 +1,16 @@
-"""A logo, caption, time stamp or bars: fine detail that clips from several sources have in the very same place."""
+"""A logo, caption, time stamp or bars. Each mark is a cue of its own, also if it shows in only some frames."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
-from scipy import ndimage
 from torch import Tensor
+from torch.nn import functional
 
 from wherewhen_audit.cues.cue import Cue, Edit, Shots, by_chance
-from wherewhen_audit.cues.shot import Shot
+from wherewhen_audit.cues.shared_detail import AGREEMENT, FLAT_TOLERANCE, Mark, covered_sides, shared_marks
+from wherewhen_audit.cues.shot import Shot, measured
 from wherewhen_audit.method.pixels import (
     cut_out,
     elsewhere,
@@ -17,17 +18,15 @@ from wherewhen_audit.method.pixels import (
     grown,
     mirrored_in,
     pasted,
-    pieces,
     place_in_words,
     smooth,
 )
 from wherewhen_audit.schemas.cue_records import CueKind
 
-_AGREEMENT = 0.6  # correlation of two clips' detail around a pixel
-_FAINTEST_DETAIL = 0.008
-_FLAT_TOLERANCE = 0.04
 _IN_FRONT = 0.25  # a change of colour that no see-through overlay shows
-_BAR_AREA, _MOST_AREA = 0.03, 0.45
+_MOST_MARKS = 4
+_ASKED_CARRIERS = 5
+_REACH = 0.25  # of the frame: how far an actor is sought from where the mark would be
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,29 +34,72 @@ class Overlay(Cue):
     kind = CueKind("overlay", "Overlay", "overlay", "logos", layer=7, hides_others=True, travels_with_scene=True)
     patch: Tensor  # (4, H, W)
     detail: Tensor  # (3, H, W): by which it is recognised, and 0 elsewhere
+    # (N, T): the frames that show it in some of the class's clips. Empty if it is there throughout.
+    showings: Tensor = field(default_factory=lambda: torch.empty(0))
 
     @classmethod
-    def propose(cls, own: Shots, others: Shots) -> Self | None:
-        carriers, is_shared = _shared_detail(own, others)
-        if not is_shared.any():
-            return None
-        pixel, stills = own[0].pixel, torch.stack([shot.still for shot in carriers])
-        picture, neutral = stills.median(0).values, torch.stack([shot.still for shot in others]).median(0).values
-        detail = picture - smooth(picture, 1.5 * pixel)
-        strength = detail.abs().amax(0) * is_shared
-        edges = grown(strength > 0.3 * strength[is_shared].quantile(0.9), round(pixel))
-        edges |= _changing_text(carriers, others, edges)
-        region = torch.from_numpy(
-            ndimage.binary_fill_holes((edges | _flat_parts(stills, picture, neutral, edges)).numpy())
-        )
-        if not 0 < region.float().mean() <= _MOST_AREA:
-            return None
-        return cls(_described(region), cut_out(picture, region.float()), detail * (region & is_shared))
+    def propose_each(cls, own: Shots, others: Shots) -> list[Self]:
+        found: list[Self] = []
+        for cue, carriers in (*cls._lasting(own, others), *cls._fleeting(own, others)):
+            if len(found) < _MOST_MARKS and not any(map(cue.is_like, found)) and not cue._is_actor(carriers):
+                found.append(cue)
+        return found
 
     @classmethod
-    def is_agreed(cls, share_of_folds: float, own: Mapping[Shot, Cue]) -> bool:
-        """Any few clips share some edge by chance, so it must be found in clips that did not propose it."""
-        return len({shot.source_group for shot, cue in own.items() if cue.is_in(shot)}) >= 2
+    def _of(cls, mark: Mark) -> Self:
+        return cls(_described(mark.region), cut_out(mark.picture, mark.region.float()), mark.detail)
+
+    @classmethod
+    def _lasting(cls, own: Shots, others: Shots) -> Iterator[tuple[Self, Shots]]:
+        return ((cls._of(mark), mark.carriers) for mark in shared_marks(own, others))
+
+    @classmethod
+    def _fleeting(cls, own: Shots, others: Shots) -> Iterator[tuple[Self, Shots]]:
+        clips = {_busiest(shot): shot for shot in own}
+        for mark in shared_marks(list(clips), list(map(_busiest, others))):
+            cue, carriers = cls._of(mark), [clips[one] for one in mark.carriers]
+            likeness = torch.stack(
+                [_likeness(cue.detail, _frame_detail(one)) for one in carriers[: 2 * _ASKED_CARRIERS]]
+            )
+            showings = (likeness > AGREEMENT).float()
+            # A mark is there or it is not, while every frame has some of the trail of a slow actor.
+            if 0 < showings.mean(1).median() <= 0.75 and (likeness.amax(1) - likeness.amin(1)).median() > 0.45:
+                words = f"{cue.description}, in some frames"
+                yield replace(cue, description=words, showings=showings[showings.any(1).bool()]), carriers
+
+    def is_like(self, other: Cue) -> bool:
+        assert isinstance(other, Overlay)
+        ours, theirs = self.patch[3], other.patch[3]
+        return bool((ours * theirs).sum() > 0.3 * min(ours.sum(), theirs.sum()))
+
+    def _is_actor(self, carriers: Shots) -> bool:
+        """An actor who is slow, or still, may be in the same place in many clips too."""
+        asked, region = carriers[:_ASKED_CARRIERS], self.patch[3] > 0.5
+        bodies = [grown(parts.actor.any(0), 2) for shot in asked if (parts := shot.parts) and not parts.is_rough]
+        if sum(body[region].float().mean() > 0.9 for body in bodies) > 0.75 * len(asked):
+            return True
+        return not covered_sides(region) and sum(map(self._moves_in, asked)) > len(asked) / 2
+
+    def _moves_in(self, shot: Shot) -> bool:
+        """Whether, in some frames, it is found nearby and not in its place."""
+        rows, columns = (self.detail != 0).any(0).nonzero().T.tolist()
+        box = (..., slice(min(rows), max(rows) + 1), slice(min(columns), max(columns) + 1))
+        template, reach = self.detail[box][None], round(_REACH * shot.side)
+        frames = functional.pad(_frame_detail(shot), (reach,) * 4)
+        frames = frames[..., box[1].start : box[1].stop + 2 * reach, box[2].start : box[2].stop + 2 * reach]
+        energies = _correlated(frames.square(), (template != 0).float()).clamp(min=0.25 * template.square().sum())
+        likeness = _correlated(frames, template) / (energies.sqrt() * template.norm())
+        best, in_place = likeness.amax((1, 2)), likeness[:, reach, reach]
+        return int((best > (in_place + 0.2).clamp(min=AGREEMENT + 0.05)).sum()) >= max(1, len(best) / 4)
+
+    @classmethod
+    def is_agreed(cls, share_of_folds: float, own: Mapping[Shot, Cue], others: Mapping[Shot, Cue]) -> bool:
+        """Any few clips share some edge by chance, so it must mark the class in clips that did not propose it."""
+        carriers = [shot for shot, cue in own.items() if cue.is_in(shot)]
+        if len({shot.source_group for shot in carriers}) < 2:
+            return False
+        usual = sum(cue.is_in(shot) for shot, cue in others.items()) / max(1, len(others))
+        return len(carriers) / len(own) > min(3 * usual, usual + 0.3)
 
     @classmethod
     def of_picture(cls, description: str, picture: Tensor, region: Tensor) -> Self:
@@ -74,34 +116,56 @@ class Overlay(Cue):
         return self
 
     def is_in(self, shot: Shot) -> bool:
-        ours = fitted(self.detail, shot.still)
-        theirs = shot.still_detail * (ours != 0)
-        is_alike = torch.cosine_similarity(ours.flatten(), theirs.flatten(), 0) > _AGREEMENT
-        return bool(is_alike and theirs.norm() > 0.3 * ours.norm()) or self._has_its_colours(shot)
+        if len(self.showings):
+            return bool(self._frames_showing(shot).any())
+        return bool(_likeness(fitted(self.detail, shot.still), shot.still_detail) > AGREEMENT) or self._has_its_colours(
+            shot
+        )
+
+    def _frames_showing(self, shot: Shot) -> Tensor:
+        return _likeness(fitted(self.detail, shot.video), _frame_detail(shot)) > AGREEMENT
 
     def _has_its_colours(self, shot: Shot) -> bool:
         """A bar's edge is faint, or turned about, where the picture beside it is darker."""
         patch = fitted(self.patch, shot.still)
-        return bool(((shot.still - patch[:3]).abs().amax(0)[patch[3] > 0.99] < _FLAT_TOLERANCE).float().mean() > 0.6)
+        return bool(((shot.still - patch[:3]).abs().amax(0)[patch[3] > 0.99] < FLAT_TOLERANCE).float().mean() > 0.6)
 
     def added_to(self, shot: Shot) -> Edit:
         """The control covers the same place with another part of the clip."""
-        patch, (height, width) = fitted(self.patch, shot.video), shot.video.shape[2:]
+        patch, (frames, height, width) = fitted(self.patch, shot.video), shot.video.shape[1:]
+        shown = patch.new_ones(1, 1, 1)
+        if len(self.showings):
+            shown = functional.interpolate(shot.one_of(self.showings)[None, None], frames).to(patch).view(-1, 1, 1)
 
         def control() -> Tensor:
-            return pasted(shot.video, cut_out(shot.still.roll((height // 3, width // 3), (1, 2)), patch[3])[:, None])
+            cover = cut_out(shot.still.roll((height // 3, width // 3), (1, 2)), patch[3])
+            return pasted(shot.video, cover[:, None] * shown)
 
-        return Edit(pasted(shot.video, patch[:, None]), control)
+        return Edit(pasted(shot.video, patch[:, None] * shown), control)
 
     def removed_from(self, shot: Shot) -> Edit | None:
-        return erased(shot, fitted(self.patch, shot.video)[3] > 0.05) if self.is_in(shot) else None
+        if not self.is_in(shot):
+            return None
+        region = fitted(self.patch, shot.video)[3] > 0.05
+        return _erased_in(shot, region, self._frames_showing(shot)) if len(self.showings) else erased(shot, region)
 
     def scrambled(self, shot: Shot, share: float) -> Tensor:
         """Other clips are erased there too, so that the filling marks no class."""
+        if len(self.showings):
+            return super().scrambled(shot, share)
         if by_chance(share):
             return self.added_to(shot).edited
         is_erased = by_chance(1.5 * share) or self.is_in(shot)
         return erased(shot, fitted(self.patch, shot.video)[3] > 0.05).edited if is_erased else shot.video
+
+
+def _erased_in(shot: Shot, region: Tensor, is_shown: Tensor) -> Edit:
+    hole = grown(region, round(2 * shot.pixel))
+
+    def without(place: Tensor) -> Tensor:
+        return torch.where(is_shown[:, None, None], mirrored_in(shot.video, place), shot.video)
+
+    return Edit(without(hole), lambda: without(elsewhere(hole)))
 
 
 def erased(shot: Shot, region: Tensor) -> Edit:
@@ -115,69 +179,34 @@ def erased(shot: Shot, region: Tensor) -> Edit:
     return Edit(without(hole), lambda: without(elsewhere(hole)))
 
 
-def _agreement(one: Shot, shots: Shots) -> Tensor:
-    """(N, H, W): where one clip's detail and each of the others' are alike."""
-    product = smooth(torch.stack([(one.still_detail * shot.still_detail).mean(0) for shot in shots]), 2.5 * one.pixel)
-    energies = torch.stack([shot.still_energy for shot in shots]) + _FAINTEST_DETAIL**2
-    return product > _AGREEMENT * ((one.still_energy + _FAINTEST_DETAIL**2) * energies).sqrt()
+def _frame_detail(shot: Shot) -> Tensor:
+    """(T, 3, H, W), as `still_detail` is made."""
+    frames = shot.video.transpose(0, 1)
+    return frames - smooth(frames, 1.5 * shot.pixel)
 
 
-def _shared_detail(own: Shots, others: Shots) -> tuple[Shots, Tensor]:
-    """The clips that share the most detail, and where."""
-    groups = sorted({shot.source_group for shot in own})
-    membership = torch.tensor([[shot.source_group == group for shot in own] for group in groups]).float()
-    least_votes = max(2, round(0.3 * len(groups)))
-    best: tuple[float, Shots, Tensor] = 0.0, [], torch.zeros(own[0].shape[1:], dtype=torch.bool)
-    for anchor in own:
-        agrees = _agreement(anchor, own)
-        is_foreign = torch.tensor([shot.source_group != anchor.source_group for shot in own])
-        votes = (torch.einsum("gn,nhw->ghw", membership * is_foreign, agrees.float()) > 0).sum(0)
-        if votes.max() < least_votes:
-            continue
-        # What the other classes have as well marks none of them.
-        usual = _agreement(anchor, others).float().mean(0)
-        votes = votes * (agrees[is_foreign].float().mean(0) > 1.5 * usual)
-        for piece in pieces(votes >= least_votes):
-            if (weight := float(((votes[piece] - 1) ** 2).sum())) > best[0]:
-                core = piece & (votes >= max(least_votes, 0.7 * int(votes[piece].max())))
-                carries = agrees[:, core].float().mean(1) > 0.5
-                if (carries & is_foreign).any():
-                    shared = agrees[carries & is_foreign].float().mean(0) > 0.65
-                    carriers = [shot for shot, does in zip(own, carries, strict=True) if does]
-                    best = weight, carriers, shared & (votes >= least_votes)
-    return best[1:]
+@measured
+def _busiest(shot: Shot) -> Shot:
+    """A still that takes each place from the frame with the most detail there, and so has any mark that ever shows."""
+    energy = smooth(_frame_detail(shot).square().mean(1), 5 * shot.pixel)
+    picture = shot.video.gather(1, energy.argmax(0).expand(3, 1, -1, -1))
+    return Shot(shot.clip_id, shot.source_group, picture)
 
 
-def _changing_text(carriers: Shots, others: Shots, edges: Tensor) -> Tensor:
-    """A time stamp's digits differ from clip to clip, but are always there, beside the part that does not."""
-    always = torch.stack([shot.still_energy for shot in carriers]).quantile(0.2, 0)
-    usual = torch.stack([shot.still_energy for shot in others]).quantile(0.8, 0)
-    is_busy = (always > usual) & (always > 0.5 * always[edges].median()) & edges.any(1, keepdim=True)
-    return torch.stack([edges, *(piece for piece in pieces(is_busy) if (piece & edges).any())]).any(0)
+def _correlated(frames: Tensor, template: Tensor) -> Tensor:
+    """(T, h, w): at each place where the template (1, 3, ...) fits. A large one would make a convolution slow."""
+    size = frames.shape[2:]
+    spectrum = (torch.fft.rfft2(frames) * torch.fft.rfft2(template, size).conj()).sum(1)
+    return torch.fft.irfft2(spectrum, size)[:, : size[0] - template.shape[2] + 1, : size[1] - template.shape[3] + 1]
 
 
-def _flat_parts(stills: Tensor, picture: Tensor, neutral: Tensor, edges: Tensor) -> Tensor:
-    """The inside of a bar or a box has no detail, but the same colour in every clip."""
-    is_constant = ((stills - picture).abs().amax(1) < _FLAT_TOLERANCE).float().mean(0) > 0.8
-    stands_out = (picture - neutral).abs().amax(0) > 2 * _FLAT_TOLERANCE
-    flat = torch.zeros_like(edges)
-    for piece in pieces(is_constant & stands_out):
-        rim = grown(piece, 1) & ~piece
-        is_outlined = rim.any() and grown(edges, 1)[rim].float().mean() > 0.4
-        if (is_outlined or piece.float().mean() > _BAR_AREA) and piece.float().mean() < _MOST_AREA:
-            flat |= piece
-    return flat
+def _likeness(ours: Tensor, theirs: Tensor) -> Tensor:
+    """Of each picture's detail (..., 3, H, W) to ours. It is 0 for one that is too faint to be the same."""
+    theirs = (theirs * (ours != 0)).flatten(-3)
+    return torch.cosine_similarity(ours.flatten(), theirs, -1) * (theirs.norm(dim=-1) > 0.3 * ours.norm())
 
 
 def _described(region: Tensor) -> str:
-    rows, columns = region.float().mean(1) > 0.8, region.float().mean(0) > 0.8
-    sides = [
-        side
-        for side, is_covered in zip(
-            ("top", "bottom", "left", "right"), (rows[0], rows[-1], columns[0], columns[-1]), strict=True
-        )
-        if is_covered
-    ]
-    if sides:
+    if sides := covered_sides(region):
         return f"{'bars' if len(sides) > 1 else 'a bar'} along the {' and '.join(sides)}"
     return f"a logo or other mark {place_in_words(region)}"

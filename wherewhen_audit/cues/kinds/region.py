@@ -12,8 +12,7 @@ from torch import Tensor
 from wherewhen_audit.cues.cue import Cue, Edit, Shots, random_below
 from wherewhen_audit.cues.kinds.overlay import erased
 from wherewhen_audit.cues.shot import Shot
-from wherewhen_audit.cues.transplant import can_be_parted
-from wherewhen_audit.method.pixels import box_region, cut_out, fitted, grown, moved, pasted, place_in_words
+from wherewhen_audit.method.pixels import box_region, cut_out, fitted, grown, pasted, place_in_words
 from wherewhen_audit.schemas.cue_records import CueKind
 
 _MOST_PATCHES = 8
@@ -33,10 +32,15 @@ class Region(Cue):
     @classmethod
     def propose(cls, own: Shots, others: Shots) -> Self | None:
         """From the part of each mask that the actor never enters."""
-        masked = [(shot.masked, shot.layers) for shot in own if shot.masked is not None]
-        parts = [(whole, whole * (1 - layers.actor.amax(0))) for whole, layers in masked if layers]
+        masked = [(shot.masked, shot.parts) for shot in own if shot.masked is not None]
+        margin = round(_MASK_MARGIN * own[0].side)
+        rests = [
+            (whole, whole * ~grown(parts.both.any(0), margin * (not parts.is_rough)))
+            for whole, parts in masked
+            if parts
+        ]
         patches = [
-            part for whole, part in parts if part[3].sum() > _LEAST_OFF_ACTOR * whole[3].sum() and _is_local(part)
+            part for whole, part in rests if part[3].sum() > _LEAST_OFF_ACTOR * whole[3].sum() and _is_local(part)
         ]
         if not patches or len(patches) < len(masked) / 2:
             return None
@@ -56,7 +60,7 @@ class Region(Cue):
 
     def added_to(self, shot: Shot) -> Edit:
         patch, decoy = (fitted(shot.one_of(pictures), shot.video) for pictures in (self.patches, self.decoys))
-        return Edit(self._pasted(shot, patch), lambda: self._pasted(shot, cut_out(decoy, patch[3])))
+        return Edit(pasted(shot.video, patch[:, None]), lambda: pasted(shot.video, cut_out(decoy, patch[3])[:, None]))
 
     def removed_from(self, shot: Shot) -> Edit | None:
         usual_place = fitted(self.patches[:, 3:].mean(0), shot.video)[0] > 0.5
@@ -78,45 +82,6 @@ class Region(Cue):
     def scrambled(self, shot: Shot, share: float) -> Tensor:
         """The place holds what its donor has there."""
         return self.added_to(shot).edited
-
-    def _pasted(self, shot: Shot, patch: Tensor) -> Tensor:
-        return pasted(shot.video, patch[:, None])
-
-
-class Object(Region):
-    """It stays in its place in the receiver's scene as the camera moves. Only the noun labels can make it an object."""
-
-    kind = CueKind(
-        "object",
-        "Object",
-        "actor",
-        "what the masks show",
-        layer=2,
-        origin="masks",
-        is_only_for_verbs=True,
-        can_be_shortcut=False,
-        removal_proves=False,
-        is_named_by_nouns=True,
-    )
-
-    @classmethod
-    def propose(cls, own: Shots, others: Shots) -> Self | None:
-        """From whole masks, where the camera moves too much for the actor to be cut out."""
-        patches = [shot.masked for shot in own if shot.masked is not None and _is_local(shot.masked)]
-        if not patches or can_be_parted(own, others):
-            return None
-        return cls("what the masks show, which may be the actor", *_with_decoys(patches, others))
-
-    @property
-    def can_be_removed(self) -> bool:
-        return False
-
-    def removed_from(self, shot: Shot) -> None:
-        """Its place in a clip is known only from that clip's own mask, which would prove itself."""
-
-    def _pasted(self, shot: Shot, patch: Tensor) -> Tensor:
-        frames = patch[:, None].expand(-1, shot.video.shape[1], -1, -1)
-        return pasted(shot.video, moved(frames, shot.camera_path.round(), mirrors_border=False))
 
 
 def masked_patch(video: Tensor, appearance: Tensor, keep: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The background: a clip's actor is put on it."""
+"""The background: everything but the actor and what the actor handles. Those two are put on another clip's."""
 
 from typing import Self
 
@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wherewhen_audit.cues.backdrop import empty_scene, opacity
 from wherewhen_audit.cues.cue import Shots
-from wherewhen_audit.cues.shot import Layers, Shot
+from wherewhen_audit.cues.shot import Parts, Shot
 from wherewhen_audit.cues.transplant import Transplant
 from wherewhen_audit.schemas.cue_records import CueKind
 
@@ -19,28 +20,30 @@ class Scene(Transplant):
         "scene",
         "the background",
         layer=3,
-        needs_layers=True,
-        removal_proves=False,
+        swaps="scene",
+        control_is_baseline=True,
         is_scene=True,
-        words_by_source="the background",
+        can_be_named=True,
     )
 
     @classmethod
     def propose(cls, own: Shots, others: Shots) -> Self | None:
-        return cls.taken("the background", own, others)
+        sides = (torch.stack([_small(shot.still) for shot in side]) for side in (own, others))
+        return cls("the background", *sides) if cls.has_parts(own, others) else None
 
     def is_in(self, shot: Shot) -> bool:
         """Whether the most similar background is one of the class's."""
-        still = functional.adaptive_avg_pool2d(shot.still.cpu(), 12)
-        ours, theirs = (
-            (functional.adaptive_avg_pool2d(side, 12) - still).abs().mean((1, 2, 3)).min()
-            for side in (self.own, self.others)
-        )
+        still = _small(shot.still.cpu())
+        ours, theirs = ((_small(side) - still).abs().mean((1, 2, 3)).min() for side in (self.own, self.others))
         return bool(ours < theirs)
 
     @staticmethod
-    def _part(giver: Shot, layers: Layers) -> Tensor:
-        return layers.background[:, 0]
+    def _part(donor: Shot, parts: Parts) -> Tensor:
+        return empty_scene(donor)
 
-    def _transplanted(self, receiver: Shot, layers: Layers, part: Tensor) -> Tensor:
-        return torch.lerp(part[:, None], receiver.steady_video, layers.actor)
+    def _transplanted(self, receiver: Shot, parts: Parts, part: Tensor) -> Tensor:
+        return torch.lerp(part[:, None], receiver.video, opacity(receiver, parts.both))
+
+
+def _small(pictures: Tensor) -> Tensor:
+    return functional.adaptive_avg_pool2d(pictures, 12)

@@ -11,6 +11,7 @@ from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.schemas.cue_records import CueKind
 
 _LEAST_EXCESS = 0.1  # of the clips: only the plainest cases are noticed
+_CODEC_FLICKER = 0.001  # a mean change that compression alone gives to a copy
 _LEAST_CAPTURED = 0.1  # removal also turns the motion about, so adding it must change some answers too
 
 
@@ -21,8 +22,8 @@ class Repeats(Cue):
 
     @classmethod
     def propose(cls, own: Shots, others: Shots) -> Self | None:
-        patterns = [pattern for shot in own if (pattern := _repeats(shot)) is not None]
-        usual = sum(_repeats(shot) is not None for shot in others) / len(others)
+        patterns = [pattern for shot in own if (pattern := _copies(shot)) is not None]
+        usual = sum(_copies(shot) is not None for shot in others) / len(others)
         is_apparent = len(patterns) / len(own) - usual > _LEAST_EXCESS
         return cls("frames that repeat", torch.stack(patterns).float()) if is_apparent else None
 
@@ -72,6 +73,15 @@ def _repeats(shot: Shot) -> Tensor | None:
     if change.max() < 0.01 or is_repeat.float().mean() < 0.4 or is_repeat[moves[0] : moves[-1]].sum() < 2:
         return None
     return torch.cat([is_repeat.new_zeros(1), is_repeat])
+
+
+def _copies(shot: Shot) -> Tensor | None:
+    """The same, unless the actor only pauses. The sensor's noise then goes on, which in a copy stands still."""
+    if (is_repeat := _repeats(shot)) is None:
+        return None
+    calm = shot.changes.quantile(0.25, 1)
+    in_pauses, otherwise = calm[is_repeat[1:]].median(), calm[~is_repeat[1:]].median()
+    return None if in_pauses > (0.8 * otherwise).clamp(min=_CODEC_FLICKER) else is_repeat
 
 
 def _cut(shot: Shot) -> int:

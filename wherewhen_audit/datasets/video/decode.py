@@ -78,15 +78,15 @@ def decode_clips(clips: Sequence[Clip], sampling: Sampling) -> list[DecodedClip 
 
 def _decode_file(path: str, clips: list[Clip], sampling: Sampling) -> list[DecodedClip | ClipError]:
     try:
-        source = _open(path)
+        source = open_source(path)
     except ClipError as error:
         return [error] * len(clips)
     with closing(source):
         return [_decode(source, clip, sampling) for clip in clips]
 
 
-def _open(path: str) -> VideoClips | FrameClips:
-    with _as_clip_error(path):
+def open_source(path: str) -> VideoClips | FrameClips:
+    with as_clip_error(path):
         found = files.info(path)
         if found.type == pafs.FileType.NotFound:
             raise ClipError(f"{path} is absent.", "absent")
@@ -100,7 +100,7 @@ def _open(path: str) -> VideoClips | FrameClips:
 def _decode(source: VideoClips | FrameClips, clip: Clip, sampling: Sampling) -> DecodedClip | ClipError:
     frames, frame_times = [], []
     try:
-        with _as_clip_error(clip.path):
+        with as_clip_error(clip.path):
             for seconds, picture in source.pictures(clip, sampling):
                 frames.append(resize_and_crop(picture, sampling))
                 frame_times.append(round(seconds, 6))
@@ -111,7 +111,7 @@ def _decode(source: VideoClips | FrameClips, clip: Clip, sampling: Sampling) -> 
 
 
 @contextmanager
-def _as_clip_error(path: str) -> Iterator[None]:
+def as_clip_error(path: str) -> Iterator[None]:
     try:
         yield
     except (av.InvalidDataError, av.EOFError) as error:

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image
@@ -26,6 +26,8 @@ class FrameClips:
         self._index = frame_index(location, found.size if found.is_file else None, found.mtime_ns)
         self._tar = files.open_file(location) if found.is_file else None
         self.names_read: list[str] = []  # of a folder's pictures, for the last clip
+        self._places_read: list[int] = []
+        self.is_lossless = True  # whether none of the pictures so far was a JPEG
 
     def close(self) -> None:
         if self._tar:
@@ -33,14 +35,8 @@ class FrameClips:
 
     def pictures(self, clip: Clip, sampling: Sampling) -> Iterator[tuple[float, Image.Image]]:
         rate, numbers = clip.frames_per_second or ASSUMED_FPS, self._index.numbers
-        self.names_read = []
-        is_listed_whole = (clip.first_frame, clip.last_frame, clip.frames_per_second) == (1, len(numbers), None)
-        if is_listed_whole or (clip.first_frame is None and not clip.start_seconds and clip.stop_seconds is None):
-            wanted, start = self._whole(), 0
-        else:
-            origin = min(1, int(numbers[0]))  # the number of the video's first frame
-            first, last = self._range(clip, origin, rate)
-            wanted, start = np.arange(first, last + 1), first - origin
+        self.names_read, self._places_read = [], []
+        wanted, start = self._wanted(clip)
         for position in map(int, frame_positions(len(wanted), rate, sampling)):
             place = int(np.searchsorted(numbers, wanted[position]))
             if numbers[place] != wanted[position]:
@@ -48,7 +44,31 @@ class FrameClips:
                     f"{self._location} lacks frame {wanted[position]}: it has {len(numbers):,} of those from "
                     f"{numbers[0]} to {numbers[-1]}. Extract or download it again."
                 )
-            yield (start + position) / rate, self._picture(place)
+            self._places_read.append(place)
+            yield (start + position) / rate, self.picture_at(place)
+
+    @property
+    def frame_count(self) -> int:
+        return len(self._index.numbers)
+
+    def places_read(self, times_seconds: Sequence[float]) -> list[int]:
+        """Among all the frames, of those that `pictures` gave last."""
+        return self._places_read
+
+    def span(self, clip: Clip) -> range:
+        """The places of the clip's frames."""
+        wanted, numbers = self._wanted(clip)[0], self._index.numbers
+        return range(int(np.searchsorted(numbers, wanted[0])), int(np.searchsorted(numbers, wanted[-1], "right")))
+
+    def _wanted(self, clip: Clip) -> tuple[np.ndarray, int]:
+        """The numbers of the clip's frames, and how many frames come before it."""
+        numbers = self._index.numbers
+        is_listed_whole = (clip.first_frame, clip.last_frame, clip.frames_per_second) == (1, len(numbers), None)
+        if is_listed_whole or (clip.first_frame is None and not clip.start_seconds and clip.stop_seconds is None):
+            return self._whole(), 0
+        origin = min(1, int(numbers[0]))  # the number of the video's first frame
+        first, last = self._range(clip, origin, clip.frames_per_second or ASSUMED_FPS)
+        return np.arange(first, last + 1), first - origin
 
     def _whole(self) -> np.ndarray:
         """The numbers that it should have. Those that keep no beat, such as times, are all that there are."""
@@ -80,7 +100,7 @@ class FrameClips:
             )
         return first, max(first, min(last, final))
 
-    def _picture(self, place: int) -> Image.Image:
+    def picture_at(self, place: int, *, as_stored: bool = False) -> Image.Image:
         where, name = self._index.places[place], f"Frame {self._index.numbers[place]} of {self._location}"
         if self._tar:
             self._tar.seek(int(where[0]))
@@ -92,7 +112,8 @@ class FrameClips:
         try:
             picture = Image.open(io.BytesIO(content))
             check_frame_size(*picture.size, name)
-            return _in_8_bits(picture, name).convert("RGB")
+            self.is_lossless &= picture.format != "JPEG"
+            return picture.copy() if as_stored else _in_8_bits(picture, name).convert("RGB")
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
             reason = "it is not a picture" if isinstance(error, Image.UnidentifiedImageError) else error
             raise ClipError(f"{name} cannot be read: {reason}.") from error

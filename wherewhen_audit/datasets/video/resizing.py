@@ -41,3 +41,8 @@ def _span(source_pixels: int, resized_pixels: int, crop_pixels: int) -> tuple[fl
     filled = min(resized_pixels, crop_pixels)
     offset = round((resized_pixels - filled) / 2)
     return offset * source_pixels / resized_pixels, (offset + filled) * source_pixels / resized_pixels, filled
+
+
+def mask_as_input(mask: Image.Image, sampling: Sampling) -> np.ndarray:
+    """(H, W), boolean, from a picture of one bit a pixel."""
+    return resize_and_crop(mask.convert("RGB"), sampling)[..., 0] > 127

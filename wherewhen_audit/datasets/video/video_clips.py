@@ -1,6 +1,9 @@
 """The chosen frames of a whole video, or of a segment of it."""
 
-from collections.abc import Iterator
+import math
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import av
 import numpy as np
@@ -15,6 +18,7 @@ from wherewhen_audit.datasets.video.video_reader import VideoReader
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.schemas.model_card import Sampling
 
+_SLACK_SECONDS = 0.001
 _STEADY_RATE_FRAMES = 1.5  # frames that keep this close to an even beat are chosen by number, as training code does
 
 
@@ -31,6 +35,26 @@ class VideoClips:
         for target in self._times_in_whole(sampling) if is_whole else self._times_in_segment(clip, sampling):
             seconds, frame = self._reader.frame_at(target)
             yield seconds, self._upright_picture(frame)
+
+    @cached_property
+    def _times(self) -> list[float]:
+        return self._reader.frame_times()
+
+    @property
+    def frame_count(self) -> int:
+        return len(self._times)
+
+    def places_read(self, times_seconds: Sequence[float]) -> list[int]:
+        """Among all the frames, of those that `pictures` gave at these times."""
+        return [max(0, bisect(self._times, seconds + _SLACK_SECONDS) - 1) for seconds in times_seconds]
+
+    def span(self, clip: Clip) -> range:
+        """The places of the clip's frames."""
+        stop = math.inf if clip.stop_seconds is None else clip.stop_seconds
+        return range(self.places_read([clip.start_seconds or 0])[0], bisect(self._times, stop - _SLACK_SECONDS))
+
+    def picture_at(self, place: int) -> Image.Image:
+        return self._upright_picture(self._reader.frame_at(self._times[place]).frame)
 
     def _times_in_whole(self, sampling: Sampling) -> list[float]:
         times = self._reader.frame_times()

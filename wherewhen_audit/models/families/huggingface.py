@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -56,10 +55,6 @@ _TIMESFORMER_KINETICS_STRIDES = {8: 32, 16: 16, 96: 4}  # by frame count
 
 def locate_repository(id_or_folder: str, prefix: str = "hf:") -> Path:
     """`prefix` is what the user writes before it. An id may end in `@REVISION`."""
-    if find_spec("transformers") is None:
-        raise AuditError(
-            f"{prefix}{id_or_folder} needs transformers. Install it with: pip install 'wherewhen-audit[hf]'"
-        )
     folder = Path(id_or_folder).expanduser()
     if folder.is_dir():
         return folder.absolute()

@@ -46,6 +46,8 @@ def plan_and_screen(session: Session, steps: Sequence[Step], given: Mapping[str,
         check_guesses(session)
     _find_recordings(session, screen)
     _note_screened(session, screen)
+    for step in later:
+        step.choose(session)
     applying = (step for step in later if isinstance(step, BatchStep) and step.applies_to(session))
     setups = {step.name: session.set_up(step, given.get(step.name)) for step in applying}
     session.save_record()

@@ -28,6 +28,7 @@ class Host:
         self.device_name = torch.cuda.get_device_name(device) if self._cuda else f"CPU, {threads}"
         self.model: TunedModel | None = None
         self._measured: dict[tuple[str, int], dict[object, Any]] = {}
+        self._networks: tuple[str, Any] = "", None  # with the hash of their step's settings
         if model is not None:
             # Speed-ups are checked on a made-up clip, so that every worker makes the same choice.
             noise = noise_video(model.card.sampling)
@@ -42,13 +43,23 @@ class Host:
                     f"The model does not run on {device}: {first_line(error)}. {remedy}, or give --device cpu."
                 ) from error
 
+    def prepare(self, call: Call) -> None:
+        """Loads the step's own networks. They stay for a step that has none, unless that needs room for gradients."""
+        step, key = call.setup.step, call.setup.settings_hash
+        is_loaded = self._networks[0] == key and self._networks[1] is not None  # earlier items may have needed none
+        if step.needs_gradients or (step.uses == "segmenter" and not is_loaded):
+            self._networks = "", None  # first, so that two never share the device
+            self._networks = key, step.load(call.items[0].task, self.device)
+
     def compute(self, call: Call, frames: Sequence[np.ndarray]) -> Results:
+        self.prepare(call)
         if self._cuda:
             torch.cuda.reset_peak_memory_stats(self.device)
         step, by_clip = call.setup.step, dict(zip(call.clip_ids, frames, strict=True))
-        return step.compute(
-            Batch(call.items, by_clip, self.model if step.uses else None, self._measured), call.setup.settings
+        batch = Batch(
+            call.items, by_clip, self.model if step.uses else None, self._measured, call.rows, self._networks[1]
         )
+        return step.compute(batch, call.setup.settings)
 
     def fitting_batch_size(self, last_size: int) -> int | None:
         """How many clips would fit in this host's share of its GPU, going by the last batch."""

@@ -96,9 +96,8 @@ class Job:
             rows = pa.ipc.read_record_batch(pa.py_buffer(answer.rows), self.setup.step.table.schema)
             self.retries.finished(call.items, rows)
             return
-        failure = Failure(
-            "model_error", f"{'The model' if self.setup.step.uses else 'The step'} failed: {answer.message}"
-        )
+        who = {None: "step", "segmenter": "segmenter"}.get(self.setup.step.uses, "model")
+        failure = Failure("model_error", f"The {who} failed: {answer.message}")
         match answer.kind:
             case "fatal":
                 raise RunStoppedError(answer.message)

@@ -178,6 +178,13 @@ class Session:
         self._stop.raise_if_received()
         return has_begun
 
+    def supply(self, step: BatchStep, items: list[Item]) -> None:
+        outer, self.progress = self.progress, self.progress.nested()
+        try:
+            self.complete(self.set_up(step), [items], f"{step.title} more")
+        finally:
+            self.progress = outer
+
     def withdraw(self, setup: Setup, failures: Mapping[str, Failure]) -> None:
         """Makes failures of clips that had succeeded."""
         outcomes = self.outcomes(setup) if failures else {}

@@ -9,6 +9,7 @@ from torch import nn
 from wherewhen_audit.cues.cue import Cue
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.frames import FrameSource
+from wherewhen_audit.datasets.given_masks import NO_MASKS, GivenMasks
 from wherewhen_audit.models.alignment import GuessedOrder
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.recipe import ModelRecipe
@@ -41,6 +42,7 @@ class Inputs:
     assumed: tuple[str, ...] = ()  # the options whose values neither the model nor this command states
     regrouped: Callable[[list[Clip]], list[Clip]] = list  # a plan, with what --groups-from says of it
     lacks_groups: bool = False  # so that the run looks for recordings itself
+    given_masks: GivenMasks = NO_MASKS
     given_cues: list[GivenCue] = field(default_factory=list)
 
     def edits_of(self, source: str, record: RunRecord) -> Cue | None:

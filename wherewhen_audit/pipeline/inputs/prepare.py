@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wherewhen_audit.datasets.annotations.class_names import read_class_names
 from wherewhen_audit.datasets.clips import Clip, ClipSet
+from wherewhen_audit.datasets.given_masks import masks_in_files
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.errors import AuditError
@@ -22,6 +23,7 @@ from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
 from wherewhen_audit.pipeline.inputs.kept_choices import at_kept_revision
 from wherewhen_audit.pipeline.inputs.moves import with_earlier_ids
+from wherewhen_audit.pipeline.inputs.phrases import read_phrases
 from wherewhen_audit.pipeline.inputs.regrouping import Regrouping
 from wherewhen_audit.pipeline.inputs.suspicions import read_given_cues
 from wherewhen_audit.pipeline.inputs.torch_inputs import NO_GROUPS, TorchInputs
@@ -38,10 +40,12 @@ def prepare_inputs(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
     if live.dataset is None:
         dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
         inputs = load_inputs(config, with_earlier_ids(dataset, folder), live, folder)
+        inputs = replace(inputs, given_masks=masks_in_files(inputs.dataset, inputs.card.sampling, config.visor))
     else:
         items = TorchInputs(live.dataset, config)
         items.require_repeatable()
         inputs = load_inputs(config, items.clip_set(), live, folder, items)
+        inputs = replace(inputs, given_masks=items.given_masks(inputs.card.sampling))
     if config.groups_from:
         regrouping = Regrouping(
             folder.at(config.groups_from), inputs.clips, inputs.frames if inputs.item_labels else None
@@ -55,6 +59,8 @@ def prepare_inputs(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
         inputs = replace(inputs, lacks_groups=any(NO_GROUPS in note for note in inputs.notes))
     if inputs.model is not None and inputs.recipe.source.is_users:
         inputs = _diagnosed(inputs, Diagnosis(inputs.model), config)
+    if config.phrases:
+        read_phrases(config.phrases)  # so that a bad file is refused before the wait
     return replace(inputs, given_cues=read_given_cues(config, inputs.card.sampling, folder))
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 
 from wherewhen_audit.datasets.clips import Clip, ClipSet
+from wherewhen_audit.datasets.given_masks import GivenMasks, masks_of_items
+from wherewhen_audit.datasets.item_masks import mask_columns
 from wherewhen_audit.datasets.torch_items import RawItem, TorchItems, same_signature
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.models.alignment import Alignment, GuessedOrder
@@ -18,13 +20,13 @@ from wherewhen_audit.models.labels import match_names, unknown_labels_error
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.pipeline.inputs.item_labels import ItemLabels, by_head, has_several, is_one_hot
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard, as_size, sides
+from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard, Sampling, as_size, sides
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 
 NO_GROUPS = "gives no source groups, so only clips of a class that look much alike count as one recording."
 _SAMPLED_ITEMS = 3
 _MOST_SAMPLED_ITEMS = 32  # while items fail, or while their labels may yet turn out to be several
-_OF_FILES = ("root", "annotations", "split", "fit", "frame_rule", "frame_stride")
+_OF_FILES = ("root", "annotations", "split", "fit", "frame_rule", "frame_stride", "visor")
 
 
 class TorchInputs:
@@ -76,6 +78,10 @@ class TorchInputs:
     @property
     def labels(self) -> list[Any]:
         return [item.label for item in self.sample.values()]
+
+    def given_masks(self, sampling: Sampling) -> GivenMasks:
+        columns = [mask_columns(item.masks, self.items.clip_shape, index) for index, item in self.sample.items()]
+        return masks_of_items(columns, sampling)
 
     def applied_to(self, given: Given) -> Given:
         frames, height, width = self.items.clip_shape

@@ -22,6 +22,7 @@ from wherewhen_audit.pipeline.inputs.python_call import read_call
 from wherewhen_audit.pipeline.inputs.torch_inputs import TorchInputs
 from wherewhen_audit.pipeline.progress import terminal_progress
 from wherewhen_audit.pipeline.repair.footage import recorded_options, shots_of
+from wherewhen_audit.pipeline.repair.swapper import Swapper
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.queries.sharing import Pathless
 from wherewhen_audit.reports.figures.stored_clip import relocated
@@ -61,6 +62,9 @@ def write_challenge(
     variants = {clip.clip_id: list(_variants(number, clip, cues, run)) for number, clip in enumerate(clips)}
     # A clip's intact video is written last, and so says that it is done.
     to_do = [clip for clip in clips if not (out / variants[clip.clip_id][-1].path).exists()]
+    swapped = Swapper(run, clips, frames)
+    if any(one.cue.kind.swaps for one in cues) and (lacking := swapped.unsegmented_clips):
+        notes.append(f"Swaps leave out {lacking:,} of the {len(clips):,} clips, which no trial needed segmented.")
     with terminal_progress() as progress:
         for note in notes:
             progress.note(note)
@@ -73,7 +77,7 @@ def write_challenge(
             ):
                 raise AuditError(f"{clip.path} gives other frames than the run screened. Give the data that it had.")
             for variant in variants[clip.clip_id]:
-                if not (out / variant.path).exists() and (video := _edited(shot, variant)) is not None:
+                if not (out / variant.path).exists() and (video := _edited(clip, shot, variant, swapped)) is not None:
                     pixels = (video.clamp(0, 1) * 255).round().byte().permute(1, 2, 3, 0).numpy()
                     save_output(out / variant.path, lossless_mp4(pixels, record.model.sampling))
     manifest = pd.DataFrame(
@@ -145,13 +149,15 @@ def _variants(number: int, clip: Clip, cues: list[StoredCue], run: StoredRun) ->
     yield _Variant(f"videos/{number:06}-intact.mp4", "intact", None)
 
 
-def _edited(shot: Shot, variant: _Variant) -> Tensor | None:
+def _edited(clip: Clip, shot: Shot, variant: _Variant, swapped: Swapper) -> Tensor | None:
     """As in the cue tests: a clip that lacks the cue stays as it is, and one that cannot be parted is left out."""
     if variant.cue is None:
         return shot.video
     cue = variant.cue.for_clip(shot.clip_id)
+    if cue.kind.swaps:
+        return swapped(clip, shot, variant.cue)
     made = (cue.added_to if variant.edit == "added" else cue.removed_from)(shot)
-    return made.edited if made else None if cue.kind.needs_layers else shot.video
+    return made.edited if made else shot.video
 
 
 def _row(clip: Clip, variant: _Variant) -> Row:

@@ -13,6 +13,7 @@ from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.pipeline.steps.step import Batch, Item, Task
 from wherewhen_audit.schemas.cue_records import FEWEST_CUE_CLIPS, FEWEST_CUE_GROUPS, FIRST_CUE_CLIPS, MOST_CUE_CLIPS
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
+from wherewhen_audit.schemas.tables import Row
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.shot import Shot
@@ -38,8 +39,9 @@ class Sample:
     def item(self, item_id: str, task: Task) -> Item[Task]:
         return Item(self.own[0], task, {"item_id": item_id}, (*self.own[1:], *self.others))
 
-    def shots(self, batch: Batch[Any]) -> tuple[list[Shot], list[Shot]]:
-        return list(map(batch.shot, self.own)), list(map(batch.shot, self.others))
+    def shots(self, batch: Batch[Any], segments: Mapping[str, Row]) -> tuple[list[Shot], list[Shot]]:
+        own, others = ([batch.shot(clip, segments) for clip in side] for side in (self.own, self.others))
+        return own, others
 
 
 def clip_ids_in(samples: Iterable[Sample]) -> set[str]:
@@ -66,20 +68,42 @@ def class_samples(
     multi_label_heads: Container[str],
     comes_first: Callable[[Clip, str, str], bool] = lambda *_: False,
 ) -> Iterator[Sample]:
-    """One for each class, other than a noun, that has enough clips. `comes_first` takes a head and a class too."""
-    clips = _spread(clips)
+    """One for each class, other than a noun, that has enough clips. `comes_first` takes a head and a class too.
+
+    The other classes' clips are those that their own tests begin with, so few clips are decoded and segmented in all.
+    """
     members = labels_of(clips, multi_label_heads)
     for head, names in class_names.items():
-        for name in names if head != "noun" else ():
+        tiers = _tiers(clips, head, members[head]) if head != "noun" else []
+        for name in names if tiers else ():
             own = sorted(_spread(members[head][name]), key=lambda clip: not comes_first(clip, head, name))
             if not _is_enough(own[:OWN_CLIPS]) and not _is_enough(own := _spread(own)):
                 continue
-            own_ids = {clip.clip_id for clip in own}
-            for pool in (random.Random(name).sample(clips, min(len(clips), 30 * OTHER_CLIPS)), clips):
-                others = _spread([clip for clip in pool if head in clip.labels and clip.clip_id not in own_ids], name)
-                if _is_enough(others[:OTHER_CLIPS]):  # a class that nearly all clips have leaves too few in the pool
-                    yield Sample(head, name, own[:MOST_CUE_CLIPS], others[:MOST_CUE_CLIPS])
-                    break
+            own_ids, others = {clip.clip_id for clip in own}, list[Clip]()
+            for tier in (tier for tier in tiers if len(others) < MOST_CUE_CLIPS):
+                pool = random.Random(name).sample(tier, min(len(tier), 30 * OTHER_CLIPS))
+                others += _spread([clip for clip in pool if clip.clip_id not in own_ids], name)
+            if not _is_enough(others[:OTHER_CLIPS]):  # a class that nearly all clips have leaves too few in the pool
+                others = _spread([clip for tier in tiers for clip in tier if clip.clip_id not in own_ids], name)
+            if _is_enough(others[:OTHER_CLIPS]):
+                yield Sample(head, name, own[:MOST_CUE_CLIPS], others[:MOST_CUE_CLIPS])
+
+
+def first_of_each_class(members: Mapping[str, Sequence[Clip]]) -> list[Clip]:
+    return [clip for own in members.values() for clip in _spread(own)[:FIRST_CUE_CLIPS]]
+
+
+def _tiers(clips: Sequence[Clip], head: str, members: Mapping[str, Sequence[Clip]]) -> list[list[Clip]]:
+    """The labelled clips by the round of trials that takes them as their class's own. A class may be "none"."""
+    rounds: dict[str, int] = {}
+    for own in (*members.values(), [clip for clip in clips if clip.labels.get(head) == ""]):
+        for rank, clip in enumerate(_spread(own)):
+            number = (rank // FIRST_CUE_CLIPS).bit_length()
+            rounds[clip.clip_id] = min(number, rounds.get(clip.clip_id, number))
+    tiers = defaultdict(list)
+    for clip in _spread([clip for clip in clips if clip.clip_id in rounds]):
+        tiers[rounds[clip.clip_id]].append(clip)
+    return [tiers[number] for number in sorted(tiers)]
 
 
 def _spread(clips: Sequence[Clip], seed: str = "") -> list[Clip]:

@@ -14,10 +14,10 @@ import pyarrow as pa
 from wherewhen_audit.pipeline.steps.cue_sample import OTHER_CLIPS, OWN_CLIPS, Sample, class_samples, clip_ids_in
 from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.cue_records import Origin, Proposal
+from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, Origin, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord, settings_hash
 from wherewhen_audit.schemas.tables import ITEM_KEY, Row, step_table, structs
-from wherewhen_audit.storage.ledger import frame_checksums, stored_rows
+from wherewhen_audit.storage.ledger import frame_checksums, stored_rows, stored_segments
 from wherewhen_audit.storage.parts import checksum_of
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ _CUE_COLUMNS = [
     ("saved_as", pa.string()),  # its kind; null, as is the rest, for a cue that was sought and not seen
     ("description", pa.string()),
     ("in_data", pa.bool_()),  # whether any of the class's clips has it
+    ("shows_on_actor", pa.bool_()),  # false for a trait that the class's backgrounds alone give its pictures
     ("represents", pa.bool_()),  # whether this fold's cue stands for them all, in the views and in a repair
     ("proposed_by", pa.list_(pa.string())),
     ("tried_on", structs(("clip_id", pa.string()), ("is_added", pa.bool_()), ("turn", pa.int32()))),
@@ -45,7 +46,9 @@ class Search:
     names: list[str]
     source: str = ""  # as in `Proposal`
     propose: Proposer | None = None  # of a given cue; the others are proposed by their kinds
+    segmented: str = ""  # the hash of the segments' settings, for another run's cue
     masks: Mapping[str, Row] = field(default_factory=dict)  # stored ones, by clip id
+    segments: Mapping[str, Row] = field(default_factory=dict)  # the same
     found: list[Row] | None = None  # by another run, in the same pixels
 
 
@@ -54,6 +57,7 @@ class Propose(BatchStep[Search]):
 
     name = "propose"
     title = "Proposing cues"
+    needs: tuple[str, ...] = ("segment",)
     table = step_table(
         "propose",
         *ITEM_KEY,
@@ -63,7 +67,7 @@ class Propose(BatchStep[Search]):
     )
     unit = "samples"
     batch_size = 1
-    revision = 2
+    revision = 3
     origin: Origin = "pixels"
 
     def applies_to(self, run: RunState) -> bool:
@@ -73,7 +77,8 @@ class Propose(BatchStep[Search]):
         """A Dataset's labels come with the screening, so any of its clips may be in a sample."""
         from wherewhen_audit.cues.registry import KINDS
 
-        run.record.cue_kinds = [one.kind for one in KINDS.values()]
+        if self.applies_to(run) or not run.record.cue_kinds:  # those of stored cues stay as long as the cues do
+            run.record.cue_kinds = [one.kind for one in KINDS.values()]
         if self.applies_to(run):
             if run.record.current_settings("propose") not in ({}, self.settings(run.config, run.record)):
                 run.record.forget_proposals()
@@ -88,7 +93,17 @@ class Propose(BatchStep[Search]):
         return {"revision": Propose.revision, "own_clips": OWN_CLIPS, "other_clips": OTHER_CLIPS, "folds": FOLDS}
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Search]]]:
-        return [self.items(run, [Search(sample, self.names(sample)) for sample in self.samples(run)])]
+        """Once a clip that failed to be segmented is mended, the classes that it was missing from are tested again."""
+        failed = {clip_id for clip_id, row in stored_segments(run.folder, run.record).items() if row["error"]}
+        key, searches = run.record.current["segment"], []
+        for sample in self.samples(run):
+            first = (*sample.all_own[:FIRST_CUE_CLIPS], *sample.all_others[:FIRST_CUE_CLIPS])
+            lacking = sorted(failed.intersection(clip.clip_id for clip in first))
+            searches.append(
+                Search(sample, self.names(), key + f"/{settings_hash({'lacking': lacking})}" * bool(lacking))
+            )
+        sources = {(one.sample.head, one.sample.class_name): one.source for one in searches}
+        return [self.items(run, searches, lambda one: one.source == sources.get((one.head, one.class_name), key))]
 
     def samples(self, run: RunState) -> list[Sample]:
         card = run.record.model
@@ -96,17 +111,16 @@ class Propose(BatchStep[Search]):
         run.keep_frames(clip_ids_in(samples), alone=True)
         return samples
 
-    def names(self, sample: Sample) -> list[str]:
+    def names(self) -> list[str]:
         from wherewhen_audit.cues.registry import KINDS
 
-        kinds = [one.kind for one in KINDS.values() if one.kind.origin == self.origin]
-        return [kind.name for kind in kinds if sample.head == "verb" or not kind.is_only_for_verbs]
+        return [one.kind.name for one in KINDS.values() if one.kind.origin == self.origin]
 
     def items(
         self,
         run: RunState,
         searches: Iterable[Search],
-        is_wanted: Callable[[Proposal], bool] = lambda one: not one.source,
+        is_wanted: Callable[[Proposal], bool],
     ) -> list[Item[Search]]:
         """Puts the searches in force. What has been tried in a class stays, as long as it is wanted."""
         record, earlier, items = run.record, defaultdict(list), []
@@ -130,7 +144,7 @@ class Propose(BatchStep[Search]):
         about: Row = {"origin": self.origin, "source": search.source, "names": names}
         about |= {"head": sample.head, "class_name": sample.class_name}
         clips = [[(clip.clip_id, clip.source_group) for clip in side] for side in (sample.all_own, sample.all_others)]
-        return Proposal(proposal_id=settings_hash(about | {"clips": clips}), **about)
+        return Proposal(proposal_id=settings_hash(about | {"clips": clips, "segmented": search.segmented}), **about)
 
     def furnish(self, run: RunState, items: list[Item[Search]]) -> Iterator[Item[Search]]:
         """The same pixels give the same cues whatever the model, so those of `--cues-from` are taken over."""
@@ -145,10 +159,13 @@ class Propose(BatchStep[Search]):
             for item_id, found in groupby((row for row in rows if row["error"] is None), itemgetter("item_id")):
                 if item := waiting.pop(item_id, None):
                     yield replace(item, companions=(), task=replace(item.task, found=list(found)))
-        yield from waiting.values()
+        segments = stored_segments(run.folder, run.record, {c.clip_id for one in waiting.values() for c in one.clips})
+        for item in waiting.values():
+            own = {clip.clip_id: segments[clip.clip_id] for clip in item.clips if clip.clip_id in segments}
+            yield replace(item, task=replace(item.task, segments=own))
 
     def shots(self, batch: Batch[Search]) -> tuple[list[Shot], list[Shot]]:
-        return batch.items[0].task.sample.shots(batch)
+        return batch.items[0].task.sample.shots(batch, batch.items[0].task.segments)
 
     def compute(self, batch: Batch[Search], settings: Settings) -> list[list[Row]]:
         from wherewhen_audit.cues.proposing import proposed, proposed_kinds
@@ -163,10 +180,15 @@ class Propose(BatchStep[Search]):
         else:
             kinds = [one for one in KINDS.values() if one.kind.origin == self.origin]
             cues = proposed_kinds(own, others, [k for k in kinds if k.kind.name in search.names or k.kind.hides_others])
-        return [[row for name in search.names for row in _fold_rows(name, cues.get(name, {}), search.sample, own)]]
+        named = {
+            f"{name}_{number}" if number > 1 else name: one
+            for name in search.names
+            for number, one in enumerate(cues.get(name) or [{}], 1)
+        }
+        return [[row for name, one in named.items() for row in _fold_rows(name, one, search.sample, own, others)]]
 
 
-def _fold_rows(name: str, cues: ByClip, sample: Sample, own: list[Shot]) -> list[Row]:
+def _fold_rows(name: str, cues: ByClip, sample: Sample, own: list[Shot], others: list[Shot]) -> list[Row]:
     from wherewhen_audit.cues.saving import can_be_saved, cues_as_bytes
 
     if not cues:
@@ -174,7 +196,10 @@ def _fold_rows(name: str, cues: ByClip, sample: Sample, own: list[Shot]) -> list
     [(description, _)] = Counter(cue.description for cue in cues.values()).most_common(1)
     typical = next(cue for cue in cues.values() if cue.description == description)
     # With few groups a fold may propose nothing. Its clips meet the typical cue, unless that holds their own footage.
-    spare, proposers = None if typical.holds_footage else typical, (*sample.own, *sample.others)
+    spare, proposers = (
+        None if typical.holds_footage and not typical.kind.swaps else typical,
+        (*sample.own, *sample.others),
+    )
     by_group = {clip.source_group: cues.get(clip.clip_id, spare) for clip in proposers}
     turns = [
         (by_group.get(clip.source_group, typical), {"clip_id": clip.clip_id, "is_added": is_added, "turn": turn})
@@ -182,6 +207,7 @@ def _fold_rows(name: str, cues: ByClip, sample: Sample, own: list[Shot]) -> list
         for turn, clip in enumerate(side)
     ]
     in_data = typical.marks(own)
+    about = {"in_data": in_data, "shows_on_actor": typical.shows_on_actor(own, others)}
     is_removed, rows = in_data and typical.can_be_removed, []
     for cue in dict.fromkeys(cues.values()):
         saved = cues_as_bytes({name: cue}) if can_be_saved(cue) else None
@@ -189,6 +215,7 @@ def _fold_rows(name: str, cues: ByClip, sample: Sample, own: list[Shot]) -> list
             {"name": name, "saved_as": cue.kind.saved_as, "description": cue.description, "represents": cue is typical}
             | {"proposed_by": [clip.clip_id for clip in proposers if cues.get(clip.clip_id) is not cue]}
             | {"tried_on": [turn for met, turn in turns if met is cue and (is_removed or turn["is_added"])]}
-            | {"in_data": in_data, "saved_cue": saved, "sha256": saved and checksum_of(saved)}
+            | about
+            | {"saved_cue": saved, "sha256": saved and checksum_of(saved)}
         )
     return rows

@@ -35,7 +35,9 @@ class ProposeFromMasks(Propose):
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Search]]]:
         folder, record, card = run.folder, run.record, run.record.model
-        source = f"{record.current['explain']}/{run.config.masks_per_class}/{run.config.seed}"
+        source = (
+            f"{record.current['explain']}/{run.config.masks_per_class}/{run.config.seed}/{record.current['segment']}"
+        )
         explained = clips_with_masks(folder, record)
         predicted = {head: predicted_classes(folder, record, head) for head in card.class_names}
 
@@ -46,7 +48,7 @@ class ProposeFromMasks(Propose):
         for sample in class_samples(run.screened_clips(), card.class_names, card.multi_label_heads, has_mask):
             masked = [clip for clip in sample.own if has_mask(clip, sample.head, sample.class_name)]
             if len({clip.source_group for clip in masked}) >= _FEWEST_MASKED_GROUPS:
-                searches.append(Search(sample, self.names(sample), source, masks={c.clip_id: {} for c in masked}))
+                searches.append(Search(sample, self.names(), source, masks={c.clip_id: {} for c in masked}))
         proven = {(row["head"], row["class_name"]) for row in run.stored_run().rows(_PROVEN)} if searches else set()
         proven -= {(one.head, one.class_name) for one in record.proposals if one.source == source}  # begun already
         searches = [one for one in searches if (one.sample.head, one.sample.class_name) not in proven]
@@ -57,7 +59,7 @@ class ProposeFromMasks(Propose):
         wanted = {clip_id for item in items for clip_id in item.task.masks}
         rows = stored_rows(run.folder, "explain", run.record.current["explain"], APPEARANCE_COLUMNS, clip_id=wanted)
         masks = {row["clip_id"]: row for row in rows if row["error"] is None}
-        for item in items:
+        for item in super().furnish(run, items):
             yield replace(item, task=replace(item.task, masks={clip_id: masks[clip_id] for clip_id in item.task.masks}))
 
     def shots(self, batch: Batch[Search]) -> tuple[list[Shot], list[Shot]]:

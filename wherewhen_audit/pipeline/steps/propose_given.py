@@ -38,7 +38,7 @@ class ProposeGiven(Propose):
             _remember(run, [one for one in run.inputs.given_cues if one.is_from_pixels])
         in_force, samples = [one for one in record.suspicions if not one.is_withdrawn], self.samples(run)
         searches = [
-            Search(sample, [one.name], one.source, propose)
+            Search(sample, [one.name], one.source, propose, record.current.get("segment", "") * bool(one.only_in))
             for one, propose in ((one, _proposer(run, one)) for one in in_force)
             for sample in samples
             if one.only_in in (None, (sample.head, sample.class_name))
@@ -77,11 +77,10 @@ def _remember(run: RunState, given: list[GivenCue]) -> None:
 
 
 def _proposer(run: RunState, suspicion: Suspicion) -> Proposer | None:
-    from wherewhen_audit.cues.kinds.region import Region
     from wherewhen_audit.cues.saving import cue_from_bytes
 
     if suspicion.box:
-        return partial(Region.in_box, suspicion.box)
+        return partial(_in_box, suspicion.box)
     if suspicion.edits:
         edits = run.inputs.edits_of(suspicion.source, run.record)
         return partial(_as_given, edits) if edits else None
@@ -95,5 +94,11 @@ def _proposer(run: RunState, suspicion: Suspicion) -> Proposer | None:
         ) from None
 
 
-def _as_given(cue: Cue, own: Shots, others: Shots) -> Cue:
-    return cue
+def _as_given(cue: Cue, own: Shots, others: Shots) -> list[Cue]:
+    return [cue]
+
+
+def _in_box(box: tuple[float, ...], own: Shots, others: Shots) -> list[Cue]:
+    from wherewhen_audit.cues.kinds.region import Region
+
+    return [Region.in_box(box, own, others)]

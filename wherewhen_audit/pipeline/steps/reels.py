@@ -60,14 +60,16 @@ class Reels(BatchStep[Showing]):
         for (proposal_id, name), rows in stored_answers(run, proposals).items():
             is_due = (proposal_id, name) in cues and cues[proposal_id, name].is_at_hand
             for is_added in sorted({trial.is_added for trial in rows if trial.is_control and is_due}):
-                edits = [row for one, row in sorted(rows.items()) if one[1:] == (is_added, False) and answer_of(row)]
+                edits = [row for one, row in sorted(rows.items()) if one[1:3] == (is_added, False) and answer_of(row)]
                 changed = [row for row in edits if answer_of(row) == ("", not is_added, is_added)]
+                changed = [row for row in changed if (row["donor_clip_id"] or row["clip_id"]) in clips]
                 changed.sort(key=lambda row: abs(row["edited"]["lead"] - row["intact"]["lead"]))
                 if changed and len(changed) >= CONTROLLED_FROM * len(edits):
                     row = changed[len(changed) // 2]
                     keys = cue_keys(proposal_id, name, "added" if is_added else "removed") | {"is_added": is_added}
-                    task = Showing(is_added, None, shown(row["intact"], proposal_id), shown(row["edited"], proposal_id))
-                    items.append(Item(clips[row["clip_id"]], task, keys))
+                    task = Showing(is_added, shown(row["intact"], proposal_id), shown(row["edited"], proposal_id))
+                    donors = tuple(clips[one] for one in [row["donor_clip_id"]] if one)
+                    items.append(Item(clips[row["clip_id"]], task, keys, donors))
         return [items]
 
     def furnish(self, run: RunState, items: list[Item[Showing]]) -> Iterator[Item[Showing]]:
@@ -75,7 +77,7 @@ class Reels(BatchStep[Showing]):
 
     def compute(self, batch: Batch[Showing], settings: Settings) -> list[Row]:
         rows = []
-        for item, (video, _, made) in zip(batch.items, edits_of(batch), strict=True):
+        for item, (video, made) in zip(batch.items, edits_of(batch), strict=True):
             frames = min(video.shape[1], _MOST_FRAMES)
             sides = made and {"intact": (video, item.task.intact), "edited": (made.edited, item.task.edited)}
             shown = {side: answer | {"jpeg": jpeg(clip, frames)} for side, (clip, answer) in (sides or {}).items()}

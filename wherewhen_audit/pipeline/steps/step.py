@@ -23,6 +23,7 @@ from wherewhen_audit.schemas.tables import Row, StepTable
 from wherewhen_audit.storage.run_folder import RunFolder
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
 
     from wherewhen_audit.cues.shot import Shot
@@ -56,6 +57,9 @@ class RunState(Protocol):
     def keep_frames(self, clip_ids: Collection[str], *, alone: bool = False) -> None:
         """Has the cache hold these clips once they are decoded: beside the others that it holds, or `alone`."""
 
+    def supply(self, step: BatchStep[Task], items: list[Item[Task]]) -> None:
+        """Completes these items of an earlier step, between two rounds of a later one."""
+
 
 @dataclass(slots=True)
 class Item(Generic[Task]):
@@ -84,6 +88,8 @@ class Batch(Generic[Task]):
     frames: Mapping[str, np.ndarray]  # (T, H, W, 3), by clip id
     loaded: TunedModel | None
     measured: dict[tuple[str, int], dict[object, Any]]  # of the clips that this worker has had lately, the oldest first
+    known: Sequence[Row] = ()  # for each item, the columns that came with its frames
+    networks: Any = None  # what the step has loaded
 
     @property
     def model(self) -> TunedModel:
@@ -98,17 +104,21 @@ class Batch(Generic[Task]):
         frames = np.stack([self.frames[item.clip.clip_id] for item in self.items])
         return as_video(frames, self.loaded.device if self.loaded else None)
 
-    def shot(self, clip: Clip) -> Shot:
-        """On the CPU. A clip is in several samples and many trials, and is measured once for all that come close."""
-        from wherewhen_audit.cues.shot import Shot
+    def shot(self, clip: Clip, segments: Mapping[str, Row] = MappingProxyType({})) -> Shot:
+        """On the CPU. A clip is in several samples and many trials, and is measured once for all that come close.
+
+        `segments` has rows of the step `segment`, by clip id.
+        """
+        from wherewhen_audit.cues.shot import Shot, stored_parts
         from wherewhen_audit.models.videos import as_video
 
         frames, key = self.frames[clip.clip_id], (clip.clip_id, self.checksum(clip))
         self.measured[key] = measurements = self.measured.pop(key, {})
-        bytes_each = frames[0, ..., 0].size * (2 * len(frames) + 56)  # two masks a frame, and a few pictures
+        bytes_each = frames[0, ..., 0].size * (2 * len(frames) + 112)  # two masks a frame, and some pictures
         if len(self.measured) * bytes_each > _MEASURED_BYTES:
             del self.measured[next(iter(self.measured))]
-        return Shot(clip.clip_id, clip.source_group, partial(as_video, frames), measurements=measurements)
+        parts = partial(stored_parts, segments.get(clip.clip_id))
+        return Shot(clip.clip_id, clip.source_group, partial(as_video, frames), None, measurements, parts)
 
     def checksum(self, clip: Clip) -> int:
         return frames_checksum(self.frames[clip.clip_id])
@@ -119,7 +129,7 @@ class Step(ABC):
     title: str  # of its progress bar
     needs: tuple[str, ...] = ("screen",)  # it runs after those of these steps that the run has
     followed_by: tuple[str, ...] = ()  # steps that run again, on what it has added
-    uses: Literal["classifier", "encoder"] | None = None  # with none, its workers load no model
+    uses: Literal["classifier", "encoder", "segmenter"] | None = None  # with none, it gets no GPU and no model
     needs_gradients = False
     revision = 1  # raise it with any change of code that changes the rows under the same parameters
 
@@ -129,6 +139,9 @@ class Step(ABC):
 
     def prepare(self, run: RunState) -> None:  # noqa: B027
         """Before the screening: notes in the record what it has been asked, and says which frames it will need."""
+
+    def choose(self, run: RunState) -> None:  # noqa: B027
+        """After the screening: notes in the record whatever it settles by a look at the clips."""
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         """All that changes its rows, beside the model and the clips."""
@@ -149,6 +162,9 @@ class BatchStep(Step, Generic[Task]):
     def furnish(self, run: RunState, items: list[Item[Task]]) -> Iterator[Item[Task]]:
         """The items that are still to do, with whatever is too large to hold for all of them at once."""
         return iter(items)
+
+    def load(self, task: Task, device: torch.device) -> Any:
+        """Any networks that it uses beside the run's model. A worker loads them once, for its first item."""
 
     @abstractmethod
     def compute(self, batch: Batch[Task], settings: Settings) -> Sequence[Row | list[Row]]:

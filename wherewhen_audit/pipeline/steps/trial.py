@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from wherewhen_audit.cues.rounds import Answer, Sample, StoppingRule, Trial
 from wherewhen_audit.pipeline.steps.cue_items import Editing, cue_keys, edits_of, with_cues
 from wherewhen_audit.pipeline.steps.rows import non_finite
 from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
+from wherewhen_audit.pipeline.steps.swaps import Swaps
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, CueKind, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord
@@ -49,10 +50,6 @@ class ProposedCue:
     def sample(self) -> Sample:
         return {is_added: [clips[turn] for turn in sorted(clips)] for is_added, clips in self.turns.items()}
 
-    @property
-    def can_be_proven(self) -> bool:
-        return self.kind.can_be_shortcut or (self.kind.is_named_by_nouns and self.proposal.head == "verb")
-
 
 class Trials(BatchStep[Trying]):
     name = "trial"
@@ -64,8 +61,10 @@ class Trials(BatchStep[Trying]):
         "trial",
         *CUE_KEY,
         ("is_control", pa.bool_()),
+        ("draw", pa.int32()),
+        ("donor_clip_id", pa.string()),  # of a swap
         ("intact", _ANSWER),
-        ("edited", _ANSWER),  # null for a clip that the cue cannot edit
+        ("edited", _ANSWER),
         ("edited_logits", FLOATS),
         large_columns=("edited_logits",),
         in_force=IN_FORCE,
@@ -83,7 +82,7 @@ class Trials(BatchStep[Trying]):
         clips, names = {clip.clip_id: clip for clip in run.plan}, run.record.model.class_names
         rule = StoppingRule(run.config.cue_clips, run.config.rule_out_below, sum(map(len, names.values())))
         brief = replace(rule, most_clips=min(rule.most_clips, FIRST_CUE_CLIPS))
-        proposals, cues = proposed_cues(run)
+        (proposals, cues), swaps = proposed_cues(run), Swaps(run)
         planned: set[str] = set()
         while proposals:
             stored, items, unsettled = stored_answers(run, proposals), [], set()
@@ -92,27 +91,33 @@ class Trials(BatchStep[Trying]):
                     continue
                 known, index = stored[proposal_id, name], names[proposal.head].index(proposal.class_name)
                 answers = {trial: answer_of(row, clips[trial.clip_id].source_group) for trial, row in known.items()}
-                for trial in (rule if cue.can_be_proven else brief).trials_due(cue.kind, cue.sample, answers):
-                    keys = cue_keys(proposal_id, name, "control" if trial.is_control else "edit", trial.clip_id)
+                sample = swaps.possible(proposal, cue.kind, cue.sample) if cue.kind.swaps else cue.sample
+                for trial in (rule if cue.kind.can_be_shortcut else brief).trials_due(cue.kind, sample, answers):
+                    role = "control" if trial.is_control else "edit"
+                    keys = cue_keys(proposal_id, name, f"{role}{trial.draw or ''}", trial.clip_id)
                     is_new = cue.is_at_hand and keys["item_id"] not in planned
                     if trial not in known or (is_new and known[trial]["error"]):  # a failure may be tried again
                         unsettled.add(proposal_id)
                     if is_new:
-                        planned.add(keys["item_id"])
-                        task = Trying(trial.is_added, None, trial.is_control, proposal.head, index)
-                        items.append(Item(clips[trial.clip_id], task, keys | trial._asdict()))
+                        donors = (swaps.donor(proposal, cue.kind, trial),) if cue.kind.swaps else ()
+                        keys |= trial._asdict() | {"donor_clip_id": donors[0].clip_id if donors else None}
+                        task = Trying(trial.is_added, trial.is_control, proposal.head, index)
+                        items.append(Item(clips[trial.clip_id], task, keys, donors))
+            if swaps.segment([item.clip for item in items if item.companions]):
+                continue  # those that could not be parted make way for others
+            planned.update(item.item_id for item in items)
+            counts = Counter(proposal_id for (proposal_id, _), rows in stored.items() for _ in rows)
             for proposal in proposals.values():
                 proposal.is_tried = proposal.proposal_id not in unsettled
-                proposal.trials = sum(len(stored[proposal.proposal_id, name]) for name in proposal.names)
+                proposal.trials = counts[proposal.proposal_id]
             if not items:
                 return
             yield items
             proposals = {proposal_id: proposals[proposal_id] for proposal_id in unsettled}
 
     def furnish(self, run: RunState, items: list[Item[Trying]]) -> Iterator[Item[Trying]]:
-        clip_ids = {item.clip.clip_id for item in items}
-        run.keep_frames(clip_ids)  # for their controls
-        screened = intact_logits(run.folder, run.record, clip_ids)
+        run.keep_frames({clip.clip_id for item in items for clip in item.clips})  # for their controls
+        screened = intact_logits(run.folder, run.record, {item.clip.clip_id for item in items})
         for item in with_cues(run, items):
             yield replace(item, task=replace(item.task, screened=screened.get((item.clip.clip_id, item.task.head))))
 
@@ -125,14 +130,11 @@ class Trials(BatchStep[Trying]):
             logits = {head: values.cpu().numpy() for head, values in heads.items()}
             return {place: logits[batch.items[place].task.head][row] for row, place in enumerate(videos)}
 
-        edited, unscored, intact, left_out = {}, {}, {}, set()
+        edited, unscored, intact = {}, {}, {}
         with torch.no_grad():
-            for place, (item, (video, cue, made)) in enumerate(zip(batch.items, edits_of(batch), strict=True)):
+            for place, (item, (video, made)) in enumerate(zip(batch.items, edits_of(batch), strict=True)):
                 if made:
                     edited[place] = (made.control() if item.task.is_control else made.edited).clamp(0, 1)
-                elif cue.kind.needs_layers:
-                    left_out.add(place)
-                    continue
                 # A Dataset may augment at random, and a file may have been replaced.
                 if item.task.screened and item.task.screened[0] == batch.checksum(item.clip):
                     intact[place] = item.task.screened[1]
@@ -141,16 +143,18 @@ class Trials(BatchStep[Trying]):
         intact |= scored(unscored)
         changed = intact | scored(edited)  # a clip that lacks the cue stays as it is
         return [
-            {} if place in left_out else _row(item.task, intact[place], changed[place], batch.model.multi_label_heads)
+            _row(item.task, intact[place], changed[place], batch.model.multi_label_heads)
             for place, item in enumerate(batch.items)
         ]
 
 
 def stored_answers(run: RunState, proposal_ids: Collection[str]) -> dict[tuple[str, str], dict[Trial, Row]]:
     """Each trial's latest row, by proposal and cue."""
-    columns, found = ["proposal_id", "name", "error", "intact", "edited", *Trial._fields], defaultdict(dict)  # type: ignore[var-annotated]
+    columns = ["proposal_id", "name", "error", "intact", "edited", "donor_clip_id", *Trial._fields]
+    found: dict[tuple[str, str], dict[Trial, Row]] = defaultdict(dict)
     for row in stored_rows(run.folder, "trial", run.record.current["trial"], columns, proposal_id=proposal_ids):
-        found[row["proposal_id"], row["name"]][Trial(row["clip_id"], row["is_added"], row["is_control"])] = row
+        trial = Trial(row["clip_id"], row["is_added"], row["is_control"], row["draw"] or 0)
+        found[row["proposal_id"], row["name"]][trial] = row
     return found
 
 

@@ -1,47 +1,33 @@
--- One row per tried cue, with its two directions, the kind that it is reported as, and its outcome.
--- The table `cue_kinds` says what proves each kind.
-with effects as (
-    select tried_cues.*, removed, added,
-        -- Any removal does damage, so for some kinds it counts less, or not at all, unless adding the cue changes answers too.
-        removal_proves and removed.passed and added.effect >= least_captured
-            and (added.effect >= min_cue_effect / 2 or removed.effect >= lone_removal_factor * min_cue_effect - 1e-9) as is_missed,
-        greatest(if(is_missed, removed.effect, 0), if(added.passed, added.effect, 0)) as cost,
-        cost > 0 as passed, greatest(if(in_data, removed.high, null), added.high) as bound
-    from tried_cues
-    left join cue_tests as removed on removed.cue_id = tried_cues.cue_id and not removed.is_added
-    left join cue_tests as added on added.cue_id = tried_cues.cue_id and added.is_added
-    cross join thresholds
-),
-named as (
-    select effects.*,
-        coalesce(is_named_by_nouns and head = 'verb' and noun_precision >= 0.5, false) as is_object,
-        -- Colours that go with one kitchen or site are those of its scene.
-        words_by_source is not null and source_column <> 'source_group' and source_share >= 0.7
-            and source_share_elsewhere <= 0.15 as is_of_one_source,
-        case when is_object then 'object' when is_of_one_source then 'scene' else shown_as end as named_kind,
+-- One row per tried cue, with its outcome.
+with named as (
+    select cue_costs.*, borrowed.cue_id is not null as is_borrowed,
+        -- A kitchen or a site that the class alone has is a better name than a guess.
         case
-            when is_object then format('the object that is handled, above all "{}"', top_noun)
-            when is_of_one_source then format('{} of {} "{}"', words_by_source, source_column, source_value)
+            when is_scene and source_column <> 'source_group' and source_share >= 0.7 and source_share_elsewhere <= 0.15
+                then format('{} of {} "{}"', description, source_column, source_value)
             else description
         end as words,
-        -- A background brings along its colours, its blur and traces of an overlay. It must do clearly more than they do.
-        -- Of two classes, it also covers up the other's.
-        is_scene and cost < min_cue_effect + coalesce(max(cost) filter (passed and travels_with_scene)
-            over (partition by head, if(head_classes = 2, '', class_name)), -1)
+        -- One cause gives one finding. A background brings along its marks, colours and blur, so it is a finding only if
+        -- it does clearly more than they do.
+        is_scene and coalesce(
+            max(cost) filter (passed and travels_with_scene and shows_on_actor) over (partition by head, class_name) >= 0.7 * cost, false)
+        -- Colours that the actor does not share are those of the background.
+        or not shows_on_actor and coalesce(
+            max(cost) filter (passed and is_scene and borrowed.cue_id is null) over (partition by head, class_name) >= 0.7 * cost, false)
         -- What the masks show is a finding only if it is none of the others.
         or origin = 'masks' and can_be_shortcut
-            and bool_or(passed and can_be_shortcut and origin <> 'masks') over (partition by head, class_name)
-            as is_explained
-    from effects
+            and bool_or(passed and can_be_shortcut and origin <> 'masks' and borrowed.cue_id is null) over (partition by head, class_name)
+            as is_explained,
+        phrase
+    from cue_costs
+    left join borrowed_cues as borrowed using (cue_id)
     left join class_sources using (head, class_name)
-    left join class_nouns using (head, class_name)
-    join (select head, count(*) as head_classes from cue_coverage group by head) using (head)
-    cross join thresholds
+    left join (select proposal_id, name, phrase from latest_names) using (proposal_id, name)
 )
 select *,
     case
-        when not (can_be_shortcut or is_object) or list_has_any(excused_kinds, ['', named_kind, if(is_object, '', shown_as)]) then 'allowed'
-        when passed and not is_explained then 'proven'
+        when not can_be_shortcut or list_has_any(excused_kinds, ['', shown_as]) then 'allowed'
+        when passed and not is_explained and not is_borrowed then 'proven'
         when added.is_ruled_out and (removed.is_ruled_out or not in_data) then 'ruled_out'
         else 'undecided'
     end as outcome

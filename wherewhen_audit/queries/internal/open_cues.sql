@@ -1,8 +1,10 @@
 -- For each cue that is undecided: why, and what would decide it, by the direction with the higher bound.
 -- `more_recordings` counts those that the class itself lacks.
 with turns as (
-    select item_id as proposal_id, name, turn.is_added, count(*) as clips_at_hand
-    from (select item_id, name, unnest(tried_on) as turn from latest_propose) group by all
+    select item_id as proposal_id, turns.name, turn.is_added, count(*) as clips_at_hand
+    from (select item_id, name, saved_as, unnest(tried_on) as turn from latest_propose) as turns
+    join cue_kinds using (saved_as) left join latest_segment on latest_segment.clip_id = turn.clip_id
+    where swaps is null or latest_segment.clip_id is null or list_contains(parts, swaps) group by all
 ),
 tried as (
     select proposal_id, name, is_added, count(*) as clips_tried from latest_trial where not is_control group by all
@@ -32,6 +34,7 @@ caused as (
     select *, 'Test it with an edit of your own (--suspect-edits), and excuse it if that is ruled out.' as by_hand,
         case
             when added.high is null or in_data and removed.high is null then 'unedited'
+            when is_borrowed then 'borrowed'
             when passed then 'explained'
             when not side.is_added and (side.passed or not removal_proves and side.gross_effect >= min_cue_effect)
                 then 'removal'
@@ -50,9 +53,11 @@ select cue_id, if(cause = 'recordings' and not side.is_added, lacking, null)::in
         when 'unedited' then format('Clips could not be edited both ways to test {}. {}', words, by_hand)
         when 'explained' then format(
             'Editing {} changes answers, but no more than another cue that comes with it. Repair that one and audit again, or excuse both.', words)
+        when 'borrowed' then format(
+            'Swapping {} changes answers only with some other classes, whose own cues the swap takes in or out. Repair those and audit again, or excuse it.', words)
         when 'removal' then format(
             'Recall is {} with {} and {} without, but adding it to other clips proves nothing, so the edit itself may do the damage. {}',
-            observed(side.called_intact, side.edited_clips), words, observed(side.called_edited, side.edited_clips), by_hand)
+            observed(side.called_intact, side.edits), words, observed(side.called_edited, side.edits), by_hand)
         when 'control' then format(
             'Editing {} changes answers, but so does the control edit. {}', words, by_hand)
         when 'budget' then format('{} Repeat the run''s command with --cue-clips {} --rule-out-below {}.', bounds,

@@ -31,10 +31,9 @@ _FAULT_IN_A_NOTE = re.compile(
 )
 
 # That release's kinds: `saved_as`, `shown_as`, `words`, `layer`, and the other fields.
-_PARTED = {"needs_layers": True, "removal_proves": False}
-_LOOK = {"can_be_shortcut": False, "removal_proves": False, "is_named_by_nouns": True}
+_LOOK = {"can_be_shortcut": False, "removal_proves": False}
 _FILTER = {"least_captured": 0.15, "travels_with_scene": True}
-_COLOUR = {"lone_removal_factor": 1.5, "travels_with_scene": True, "words_by_source": "the colours"}
+_COLOUR = {"lone_removal_factor": 1.5, "travels_with_scene": True}
 _MOTION = {"least_captured": 0.1}
 _KINDS: list[tuple[str, str, str, int, Row]] = [
     ("Overlay", "overlay", "logos", 7, {"travels_with_scene": True, "hides_others": True}),
@@ -43,9 +42,16 @@ _KINDS: list[tuple[str, str, str, int, Row]] = [
     ("Sharpness", "quality", "picture quality", 5, _FILTER),
     ("Region", "region", "what the masks show", 4, {"origin": "masks"}),
     ("UserEdits", "region", "your own edits", 4, {"name": "suspected_edits", "origin": "given"}),
-    ("Scene", "scene", "the background", 3, _PARTED | {"is_scene": True, "words_by_source": "the background"}),
-    ("Actor", "actor", "the actor", 2, _PARTED | _LOOK),
-    ("Object", "actor", "what the masks show", 2, _LOOK | {"origin": "masks", "is_only_for_verbs": True}),
+    ("Scene", "scene", "the background", 3, {"swaps": "scene", "removal_proves": False, "is_scene": True}),
+    ("Actor", "actor", "the actor", 2, _LOOK | {"swaps": "actor"}),
+    ("Object", "actor", "what the masks show", 2, _LOOK | {"origin": "masks"}),
+    (
+        "HeldObject",
+        "object",
+        "a handled object",
+        2,
+        {"name": "object", "swaps": "object", "is_only_for_verbs": True},
+    ),  # never tried
     ("Shake", "camera", "camera motion", 1, _MOTION),
     ("Pan", "camera", "camera motion", 1, _MOTION),
     ("Repeats", "timing", "timing", 0, _MOTION),

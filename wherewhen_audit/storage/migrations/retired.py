@@ -12,3 +12,6 @@ _EDITS = structs(
 )
 # Behind the view `clip_edits`.
 CONFIRM = step_table("confirm", ("donor_clip_ids", pa.list_(pa.string())), *floats("region_area"), ("edits", _EDITS))
+
+# Of saved cues: the kind that now makes the edit. This one pasted what the masks showed, as a region does.
+RETIRED_KINDS = {"Object": "Region"}

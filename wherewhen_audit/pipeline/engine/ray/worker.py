@@ -22,6 +22,8 @@ class Resident(Protocol):
     device_name: str
     pass_seconds: float  # one forward pass of one clip
 
+    def prepare(self, call: Call) -> None: ...
+
     def run(self, call: Call, frames: Sequence[np.ndarray], limit_seconds: float) -> Results: ...
 
     def fitting_batch_size(self, last_size: int) -> int | None: ...
@@ -52,6 +54,8 @@ class Worker:
 
     def process(self, call: Call, limit_seconds: float, *frames: np.ndarray) -> Finished | Trouble:
         def compute() -> Results:
+            with deadline(_LOADING_SECONDS):
+                self._host.prepare(call)
             with deadline(limit_seconds):
                 return self._host.run(call, frames, limit_seconds)
 

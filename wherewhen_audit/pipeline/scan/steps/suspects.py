@@ -31,7 +31,7 @@ class Suspects(BatchStep[Sample]):
     title = "Looking for overlays and casts"
     unit = "classes"
     batch_size = 1
-    revision = 3
+    revision = 4
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         sample = {"clips": [OWN_CLIPS, OTHER_CLIPS], "screened": record.screened_sha256[:16]}
@@ -51,9 +51,8 @@ class Suspects(BatchStep[Sample]):
         from wherewhen_audit.cues.proposing import proposed
 
         sample = batch.items[0].task
-        (own, others), suspects = sample.shots(batch), []
-        for kind in (Overlay, Colour):
-            cues = proposed(own, others, kind.propose, kind)
+        (own, others), suspects = sample.shots(batch, {}), []
+        for cues in (one for kind in (Overlay, Colour) for one in proposed(own, others, kind.propose_each, kind)):
             ours, theirs = ([(cues[s.clip_id], s) for s in side if s.clip_id in cues] for side in (own, others))
             carriers = [(cue, shot) for cue, shot in ours if cue.is_in(shot)]
             if not carriers or not theirs:

@@ -1,0 +1,1 @@
+"""Pretrained networks that part a clip into its actor, what the actor handles, and the scene, and that name them."""
