@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 
 import wherewhen_audit as wa
-from benchmarks.helpers.cue_truths import LEARNED_FROM, effects_by_other_edits, truths
+from benchmarks.helpers.cue_truths import LEARNED_FROM, effects_by_other_edits, scene_effects, truths
 from benchmarks.helpers.cued_footage import FOOTAGE
 from benchmarks.helpers.cued_models import answers, fine_tuned, is_whole_network, trained_head, training_set
 from benchmarks.helpers.cued_worlds import FIRST_REPORTED_SEED, CuedWorld, draw_world
@@ -41,9 +41,11 @@ def judge(
     assert rows.outcome.notna().all(), "a planted cue is of no kind that the audit reports"
     drawn = rows[["true_loss", "true_capture"]].astype(float).max(axis=1)
     edited = rows.cue_id.map(effects_by_other_edits(run, model, video, test.label.to_numpy())).astype(float)
+    edited = edited.where(rows.kind != "scene", rows.class_name.map(scene_effects(world, model, test)))
     rows = rows.assign(seed=world.seed, source=world.source, proven=rows.proven.eq(True), planted_truth=drawn)
-    # A class may have by nature what was also planted and ignored.
-    return rows.assign(learned=drawn >= LEARNED_FROM, truth=drawn.where(drawn >= LEARNED_FROM, edited.fillna(drawn)))
+    # A class may have by nature what was also planted and ignored. Of several marks, any may be the planted one.
+    is_planted = (drawn >= LEARNED_FROM) & ~((rows.kind == "overlay") & rows.duplicated(["class_name", "kind"], False))
+    return rows.assign(learned=drawn >= LEARNED_FROM, truth=drawn.where(is_planted, edited.fillna(drawn)))
 
 
 def trained_and_judged(seed: int, sources: str, work: Path, *, has_groups: bool) -> pd.DataFrame:
@@ -57,7 +59,8 @@ def trained_and_judged(seed: int, sources: str, work: Path, *, has_groups: bool)
 
 
 def print_results(rows: pd.DataFrame) -> None:
-    rows = rows[rows.kind != "actor"]  # a class may rest on its actor
+    print(f"Proven objects, for which there is no second edit: {rows.proven[rows.kind == 'object'].sum()}")
+    rows = rows[~rows.kind.isin(["actor", "object"])]  # a class may rest on its actor
     is_found, is_cleared = rows.outcome == "proven", rows.outcome.isin(["ruled_out", "not_seen"])
     is_strong, is_weak = rows.planted_truth >= STRONG_FROM, rows.learned & (rows.planted_truth < STRONG_FROM)
     is_false, is_costly = rows.proven & (rows.truth < LEARNED_FROM), rows.truth >= STRONG_FROM
@@ -69,9 +72,8 @@ def print_results(rows: pd.DataFrame) -> None:
         "costly, cleared": (is_costly, is_cleared),
         "harmless, ruled out": (is_harmless, rows.cue_outcome == "ruled_out"),
     }
-    is_scene = rows.kind == "scene"
-    parts = {"all but scenes": ~is_scene, "scenes": is_scene}
-    parts |= {value: ~is_scene & (rows[by] == value) for by in ("source", "kind") for value in rows[~is_scene][by]}
+    parts = {"all": rows.kind.notna(), "all but scenes": rows.kind != "scene"}
+    parts |= {value: rows[by] == value for by in ("source", "kind") for value in rows[by]}
     table = {
         part: {title: f"{(own & among & hit).sum()} of {(own & among).sum()}" for title, (among, hit) in shares.items()}
         for part, own in parts.items()
@@ -83,7 +85,7 @@ def print_results(rows: pd.DataFrame) -> None:
         "False": is_false,
         "Cleared": is_costly & is_cleared,
     }.items():
-        shown = rows[chosen & ~is_scene][[*columns, "others_captured", "q_value", "outcome"]]
+        shown = rows[chosen][[*columns, "others_captured", "q_value", "outcome"]]
         print(f"\n{title}\n{shown.round(2).to_string(index=False)}")
 
 

@@ -64,7 +64,9 @@ def challenge_scores(seed: int, run_folder: Path, out: Path) -> pd.DataFrame:
     items = list(zip(world.clips(test), test.label, test.group, strict=True))  # x264 varies a little between processes
     run = wa.audit(model, items, out=f"{out}-run", class_names=world.classes, masks_per_class=0)
     files = run.challenge(out, items)
-    stored = run.sql("select cue_id, clip_id as source_clip_id, edited_lead > 0 as stored from cue_trials")
+    stored = run.sql(
+        "select cue_id, clip_id as source_clip_id, edited_lead > 0 as stored from cue_trials where draw = 0"
+    )
     files, sampling = files.merge(stored), Sampling(FRAMES, SIDE_PIXELS, SIDE_PIXELS)
     with torch.no_grad():
         videos = (as_video(decode_clip(Clip(path, str(out / path), ""), sampling).frames) for path in files.path)

@@ -9,6 +9,7 @@ import torch
 from benchmarks.helpers.cued_models import answers
 from benchmarks.helpers.cued_worlds import CuedWorld
 from benchmarks.helpers.independent_edits import Edit, independent_edits
+from benchmarks.helpers.true_swaps import painted_out, put_on, swap_pairs, true_effects
 from testbed.drawn_cues import Draw
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.queries.run import StoredRun
@@ -34,13 +35,28 @@ def truths(world: CuedWorld, model: torch.nn.Module, test: pd.DataFrame, said: n
         }
 
 
+def scene_effects(world: CuedWorld, model: torch.nn.Module, test: pd.DataFrame) -> pd.Series:
+    """By class: of the footage's own backgrounds. A drawn cue stays with its clip, so it is no part of them."""
+    backgrounds = {row.Index: painted_out(row.frames, row.masks) for row in test.itertuples()}
+
+    def said(pairs: pd.DataFrame) -> np.ndarray:
+        found = []
+        for _, some in pairs.groupby(np.arange(len(pairs)) // 64):
+            rows = test.loc[some.person]
+            frames = list(map(put_on, map(backgrounds.get, some.background), rows.frames, rows.masks))
+            found += answers(model, world.clips(rows.assign(frames=frames))).tolist()
+        return np.array(world.classes)[found]
+
+    return true_effects(swap_pairs(test.assign(path=test.index)), said).set_index("class_name").truth
+
+
 def effects_by_other_edits(
     run: StoredRun, model: torch.nn.Module, video: torch.Tensor, labels: np.ndarray
 ) -> dict[str, float]:
-    """By `cue_id`, for each cue that the run has tested but the actor: the larger of its two effects."""
+    """By `cue_id`, for each cue that the run has tested but the swaps: the larger of its two effects."""
     clips = (video * 255).round().byte().permute(0, 2, 3, 4, 1).contiguous().numpy()
     said, names = answers(model, video), run.record.model.class_names["action"]
-    tested = [row["cue_id"] for row in run.rows("from shortcuts where kind <> 'actor'")]
+    tested = [row["cue_id"] for row in run.rows("from shortcuts where kind not in ('actor', 'object', 'scene')")]
 
     def effect(edit: Edit, class_name: str) -> float:
         index, is_edited, rng = (

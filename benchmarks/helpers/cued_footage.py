@@ -1,4 +1,7 @@
-"""The real clips that cues are drawn on, as tables of `frames`, `label`, `group` and `is_training`."""
+"""The real clips that cues are drawn on, as tables of `frames`, `masks`, `label`, `group` and `is_training`.
+
+The masks are of the actor: JHMDB's own, GTEA's arms by their colour, and else just the middle of the frame.
+"""
 
 import functools
 from pathlib import Path
@@ -6,7 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.helpers.gtea import GTEA, arms_by_colour, gtea_rows
+from benchmarks.helpers.jhmdb import JHMDB, all_masks
 from benchmarks.helpers.real_clips import REAL
+from benchmarks.helpers.true_swaps import as_input, spread
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.schemas.model_card import Sampling
@@ -49,22 +55,27 @@ def _ucf_and_kth(folder: Path, frames: int) -> pd.DataFrame:
     ]
     rows = pd.concat([table.assign(path=f"{root}/" + table.path) for root, table in parts], ignore_index=True)
     rows = rows[~rows.label.isin(["Sit", "Stand"])]  # nearly black, so that little can be drawn on them
-    return _decoded(rows, frames, folder / f"ucf-and-kth-{frames}.npy")
+    middle = np.zeros((frames, SIDE_PIXELS, SIDE_PIXELS), np.uint8)
+    middle[:, SIDE_PIXELS // 5 :, SIDE_PIXELS // 4 : -SIDE_PIXELS // 4] = 255
+    return _decoded(rows, frames, folder / f"ucf-and-kth-{frames}.npy").assign(masks=[middle] * len(rows))
 
 
 @functools.cache
 def _jhmdb(folder: Path) -> pd.DataFrame:
-    rows = pd.read_csv(REAL.parent / "jhmdb/clips.csv")
-    rows = rows.assign(path=f"{REAL.parent}/jhmdb/clips/" + rows.path, is_training=rows.split == "train")
+    rows = pd.read_csv(JHMDB / "clips.csv")
+    masks = [
+        np.stack([as_input(mask, SIDE_PIXELS, SIDE_PIXELS) for mask in spread(all_masks(path), 2 * FRAMES)])
+        for path in rows.path
+    ]
+    rows = rows.assign(path=f"{JHMDB}/clips/" + rows.path, masks=masks, is_training=rows.split == "train")
     return _decoded(rows, 2 * FRAMES, folder / "jhmdb.npy")
 
 
 @functools.cache
 def _gtea(folder: Path) -> pd.DataFrame:
-    rows = pd.read_csv(REAL.parent / "gtea/clips.csv").query("verb in @_GTEA_VERBS")
-    return _decoded(
-        rows.assign(path=f"{REAL.parent}/gtea/" + rows.path, label=rows.verb), 2 * FRAMES, folder / "gtea.npy"
-    )
+    rows = gtea_rows().query("verb in @_GTEA_VERBS")
+    rows = _decoded(rows.assign(path=f"{GTEA}/" + rows.path, label=rows.verb), 2 * FRAMES, folder / "gtea.npy")
+    return rows.assign(masks=[np.stack(list(map(arms_by_colour, frames))) for frames in rows.frames])
 
 
 def _decoded(rows: pd.DataFrame, frames: int, cache: Path) -> pd.DataFrame:
@@ -79,7 +90,10 @@ def _decoded(rows: pd.DataFrame, frames: int, cache: Path) -> pd.DataFrame:
 def _windows(rows: pd.DataFrame) -> pd.DataFrame:
     """Four clips of each: the whole, its halves, and the whole mirrored. They are as alike as a recording's can be."""
     cuts = (lambda f: f[::2], lambda f: f[:FRAMES], lambda f: f[FRAMES:], lambda f: f[1::2, :, ::-1].copy())
-    parts = [rows.assign(frames=rows.frames.map(cut), window=window) for window, cut in enumerate(cuts)]
+    parts = [
+        rows.assign(frames=rows.frames.map(cut), masks=rows.masks.map(cut), window=window)
+        for window, cut in enumerate(cuts)
+    ]
     return pd.concat(parts, ignore_index=True)
 
 

@@ -85,17 +85,6 @@ def _sharpness(cue: Any, own: np.ndarray, others: np.ndarray) -> list[Edit]:
     ]
 
 
-def _scene(cue: Any, own: np.ndarray, others: np.ndarray) -> list[Edit]:
-    """All but the middle, where the actor usually is."""
-    middle = np.zeros((SIDE_PIXELS - 12, SIDE_PIXELS // 2), bool)
-    border = np.pad(middle, ((12, 0), (SIDE_PIXELS // 4,) * 2), constant_values=True)[..., None]
-
-    def framed(donors: np.ndarray) -> Draw:
-        return lambda frames, rng: np.where(border, rng.choice(donors)[0], frames)
-
-    return [Edit(True, framed(own), framed(others), is_random=True)]
-
-
 def _added(draw: Callable[[Any, np.ndarray, np.random.Generator], np.ndarray]) -> Callable[..., list[Edit]]:
     return lambda cue, *_: [Edit(True, lambda frames, rng: draw(cue, frames, rng), is_random=True)]
 
@@ -109,7 +98,6 @@ _EDITS = {
     "overlay": _overlay,
     "colour": _colour,
     "sharpness": _sharpness,
-    "scene": _scene,
     "noise": _added(lambda cue, f, rng: as_bytes(f + rng.normal(0, 255 * cue.sigma, (*f.shape[:3], 1)))),
     "shake": _added(lambda cue, f, rng: shifted(f, rng.normal(0, cue.deviation * SIDE_PIXELS, (FRAMES, 2)))),
     "pan": _added(lambda cue, f, rng: shifted(f, _TIMES * SIDE_PIXELS * rng.choice(cue.travels.numpy()))),
