@@ -44,10 +44,10 @@ def test_the_shipped_model_rests_on_the_planted_cues_and_no_others(tmp_path):
 
 
 @pytest.mark.slow
-def test_with_one_head_an_object_cannot_be_told_from_the_actor(tmp_path):
-    run = audit_case(DEMO_CASE, demo_model(), tmp_path, masks_per_class=4, one_head=True)
-    found = run.sql("from shortcuts where proven or kind = 'actor' and class_name = 'peel' and others_captured > 0.2")
-    assert dict(zip(found.class_name, found.kind, strict=True)) == PLANTED | {"peel": "actor"}
+def test_an_object_is_proven_without_any_noun_labels(tmp_path):
+    run = audit_case(DEMO_CASE, demo_model(), tmp_path, masks_per_class=0, one_head=True)
+    found = run.sql("from shortcuts where proven")
+    assert sorted(zip(found.class_name, found.kind, strict=True)) == sorted(PLANTED.items())
 
 
 @pytest.mark.parametrize(("scores", "expected"), [([0.9, 0.6, 0.5, 0.1], 0.6), ([0.9, 0.1, 0.5, 0.3], 0.9)])

@@ -36,6 +36,8 @@ INPUTS = ["--dataset", "manifest", "--annotations", "clips.csv", "--model", "mod
 # The same trials are judged by a newer test, and told in other words.
 REJUDGED = [f"{effect}_{end}" for effect in ("recall_lost", "others_captured") for end in ("low", "high")]
 REJUDGED += ["proven", "proven_b", "sentence"]
+# The model knows that class by its motion. New trials show that the swap only took away a logo or a cast.
+WRONGLY_BLAMED = "action:left:scene"
 
 
 def assert_answers(name, left_out=()):
@@ -119,7 +121,7 @@ def test_it_reports_with_the_pictures_of_its_cues_and_gates():
 def test_a_half_finished_audit_resumes_and_proves_the_same_cues():
     assert "2 classes done, 2 to do" in command("status", "half")
     command("run", *INPUTS, "--out=half", "--masks-per-class=0")
-    assert proven("half") == proven("run") - {"action:marked:suspected_picture"}
+    assert proven("half") == proven("run") - {"action:marked:suspected_picture", WRONGLY_BLAMED}
     assert not wa.open_run("half").rows("from cue_outcomes where contains(why, 'lets the sample grow')")
 
 
@@ -138,12 +140,14 @@ def test_a_finished_audit_keeps_its_files_scores_and_masks_and_its_suspicion_sta
     assert {file.name for file, content in before.items() if after[file] != content} == {"run.json", "plan.parquet"}
     assert {file.parent.name for file in after.keys() - before.keys()} <= {
         "run",
+        "segment",
         "propose",
         "trial",
         "reels",
         "suspicions",
     }
-    assert proven("run") == set(pd.read_parquet("answers/run/shortcuts.parquet").query("proven").cue_id)
+    released = set(pd.read_parquet("answers/run/shortcuts.parquet").query("proven").cue_id)
+    assert proven("run") == released - {WRONGLY_BLAMED}
     command("run", *INPUTS, "--out=run", "--masks-per-class=0", "--suspect-box=0,0,0.3,0.25")
     assert {"action:marked:suspected_picture", "action:marked:suspected_box"} <= set(
         wa.open_run("run").sql("from shortcuts").cue_id
@@ -182,4 +186,4 @@ def test_a_damaged_part_of_cue_tests_stops_the_gate_and_is_made_again():
     part.write_bytes(part.read_bytes()[:-9])
     command("report", "run", "--fail-on-proven", "--excuse=marked", "--allow-missing=0.1", "--examples=0", exit_code=3)
     command("run", *INPUTS, "--out=run", "--masks-per-class=0")
-    assert len(proven("run")) == 4
+    assert len(proven("run")) == 3

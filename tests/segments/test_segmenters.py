@@ -4,22 +4,23 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from transformers import Dinov2Config
 
 import wherewhen_audit as wa
-from benchmarks.helpers.gtea import gtea_rows, gtea_video
-from benchmarks.helpers.real_clips import videos
-from benchmarks.helpers.true_swaps import clip_and_mask
 from testbed.simulated_gpus import simulated_gpus
 from tests.pipeline.helpers import stored
 from tests.released.helpers import command
 from tests.segments.filmed import Model, audited, items, stripes
+from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.models.families.huggingface import locate_repository
 from wherewhen_audit.models.segmenters.namer import Namer
 from wherewhen_audit.models.segmenters.phrases import PHRASES
 from wherewhen_audit.models.segmenters.repositories import NAMER, PATCHES
 from wherewhen_audit.models.segmenters.segmenter import Segmenter, locate_segmenter
 from wherewhen_audit.models.videos import as_video
+from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.schemas.segments import Segments
 
 pytestmark = pytest.mark.slow
@@ -81,14 +82,21 @@ def test_a_folder_that_is_no_segmenter_is_refused(tmp_path):
             audited(Model(), without_masks(), tmp_path / "run", segmenter=str(segmenter))
 
 
+def real_video(path, **span):
+    """Two frames, of the whole picture's height."""
+    return as_video(decode_clip(Clip("", str(path), "", **span), Sampling(2, 120, 120)).frames)
+
+
 def test_the_default_finds_real_people_hands_and_what_those_hold(shared, pretrained):
     segmenter = locate_segmenter(PATCHES).load(torch.device("cpu"))
-    frames, masks = clip_and_mask(pd.read_csv(shared / "jhmdb/clips.csv").query("label == 'pullup'").path.iloc[0])
+    path = pd.read_csv(shared / "jhmdb/clips.csv").query("label == 'pullup'").path.iloc[0]
+    puppets = np.asarray(Image.open((shared / "jhmdb/masks" / path).with_suffix(".png"))).reshape(-1, 240, 320)
+    truth = puppets[[len(puppets) // 4, 3 * len(puppets) // 4], ::2, 40:280:2] > 0
     for gain in (1, 0.12):  # also in the dark
-        found = segmenter(gain * as_video(frames[::4]))
-        assert (found.actor & (masks[::4] > 127)).sum() > 0.5 * (found.actor | (masks[::4] > 127)).sum()
-        assert found.object.mean() < 0.05
-    video = gtea_video(gtea_rows().query("verb == 'pour' and noun == 'honey'").iloc[0], 112)[:, ::4]
+        found = segmenter(gain * real_video(shared / "jhmdb/clips" / path))
+        assert (found.actor & truth).sum() > 0.5 * (found.actor | truth).sum()
+    row = pd.read_csv(shared / "gtea/clips.csv").query("verb == 'pour' and noun == 'honey'").iloc[0]
+    video = real_video(shared / "gtea" / row.path, start_seconds=row.start, stop_seconds=row.stop)
     found = segmenter(video)
     assert (0.03 < found.actor.mean() < 0.3, 0.01 < found.object.mean() < 0.2) == (True, True)
     with simulated_gpus():
@@ -98,7 +106,10 @@ def test_the_default_finds_real_people_hands_and_what_those_hold(shared, pretrai
 def test_a_name_takes_a_clear_margin(shared, pretrained):
     rows = pd.read_csv(shared / "real/clips.csv").drop_duplicates("group")
     is_own, namer = rows.label == "TrampolineJumping", Namer(locate_repository(NAMER))
-    own, others = (videos(list(side.path))[:, :, 0] for side in (rows[is_own][:4], rows[~is_own][::8]))
+    own, others = (
+        torch.stack([real_video(shared / "real/clips" / path)[:, 0] for path in side.path])
+        for side in (rows[is_own][:4], rows[~is_own][::8])
+    )
     phrases = PHRASES["scene"]
     assert namer(own, others, phrases)[0] == "a trampoline in a garden"
     assert namer(others[::2], others[1::2], phrases)[0] is None

@@ -24,11 +24,14 @@ with_usual_class as (
     from (select cue_id, is_added, avg(net) as effect, count(*) as edits from gains group by cue_id, is_added, other_class)
     group by cue_id, is_added
 )
-select cue_id from without_lenders cross join thresholds cross join cue_limits
+-- These two need both directions, and an earlier release stored no donors.
+select cue_id from without_lenders semi join (from cue_costs where control_is_baseline) using (cue_id)
+cross join thresholds cross join cue_limits
 group by cue_id, left_out_from
 having bool_and(kept >= 3 and effect < min_cue_effect * if(left_out_from >= 2 * cost, 1, 0.5)) and sum(kept) >= max(fewest_clips)
 union
+select cue_id from with_usual_class semi join (from cue_costs where control_is_baseline) using (cue_id)
+cross join thresholds group by cue_id having bool_and(effect < min_cue_effect / 2)
+union
 -- Nothing can be told of a background if nearly all of the other clips are marked.
 select cue_id from gains cross join cue_limits group by cue_id having count_if(not is_marked) < least(max(fewest_clips), count(*) / 4)
-union
-select cue_id from with_usual_class cross join thresholds group by cue_id having bool_and(effect < min_cue_effect / 2)

@@ -52,7 +52,8 @@ class Suspects(BatchStep[Sample]):
 
         sample = batch.items[0].task
         (own, others), suspects = sample.shots(batch, {}), []
-        for cues in (one for kind in (Overlay, Colour) for one in proposed(own, others, kind.propose_each, kind)):
+        # No model's answers weed out the marks that clips share by chance, so only the likeliest is taken.
+        for cues in (one for kind in (Overlay, Colour) for one in proposed(own, others, kind.propose_each, kind)[:1]):
             ours, theirs = ([(cues[s.clip_id], s) for s in side if s.clip_id in cues] for side in (own, others))
             carriers = [(cue, shot) for cue, shot in ours if cue.is_in(shot)]
             if not carriers or not theirs:
