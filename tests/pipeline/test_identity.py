@@ -135,6 +135,7 @@ def test_a_folder_that_can_no_longer_be_read_stops_the_gate(tmp_path):
 
 
 def test_a_model_or_a_dataset_that_does_not_repeat_itself_is_refused_at_once(tmp_path):
+    torch.manual_seed(0)  # two draws of a dropout on three outputs may agree
     generator = np.random.default_rng(0)
     flipping = ColourClips(
         9, wrap=lambda video, label, _: (video.flip(3) if generator.random() < 0.5 else video, label)
