@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -6,8 +7,9 @@ from huggingface_hub import constants
 
 os.environ["WHEREWHEN_AUDIT_OFFLINE"] = "1"  # tests of downloads unset it, and name a server of their own
 # So that no test depends on which pretrained networks this machine has. The fixture `pretrained` gives them back.
+_NO_MODELS = tempfile.TemporaryDirectory()
 HUB_CACHE = os.environ.setdefault("REAL_HF_HUB_CACHE", constants.HF_HUB_CACHE)
-os.environ["HF_HUB_CACHE"] = constants.HF_HUB_CACHE = str(Path(__file__).with_name("no_models"))
+os.environ["HF_HUB_CACHE"] = constants.HF_HUB_CACHE = _NO_MODELS.name
 
 
 @pytest.fixture(scope="session")
