@@ -49,6 +49,7 @@ def test_epic_needs_no_other_option(tmp_path, monkeypatch, edition, layout):
     with serving({f"/{name}": weights}) as server, monkeypatch.context() as online:
         monkeypatch.setitem(PUBLISHED, f"{edition}-tsm", PublishedModel(f"{server.url}/{name}"))
         online.delenv("WHEREWHEN_AUDIT_OFFLINE")
+        online.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)  # only this test's server is reached
         output = run("--dataset", "epic")
 
     assert ("is the split that the model was trained on" in output) == (edition == "epic55")
