@@ -80,6 +80,12 @@ def frame_checksums(folder: RunFolder, record: RunRecord) -> dict[str, int]:
     return {row["clip_id"]: row["frames_checksum"] for row in rows if row["frames_checksum"] is not None}
 
 
+def clips_with_same_frames(first: RunFolder, second: RunFolder, second_record: RunRecord) -> set[str]:
+    """Those that both runs have screened, in the very same pixels."""
+    theirs, ours = frame_checksums(first, first.read_record()), frame_checksums(second, second_record)
+    return {clip_id for clip_id, _ in theirs.items() & ours.items()}
+
+
 def stored_segments(
     folder: RunFolder, record: RunRecord, clip_ids: Collection[str] | None = None
 ) -> dict[str, dict[str, Any]]:

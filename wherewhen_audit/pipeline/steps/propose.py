@@ -17,7 +17,7 @@ from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, Origin, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord, settings_hash
 from wherewhen_audit.schemas.tables import ITEM_KEY, Row, step_table, structs
-from wherewhen_audit.storage.ledger import frame_checksums, stored_rows, stored_segments
+from wherewhen_audit.storage.ledger import clips_with_same_frames, stored_rows, stored_segments
 from wherewhen_audit.storage.parts import checksum_of
 
 if TYPE_CHECKING:
@@ -151,8 +151,7 @@ class Propose(BatchStep[Search]):
         first = run.folder.at(run.config.cues_from) if run.config.cues_from and self.origin == "pixels" else None
         waiting = {item.item_id: item for item in items}
         if first:
-            theirs = frame_checksums(first, first.read_record())
-            same = dict(theirs.items() & frame_checksums(run.folder, run.record).items())
+            same = clips_with_same_frames(first, run.folder, run.record)
             wanted = [item.item_id for item in items if all(clip.clip_id in same for clip in item.clips)]
             columns = ["item_id", "error", *(name for name, _ in _CUE_COLUMNS)]
             rows = stored_rows(first, "propose", run.record.current["propose"], columns, item_id=wanted)

@@ -18,7 +18,7 @@ from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.segments import MOTION
 from wherewhen_audit.schemas.tables import Row, floats, step_table
-from wherewhen_audit.storage.ledger import frame_checksums, stored_rows, stored_segments
+from wherewhen_audit.storage.ledger import clips_with_same_frames, stored_rows, stored_segments
 
 if TYPE_CHECKING:
     import torch
@@ -96,9 +96,7 @@ class Segment(BatchStep[Segmenting]):
         found: dict[str, Row] = {}
         if run.config.cues_from:
             first = run.folder.at(run.config.cues_from)
-            same = dict(
-                frame_checksums(first, first.read_record()).items() & frame_checksums(run.folder, run.record).items()
-            )
+            same = clips_with_same_frames(first, run.folder, run.record)
             columns = ["clip_id", "error", *(name for name, _ in _COLUMNS)]
             rows = stored_rows(first, self.name, run.record.current[self.name], columns, clip_id=same)
             found = {row["clip_id"]: row for row in rows if row["error"] is None}
