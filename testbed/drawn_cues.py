@@ -194,4 +194,4 @@ def handheld(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 DESIGNS = (logo, cast, blur, shake, repeats, caption, wallpaper, tone, noise, pan, bars, cut, jersey)
-HELD_OUT_DESIGNS = (watermark, gamma, low_resolution, tilt, dropped_frames)  # never drawn while tuning
+HELD_OUT_DESIGNS = (watermark, gamma, low_resolution, tilt, dropped_frames)  # drawn only on reported seeds

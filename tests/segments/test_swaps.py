@@ -8,14 +8,16 @@ import torch
 
 from tests.python.cued_clips import CUES, footage, with_logo
 from tests.segments.filmed import Model, audited, filmed, items, proven, redness, stripes
+from wherewhen_audit.cues.kinds.colour import Colour
 from wherewhen_audit.cues.kinds.held_object import HeldObject
 from wherewhen_audit.cues.kinds.scene import Scene
 from wherewhen_audit.cues.shot import Parts, Shot
 from wherewhen_audit.models.videos import as_video
 
 
-def shot(frames, actor, held):
-    return Shot("", "", as_video(frames), segmenter=lambda _: Parts(torch.from_numpy(actor), torch.from_numpy(held)))
+def shot(frames, actor, held, group=""):
+    parts = Parts(torch.from_numpy(actor), torch.from_numpy(held))
+    return Shot("", group, as_video(frames), segmenter=lambda _: parts)
 
 
 def swapped(kind, receiver, donor):
@@ -43,6 +45,19 @@ def test_another_object_goes_where_the_old_one_went_and_the_rest_stays():
     edited = swapped(HeldObject, receiver, filmed(0, thing=(230, 20, 20)))
     assert ((edited[0] - edited[2])[receiver[2]].median() > 0.5, (edited[2] - edited[0]).max() < 0.3) == (True, True)
     torch.testing.assert_close(edited[..., :10, :], as_video(receiver[0])[..., :10, :])
+
+
+@pytest.mark.parametrize("is_everywhere", [True, False])
+def test_a_tone_curve_shows_on_the_actor_although_it_spares_the_highlights(is_everywhere):
+    def clip(index, powers):
+        frames, actor, held = filmed(index)
+        frames[actor | held] = 120 + index
+        frames[actor & (np.arange(48) % 4 == 0)] = 255
+        curved = (255 * (frames / 255) ** np.array(powers)).astype(np.uint8)
+        return shot(np.where((actor | held)[..., None] & (not is_everywhere), frames, curved), actor, held, str(index))
+
+    own, others = ([clip(index, powers) for index in range(8)] for powers in ((0.6, 1, 1.6), (1, 1, 1)))
+    assert Colour.propose(own, others).shows_on_actor(own, others) == is_everywhere
 
 
 @pytest.mark.slow

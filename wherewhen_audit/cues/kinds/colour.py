@@ -69,16 +69,19 @@ class Colour(Cue):
         return bool(ours < theirs)
 
     def shows_on_actor(self, own: Shots, others: Shots) -> bool:
-        """Light and a camera's settings tint the actors too, and a lawn does not. Their highlights vary least."""
+        """Light and a camera's settings tint the actors too, and a lawn does not."""
         sides = [[shot for shot in side if (parts := shot.parts) and parts.both.any()] for side in (own, others)]
         change = (self.own.mean(0) - self.others.mean(0)) * self.differs / _NOTICEABLE
         level, spread = change[:3], change[3:]
         if min(map(len, sides)) < _FEWEST_ACTORS:
             return True
+        measures = (by_group(side, lambda shot: _measures_of(_actor_pixels(shot))) for side in sides)
+        ours, theirs = (one / _NOTICEABLE @ change / change.square().sum() for one in measures)
         if spread.norm() > 0.5 * level.norm():  # actors differ much in this, so it takes some evidence
-            measures = (by_group(side, lambda shot: _measures_of(_actor_pixels(shot))) for side in sides)
-            ours, theirs = (one / _NOTICEABLE @ change / change.square().sum() for one in measures)
             return not separation(ours - _LEAST_ON_ACTOR, theirs) < -2
+        if ours.mean() - theirs.mean() > _LEAST_ON_ACTOR and separation(ours, theirs) > 2:
+            return True
+        # Clothes may hide a cast in the mean. Highlights vary less, but a tone curve leaves them as they were.
         ours, theirs = (torch.cat([_actor_pixels(shot) for shot in side], 1).quantile(0.9, 1) for side in sides)
         return bool(_AXES @ (ours - theirs) / _NOTICEABLE[:3] @ level > _LEAST_ON_ACTOR * level.square().sum())
 

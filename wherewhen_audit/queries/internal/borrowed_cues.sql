@@ -1,6 +1,6 @@
 -- A swap takes the other class's cue in or out too. These swaps have passed, but owe their effect to that.
 with gains as (
-    select one.cue_id, is_added, any_value(one.cost) as cost, any_value(net) as net,
+    select one.cue_id, is_added, any_value(net) as net,
         min(class_labels.class_name) as other_class, coalesce(max(other.cost), 0) as lent,
         coalesce(bool_or(other.travels_with_scene), false) as is_marked
     from (select *, row_number() over () as edit from cue_gains) as edits
@@ -14,10 +14,10 @@ with gains as (
     group by one.cue_id, is_added, edit
 ),
 without_lenders as (
-    select cue_id, cost, left_out_from, count(*) filter (lent < left_out_from) as kept,
+    select cue_id, left_out_from, count(*) filter (lent < left_out_from) as kept,
         avg(net) filter (lent < left_out_from) as effect
     from gains join (select distinct cue_id, lent as left_out_from from gains where lent > 0) using (cue_id)
-    group by cue_id, cost, is_added, left_out_from
+    group by cue_id, is_added, left_out_from
 ),
 with_usual_class as (
     select cue_id, if(avg(edits) >= 6, median(effect), sum(effect * edits) / sum(edits)) as effect
@@ -28,7 +28,7 @@ with_usual_class as (
 select cue_id from without_lenders semi join (from cue_costs where control_is_baseline) using (cue_id)
 cross join thresholds cross join cue_limits
 group by cue_id, left_out_from
-having bool_and(kept >= 3 and effect < min_cue_effect * if(left_out_from >= 2 * cost, 1, 0.5)) and sum(kept) >= max(fewest_clips)
+having bool_and(kept >= 3 and effect < min_cue_effect) and sum(kept) >= max(fewest_clips)
 union
 select cue_id from with_usual_class semi join (from cue_costs where control_is_baseline) using (cue_id)
 cross join thresholds group by cue_id having bool_and(effect < min_cue_effect / 2)

@@ -8,12 +8,12 @@ with named as (
             else description
         end as words,
         -- One cause gives one finding. A background brings along its marks, colours and blur, so it is a finding only if
-        -- it does clearly more than they do.
+        -- it does over twice what they do: it takes them off whole, which their own edits cannot.
         is_scene and coalesce(
-            max(cost) filter (passed and travels_with_scene and shows_on_actor) over (partition by head, class_name) >= 0.7 * cost, false)
+            max(cost) filter (passed and travels_with_scene and shows_on_actor) over (partition by head, class_name) >= cost / 2, false)
         -- Colours that the actor does not share are those of the background.
         or not shows_on_actor and coalesce(
-            max(cost) filter (passed and is_scene and borrowed.cue_id is null) over (partition by head, class_name) >= 0.7 * cost, false)
+            max(cost) filter (passed and is_scene and borrowed.cue_id is null) over (partition by head, class_name) >= cost / 2, false)
         -- What the masks show is a finding only if it is none of the others.
         or origin = 'masks' and can_be_shortcut
             and bool_or(passed and can_be_shortcut and origin <> 'masks' and borrowed.cue_id is null) over (partition by head, class_name)
