@@ -29,13 +29,22 @@ def pretrained(monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", HUB_CACHE)
 
 
-@pytest.fixture(scope="session")
-def untrained_segmenter(tmp_path_factory):
+def untrained_dinov2(folder, **sizes):
     import torch
     from transformers import Dinov2Config, Dinov2Model
 
-    folder = tmp_path_factory.mktemp("segmenter")
     torch.manual_seed(0)
-    config = Dinov2Config(hidden_size=384, num_hidden_layers=10, num_attention_heads=6, mlp_ratio=1, image_size=56)
-    Dinov2Model(config).save_pretrained(folder)
+    Dinov2Model(Dinov2Config(**sizes)).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    sizes = {"hidden_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 112, "patch_size": 112}
+    return untrained_dinov2(tmp_path_factory.mktemp("encoder"), **sizes)
+
+
+@pytest.fixture(scope="session")
+def untrained_segmenter(tmp_path_factory):
+    sizes = {"hidden_size": 384, "num_hidden_layers": 10, "num_attention_heads": 6, "mlp_ratio": 1, "image_size": 56}
+    return untrained_dinov2(tmp_path_factory.mktemp("segmenter"), **sizes)

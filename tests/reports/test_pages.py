@@ -6,8 +6,6 @@ import shutil
 import subprocess
 
 import pytest
-import torch
-from transformers import Dinov2Config, Dinov2Model
 
 import wherewhen_audit as wa
 from tests.pipeline.helpers import require
@@ -21,18 +19,15 @@ TABLES["comparison"] = ("shortcuts", "effect_change", 3)
 
 
 @pytest.fixture(scope="module")
-def pages(tmp_path_factory, command):
+def pages(encoder, tmp_path_factory, command):
     folder, clips = tmp_path_factory.mktemp("pages"), dataset(with_logo)
     options = {"class_names": NAMES, "masks_per_class": 1, "output": "logits"}
     wa.audit(Reader(CUES["overlay"][1], clips), clips, out=folder / "a", **options).report(folder / "audit.html")
     blind = Reader(lambda video: video[..., 40:, :].mean((1, 2, 3, 4)), clips, scale=0.01)
     wa.audit(blind, clips, out=folder / "b", cues_from=folder / "a", **options)
     assert command("compare", folder / "a", folder / "b", "--out", folder / "comparison.html").exit_code == 0
-    torch.manual_seed(0)
-    config = Dinov2Config(hidden_size=128, num_hidden_layers=1, num_attention_heads=2, image_size=112, patch_size=112)
-    Dinov2Model(config).save_pretrained(folder / "encoder")
     splits = {"train": clips[:16], "test": clips[14:]}
-    wa.scan(splits, out=folder / "s", encoder=str(folder / "encoder"), class_names=NAMES).report(folder / "scan.html")
+    wa.scan(splits, out=folder / "s", encoder=encoder, class_names=NAMES).report(folder / "scan.html")
     return folder
 
 

@@ -1,8 +1,9 @@
 """A clip's actor and what it handles, as a run stores them: a bit a pixel of the model's frames, through zlib."""
 
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -24,6 +25,11 @@ class Segments:
     def from_bytes(cls, content: bytes, shape: tuple[int, ...]) -> "Segments":
         bits = np.unpackbits(np.frombuffer(zlib.decompress(content), np.uint8), count=2 * int(np.prod(shape)))
         return cls(*bits.reshape(2, *shape).astype(np.float32))
+
+
+def has_part(rows: Mapping[str, Mapping[str, Any]], clip_id: str, part: str | None) -> bool:
+    """By the stored rows of the clips that are segmented."""
+    return clip_id in rows and part in (rows[clip_id]["parts"] or ())
 
 
 class ObjectOnly(Segments):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from torch import Tensor
 
@@ -14,6 +14,8 @@ from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.stored_cues import StoredCue
+from wherewhen_audit.schemas.segments import has_part
+from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.ledger import stored_segments
 
 _TRIED = "select cue_id, clip_id, donor_clip_id from cue_trials where donor_clip_id is not null and draw = 0"
@@ -22,9 +24,13 @@ _TRIED = "select cue_id, clip_id, donor_clip_id from cue_trials where donor_clip
 class Swapper:
     def __init__(self, run: StoredRun, clips: Sequence[Clip], frames: FrameSource) -> None:
         self._card, self._clips, self._frames = run.record.model, {clip.clip_id: clip for clip in clips}, frames
-        self._segments = stored_segments(run.folder, run.record, self._clips) if run.record.segmenter else None
+        self._folder, self._record = run.folder, run.record
         self._tried = {(row["cue_id"], row["clip_id"]): row["donor_clip_id"] for row in run.rows(_TRIED)}
         self._donors, self._donor_shot = cache(self._find_donors), lru_cache(8)(self._read)
+
+    @cached_property
+    def _segments(self) -> dict[str, Row] | None:
+        return stored_segments(self._folder, self._record, self._clips) if self._record.segmenter else None
 
     @property
     def unsegmented_clips(self) -> int:
@@ -51,5 +57,5 @@ class Swapper:
     def _find_donors(self, head: str, part: str) -> Donors:
         rows = self._segments
         labelled = (clip for clip in self._clips.values() if head in clip.labels)
-        parted = (clip for clip in labelled if rows is None or part in (rows.get(clip.clip_id, {}).get("parts") or ()))
+        parted = (clip for clip in labelled if rows is None or has_part(rows, clip.clip_id, part))
         return Donors(parted, lambda clip: self._card.classes_in(head, clip.labels[head]))

@@ -18,7 +18,7 @@ from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState
 from wherewhen_audit.pipeline.steps.trial import IN_FORCE, proposed_cues
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
-from wherewhen_audit.schemas.segments import MOTION
+from wherewhen_audit.schemas.segments import MOTION, has_part
 from wherewhen_audit.schemas.tables import ITEM_KEY, Row, floats, step_table
 from wherewhen_audit.storage.ledger import stored_segments
 
@@ -76,9 +76,7 @@ class NameCues(BatchStep[Naming]):
         clips, segments = {clip.clip_id: clip for clip in run.screened_clips()}, stored_segments(run.folder, run.record)
 
         def with_part(clip_ids: Iterable[str], part: str | None, most: int) -> list[Clip]:
-            found = (
-                clips[one] for one in clip_ids if one in clips and part in (segments.get(one, {}).get("parts") or ())
-            )
+            found = (clips[one] for one in clip_ids if one in clips and has_part(segments, one, part))
             return list({clip.source_group: clip for clip in found}.values())[:most]
 
         cues, items = proposed_cues(run)[1], []

@@ -8,6 +8,7 @@ from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.pipeline.steps.segment import Segment, first_segmented
 from wherewhen_audit.pipeline.steps.step import RunState
 from wherewhen_audit.schemas.cue_records import CueKind, Proposal
+from wherewhen_audit.schemas.segments import has_part
 from wherewhen_audit.storage.ledger import stored_segments
 
 _MOST_DRAWS = 6
@@ -53,7 +54,7 @@ class Swaps:
         return first_segmented(self._run)
 
     def _may_have(self, clip_id: str, part: str | None) -> bool:
-        return clip_id not in self._segments or part in (self._segments[clip_id]["parts"] or ())
+        return clip_id not in self._segments or has_part(self._segments, clip_id, part)
 
     def _find_donors(self, head: str, part: str | None) -> Donors:
         clips = (one for one in self._first if head in one.labels and self._may_have(one.clip_id, part))
