@@ -113,3 +113,14 @@ def test_a_name_takes_a_clear_margin(shared, pretrained):
     phrases = PHRASES["scene"]
     assert namer(own, others, phrases)[0] == "a trampoline in a garden"
     assert namer(others[::2], others[1::2], phrases)[0] is None
+
+
+def test_a_proven_background_is_named_from_the_users_own_phrases(tmp_path, pretrained):
+    phrases, data = tmp_path / "phrases.txt", items(striped="dive")
+    phrases.write_text("a plain grey wall\n\nhorizontal <b>stripes</b>\r\na forest\n")
+    run = audited(Model("dive", stripes), data, tmp_path / "run", phrases=phrases)
+    assert "horizontal <b>stripes</b>" in run.sql("from shortcuts where proven").description.item()
+    phrases.write_text("a forest\na forest\n")
+    with pytest.raises(wa.AuditError, match="has 1 to choose from"):
+        audited(Model(), data, tmp_path / "other", phrases=phrases)
+    assert not list((tmp_path / "other").rglob("*.parquet"))
