@@ -37,7 +37,7 @@ class HeldOutHeads(nn.Module):
 
     def __init__(self, features: Callable[[Tensor], Tensor], video: Tensor, rows: pd.DataFrame) -> None:
         super().__init__()
-        self.features, self.left_out = features, frozenset[str]()
+        self.features, self.recipes, self.left_out = features, list(rows.group), frozenset[str]()
         with torch.no_grad():
             seen = torch.cat([features(some) for view in (video, video.flip(-1)) for some in view.split(4)])
         recipes, truth = np.tile(rows.group, 2), torch.eye(len(VERBS))[[VERBS.index(one) for one in [*rows.verb] * 2]]
@@ -56,6 +56,14 @@ class HeldOutHeads(nn.Module):
     def forward(self, video: Tensor) -> dict[str, Tensor]:
         return {"verb": self.head(self.left_out)(self.features(video))}
 
+    def is_right(self, video: Tensor, rows: pd.DataFrame) -> pd.Series:
+        with torch.no_grad():
+            said = [
+                VERBS[self.head(frozenset([group]))(self.features(clip[None])).argmax()]
+                for clip, group in zip(video, rows.group, strict=True)
+            ]
+        return rows.verb == said
+
     @contextmanager
     def told_the_recipes(self) -> Iterator[None]:
         """No model is shown where its clip is from, so this one listens to the steps. Batches must be of one."""
@@ -63,7 +71,7 @@ class HeldOutHeads(nn.Module):
         def listening(compute: Callable) -> Callable:
             def told(step, batch, settings):
                 [item] = batch.items
-                self.left_out = frozenset(clip.source_group for clip in item.clips)
+                self.left_out = frozenset(self.recipes[int(clip.clip_id)] for clip in item.clips)
                 rows, self.left_out = compute(step, batch, settings), frozenset()
                 return rows
 
@@ -130,20 +138,13 @@ def main() -> None:
         options = {"class_names": {"verb": VERBS}, "output": "logits", "masks_per_class": 0, "batch_size": 1}
         with model.told_the_recipes():
             run = wa.audit(model, items, out=work / name, **options)
-        print(
-            f"\n{name}: accuracy {run.rows('from head_accuracy')[0]['accuracy']:.0%}. Look at {work / name}/report.html"
-        )
+        accuracy = run.rows("from head_accuracy")[0]["accuracy"]
+        assert abs(accuracy - model.is_right(video, rows).mean()) < 1e-6, "a head has met the clips that it answers"
+        print(f"\n{name}: accuracy {accuracy:.0%}. Look at {work / name}/report.html")
         shown = "select class_name, kind, description, proven, recall_lost, others_captured from shortcuts"
         print(run.sql(f"{shown} where proven or kind = 'object'").round(2).to_string(index=False))
-    with torch.no_grad():
-        said = [
-            int(model.head(frozenset([group]))(frames(clip[None])).argmax())
-            for clip, group in zip(other_noun, rows.group, strict=True)
-        ]
-    print(
-        "\nRecall when drawn with another verb's object:",
-        (pd.Series(said) == places).groupby(rows.verb.to_numpy()).mean().round(2).to_dict(),
-    )
+    recalls = model.is_right(other_noun, rows).groupby(rows.verb).mean().round(2)
+    print("\nRecall when drawn with another verb's object:", recalls.to_dict())
 
 
 if __name__ == "__main__":
