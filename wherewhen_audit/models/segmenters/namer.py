@@ -11,8 +11,8 @@ from wherewhen_audit.models.families.huggingface import quiet_transformers
 from wherewhen_audit.models.segmenters.pictures import resized
 from wherewhen_audit.models.segmenters.weights import pretrained
 
-_LEAST_LEAD = 0.045  # in cosine, over the other classes' pictures
-_LEAST_AGREEING = 0.5  # of the class's pictures
+_LEAST_LEAD, _SURE_LEAD = 0.045, 0.06  # in cosine, over the other classes' pictures
+_LEAST_AGREEING = 0.5  # of the class's pictures, unless the lead is sure
 _AMONG_THE_BEST = 4
 
 
@@ -35,7 +35,7 @@ class Namer(nn.Module):
         ours, theirs = (one - one.median(1, keepdim=True).values * (len(phrases) > 10) for one in (ours, theirs))
         lead, best = (ours.mean(0) - theirs.mean(0)).max(0)
         is_among_best = (ours > ours[:, best, None]).sum(1) < min(_AMONG_THE_BEST, max(1, len(phrases) // 4))
-        is_clear = lead >= _LEAST_LEAD and is_among_best.float().mean() >= _LEAST_AGREEING
+        is_clear = lead >= (_LEAST_LEAD if is_among_best.float().mean() >= _LEAST_AGREEING else _SURE_LEAD)
         return phrases[int(best)] if is_clear else None, phrases[int(best)], float(lead)
 
     def _seen(self, pictures: Tensor) -> Tensor:
