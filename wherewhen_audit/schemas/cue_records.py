@@ -35,6 +35,7 @@ class CueKind:
     lone_removal_factor: float = 1.0  # where adding it does little, removal must reach the threshold so many times
     is_scene: bool = False  # it is a finding only if it does clearly more than what travels with it
     travels_with_scene: bool = False
+    is_artefact: bool = False  # of the recording and not of the place, so a background must be told apart from it
     can_be_named: bool = False  # by an image-text model
 
 

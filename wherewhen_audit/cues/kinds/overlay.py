@@ -31,7 +31,9 @@ _REACH = 0.25  # of the frame: how far an actor is sought from where the mark wo
 
 @dataclass(frozen=True, eq=False)
 class Overlay(Cue):
-    kind = CueKind("overlay", "Overlay", "overlay", "logos", layer=7, hides_others=True, travels_with_scene=True)
+    kind = CueKind(
+        "overlay", "Overlay", "overlay", "logos", layer=7, hides_others=True, travels_with_scene=True, is_artefact=True
+    )
     patch: Tensor  # (4, H, W)
     detail: Tensor  # (3, H, W): by which it is recognised, and 0 elsewhere
     # (N, T): the frames that show it in some of the class's clips. Empty if it is there throughout.

@@ -22,7 +22,14 @@ _CALIBRATING_CLIPS = 8
 @dataclass(frozen=True, eq=False)
 class Noise(Cue):
     kind = CueKind(
-        "noise", "Noise", "quality", "picture quality", layer=5, least_captured=_LEAST_CAPTURED, travels_with_scene=True
+        "noise",
+        "Noise",
+        "quality",
+        "picture quality",
+        layer=5,
+        least_captured=_LEAST_CAPTURED,
+        travels_with_scene=True,
+        is_artefact=True,
     )
     sigma: float
     usual_sigma: float
@@ -55,6 +62,7 @@ class Sharpness(Cue):
         layer=5,
         least_captured=_LEAST_CAPTURED,
         travels_with_scene=True,
+        is_artefact=True,
     )
     usual: float  # the other classes' sharpness
     gap: float  # from that to the class's

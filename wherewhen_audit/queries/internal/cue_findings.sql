@@ -8,9 +8,11 @@ with named as (
             else description
         end as words,
         -- One cause gives one finding. A background brings along its marks, colours and blur, so it is a finding only if
-        -- it does over twice what they do: it takes them off whole, which their own edits cannot.
+        -- it does over twice what they do. It takes an artefact off whole, which that one's own edit cannot, so there it
+        -- yields to any that has passed, and to one that may yet.
         is_scene and coalesce(
-            max(cost) filter (passed and travels_with_scene and shows_on_actor) over (partition by head, class_name) >= cost / 2, false)
+            max(case when not is_artefact then cost when passed then 1 else greatest(removed.effect, added.effect) end)
+                filter (travels_with_scene and shows_on_actor) over (partition by head, class_name) >= cost / 2, false)
         -- Colours that the actor does not share are those of the background.
         or not shows_on_actor and coalesce(
             max(cost) filter (passed and is_scene and borrowed.cue_id is null) over (partition by head, class_name) >= cost / 2, false)

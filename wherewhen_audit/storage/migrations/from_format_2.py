@@ -32,11 +32,11 @@ _FAULT_IN_A_NOTE = re.compile(
 
 # That release's kinds: `saved_as`, `shown_as`, `words`, `layer`, and the other fields.
 _LOOK = {"can_be_shortcut": False, "removal_proves": False}
-_FILTER = {"least_captured": 0.15, "travels_with_scene": True}
+_FILTER = {"least_captured": 0.15, "travels_with_scene": True, "is_artefact": True}
 _COLOUR = {"lone_removal_factor": 1.5, "travels_with_scene": True}
 _MOTION = {"least_captured": 0.1}
 _KINDS: list[tuple[str, str, str, int, Row]] = [
-    ("Overlay", "overlay", "logos", 7, {"travels_with_scene": True, "hides_others": True}),
+    ("Overlay", "overlay", "logos", 7, {"travels_with_scene": True, "is_artefact": True, "hides_others": True}),
     ("Colour", "colour", "colour", 6, _COLOUR),
     ("Noise", "quality", "picture quality", 5, _FILTER),
     ("Sharpness", "quality", "picture quality", 5, _FILTER),
