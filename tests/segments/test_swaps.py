@@ -116,6 +116,22 @@ def test_a_logo_is_not_also_a_background_and_no_other_class_is_blamed(tmp_path, 
 
 
 @pytest.mark.slow
+def test_a_background_waits_until_the_weaker_logo_on_it_is_repaired(tmp_path):
+    def stripes_or_logo(video):
+        is_actor_high = (video[:, 1] - video[:, 0] > 0.6)[:, :, :22].any((1, 2, 3))
+        return stripes(video).maximum((CUES["overlay"][1](video) > 30) * is_actor_high)
+
+    data = items(striped="peel", count=60)
+    for index in range(1, 60, 3):
+        data[index]["video"] = as_video(with_logo(filmed(index, is_striped=True)[0], None))
+    run = audited(Model("peel", stripes_or_logo), data, tmp_path)
+    [mark] = run.rows("from shortcuts where proven and class_name = 'peel'")
+    assert (mark["kind"], mark["recall_lost"], mark["others_captured"] < 0.5) == ("overlay", 0, True)
+    [row] = run.rows("from cue_outcomes where class_name = 'peel' and kind = 'scene'")
+    assert (row["outcome"], "may be the cause" in row["why"]) == ("undecided", True)
+
+
+@pytest.mark.slow
 def test_mended_masks_are_tested_and_stripes_behind_the_actor_are_no_contrast(tmp_path):
     data, model = items(striped="peel"), Model("peel", stripes)
     broken = [item | {"mask": torch.ones(8, 5, 5)} if number % 3 == 1 else item for number, item in enumerate(data)]
