@@ -13,7 +13,7 @@ from benchmarks.helpers.cued_footage import FOOTAGE, SIDE_PIXELS, footage
 from testbed.drawn_cues import DESIGNS, HELD_OUT_DESIGNS, DrawnCue, handheld
 from wherewhen_audit.models.videos import as_video
 
-FIRST_REPORTED_SEED = 340  # rules and thresholds are tuned on lower seeds only
+FIRST_REPORTED_SEED = 340  # tune rules and thresholds on lower seeds only
 _CLASSES, _TRAINING_CLIPS = 4, 40
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+import wherewhen_audit as wa
 from tests.python.cued_clips import CUES, footage, with_logo
 from tests.segments.filmed import Model, audited, filmed, items, proven, redness, stripes
 from wherewhen_audit.cues.kinds.colour import Colour
@@ -129,6 +130,8 @@ def test_a_background_waits_until_the_weaker_logo_on_it_is_repaired(tmp_path):
     assert (mark["kind"], mark["recall_lost"], mark["others_captured"] < 0.5) == ("overlay", 0, True)
     [row] = run.rows("from cue_outcomes where class_name = 'peel' and kind = 'scene'")
     assert (row["outcome"], "may be the cause" in row["why"]) == ("undecided", True)
+    excusing = wa.open_run(tmp_path, excuse=["peel:overlay"])
+    assert [kind for name, kind in proven(excusing) if name == "peel"] == ["scene"]
 
 
 @pytest.mark.slow

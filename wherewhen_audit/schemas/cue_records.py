@@ -33,7 +33,7 @@ class CueKind:
     removal_proves: bool = True  # adding always can
     least_captured: float = -1.0  # removal proves it only if adding it changes this share of the answers
     lone_removal_factor: float = 1.0  # where adding it does little, removal must reach the threshold so many times
-    is_scene: bool = False  # it is a finding only if it does clearly more than what travels with it
+    is_scene: bool = False  # it is no finding where what travels with it explains it
     travels_with_scene: bool = False
     is_artefact: bool = False  # of the recording and not of the place, so a background must be told apart from it
     can_be_named: bool = False  # by an image-text model

@@ -9,7 +9,8 @@ with gains as (
     -- Most backgrounds count for something, so only a strong one is a lender.
     left join cue_costs as other on (other.head, other.class_name) = (one.head, class_labels.class_name)
         and (other.swaps = one.swaps and other.cost > one.cost and other.cost >= 0.6
-            or one.is_scene and other.travels_with_scene and other.shows_on_actor and other.cost >= 0.7 * one.cost)
+            or one.is_scene and other.in_data and other.travels_with_scene and other.shows_on_actor
+                and other.cost >= 0.7 * one.cost)
     where other_clip_id is not null
     group by one.cue_id, is_added, edit
 ),

@@ -52,7 +52,7 @@ select cue_id, if(cause = 'recordings' and not side.is_added, lacking, null)::in
     case cause
         when 'unedited' then format('Clips could not be edited both ways to test {}. {}', words, by_hand)
         when 'explained' then format(
-            'Editing {} changes answers, but another cue that comes with it may be the cause. Decide or repair that one and audit again, or excuse both.', words)
+            'Editing {} changes answers, but another cue that comes with it may be the cause. Repair that one and audit again, or excuse both.', words)
         when 'borrowed' then format(
             'Swapping {} changes answers only with some other classes, whose own cues the swap takes in or out. Repair those and audit again, or excuse it.', words)
         when 'removal' then format(
