@@ -1,6 +1,7 @@
 """Noise, and sharpness. Heavy compression and a low resolution show as a lack of sharpness."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import torch
@@ -17,20 +18,20 @@ _LEAST_SHARPNESS_GAP = 0.1
 _BLURS = (0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 1.0, 1.3, 1.7, 2.2, 3.0)  # sigma, in a shot's pixels
 _SHARPENINGS = (0.15, 0.3, 0.45, 0.6, 0.8, 1.0, 1.4, 2.0, 3.0, 5.0)
 _CALIBRATING_CLIPS = 8
+_quality_kind = partial(
+    CueKind,
+    shown_as="quality",
+    words="picture quality",
+    layer=5,
+    least_captured=_LEAST_CAPTURED,
+    travels_with_scene=True,
+    is_artefact=True,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Noise(Cue):
-    kind = CueKind(
-        "noise",
-        "Noise",
-        "quality",
-        "picture quality",
-        layer=5,
-        least_captured=_LEAST_CAPTURED,
-        travels_with_scene=True,
-        is_artefact=True,
-    )
+    kind = _quality_kind("noise", "Noise")
     sigma: float
     usual_sigma: float
 
@@ -54,16 +55,7 @@ class Noise(Cue):
 
 @dataclass(frozen=True, eq=False)
 class Sharpness(Cue):
-    kind = CueKind(
-        "sharpness",
-        "Sharpness",
-        "quality",
-        "picture quality",
-        layer=5,
-        least_captured=_LEAST_CAPTURED,
-        travels_with_scene=True,
-        is_artefact=True,
-    )
+    kind = _quality_kind("sharpness", "Sharpness")
     usual: float  # the other classes' sharpness
     gap: float  # from that to the class's
     adding: float  # an amount, as `_sharpened` takes it
