@@ -12,7 +12,7 @@ from wherewhen_audit.models.videos import as_video
 
 def train(world: World, scenes: Scenes, frames: np.ndarray, *, steps: int, seed: int) -> PlantedNet:
     torch.manual_seed(seed)
-    return training.train(PlantedNet(class_names(world)), scenes, frames, steps)
+    return training.train(PlantedNet(class_names(world)), scenes, lambda index: as_video(frames[index]), steps)
 
 
 @torch.no_grad()

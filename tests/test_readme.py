@@ -14,7 +14,7 @@ from tests.released.helpers import DOCUMENTED
 from wherewhen_audit.cli.main import app
 
 PROJECT = Path(__file__).resolve().parents[1]
-TASK_PAGES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "scan", "findings", "repair", "gates"))]
+TASK_PAGES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "scan", "findings", "why", "repair", "gates"))]
 MY_PROJECT = """
 import torch
 

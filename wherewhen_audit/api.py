@@ -7,6 +7,7 @@ explaining a tensor needs no DuckDB.
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -24,10 +25,12 @@ if TYPE_CHECKING:
     from wherewhen_audit.pipeline.check.preflight import Preflight
     from wherewhen_audit.pipeline.inputs.inputs import Live
     from wherewhen_audit.pipeline.progress import Progress
+    from wherewhen_audit.pipeline.repair.augmented import AugmentedDataset
     from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.queries.compare import Comparison
     from wherewhen_audit.queries.compare_shortcuts import ShortcutComparison
     from wherewhen_audit.queries.evaluation import Evaluation
+    from wherewhen_audit.reports.comparison import ComparisonWords
     from wherewhen_audit.reports.figures.batch_masks import BatchMasks
     from wherewhen_audit.reports.figures.clip_figure import ClipFigure
     from wherewhen_audit.reports.html.document import Report
@@ -68,14 +71,21 @@ def scan(data: Any, **options: Any) -> Run:
 
 
 def compare(
-    run_a: Run | str | os.PathLike[str], run_b: Run | str | os.PathLike[str], *, shortcuts: bool = False
+    run_a: Run | str | os.PathLike[str],
+    run_b: Run | str | os.PathLike[str],
+    *,
+    shortcuts: bool = False,
+    try_cues: bool = False,
 ) -> pd.DataFrame:
     """The paired change from one run to another in each class's reliance and accuracy. Needs no model and no video.
 
-    With `shortcuts`, a row for each cue that either run proves: `gone`, `weaker`, `unchanged`, `stronger` or `new`.
+    With `shortcuts`, a row for each cue that either run proves, with its `change`, such as `gone` or `new`.
+    `try_cues` first adds to each run the other's cues that it lacks, which takes its model and its clips.
     """
     first, second = (open_run(one) if isinstance(one, str | os.PathLike) else one for one in (run_a, run_b))
-    return (compare_shortcuts(first, second) if shortcuts else compare_runs(first, second)).changes.to_pandas()
+    if shortcuts or try_cues:
+        return compare_shortcuts(first, second, try_cues=try_cues).table.to_pandas()
+    return compare_runs(first, second).changes.to_pandas()
 
 
 def open_run(
@@ -134,7 +144,9 @@ def run(config: RunConfig, live: Live | None = None) -> Run:
     with progress_shown() as progress:
         with progress.waiting("Starting"):
             from wherewhen_audit.pipeline.audit import run_audit
-        return open_run(run_audit(config, progress, live).location)
+        finished = open_run(run_audit(config, progress, live).location)
+    finished.live = live
+    return finished
 
 
 def run_scan(config: RunConfig, live: Live | None = None) -> Run:
@@ -237,18 +249,61 @@ def compare_runs(run_a: Run, run_b: Run) -> Comparison:
     return compare_runs(run_a, run_b)
 
 
-def compare_shortcuts(run_a: Run, run_b: Run, page: Path | None = None) -> ShortcutComparison:
+def compare_shortcuts(
+    run_a: Run, run_b: Run, page: Path | None = None, *, try_cues: bool = False
+) -> ShortcutComparison:
     from wherewhen_audit.queries.compare_shortcuts import compare_shortcuts
 
     for one in (run_a, run_b):
         one.require_audit("compare")
     comparison = compare_shortcuts(run_a, run_b)
+    if try_cues and (untested := comparison.with_change("untested")):
+        for lacking, giving, column in ((run_b, run_a, "proven_a"), (run_a, run_b, "proven_b")):
+            if any(row[column] for row in untested):
+                lacking.try_cues_of(giving)
+        comparison = compare_shortcuts(run_a, run_b)
     if page:
         from wherewhen_audit.reports.html.comparison_page import comparison_html
         from wherewhen_audit.reports.html.pages import save_page
 
         save_page(comparison_html(comparison, run_a, run_b), run_b, page)
     return comparison
+
+
+def comparison_words(found: ShortcutComparison, run_a: Run, run_b: Run) -> ComparisonWords:
+    from wherewhen_audit.reports.comparison import in_words
+
+    return in_words(found, (run_a.folder.location, run_b.folder.location))
+
+
+def accuracy_words(found: Comparison) -> list[str]:
+    from wherewhen_audit.reports import comparison
+
+    return [*comparison.accuracy_sentences(found, []), comparison.basis(found)]
+
+
+def comparison_harms(
+    found: ShortcutComparison, run_a: Run, run_b: Run, most_accuracy_loss: float, allowed_missing_share: float
+) -> list[str]:
+    """What the gate fails on. With nothing, it raises unless it has seen all."""
+    from wherewhen_audit.reports import comparison, gates
+
+    if not (harms := comparison.harms(found, most_accuracy_loss)):
+        comparison.require_compared(found, allowed_missing_share)
+        gates.require_one_run(run_a)
+        require_complete(run_b, allowed_missing_share)
+    return harms
+
+
+def augmented_from_file(
+    run: Run, spec: str, cues: Sequence[str] | None, cache: Path | None, form: Mapping[str, Any]
+) -> tuple[AugmentedDataset, list[str]]:
+    """With the notes on it. `spec` is FILE.py:FACTORY."""
+    from wherewhen_audit.pipeline.repair.training_set import built_by
+
+    with warnings.catch_warnings(record=True) as notes:
+        augmented = run.augmented(built_by(spec), cues, cache=cache, **form)
+    return augmented, [str(note.message) for note in notes]
 
 
 def write_weights(run: Run, out: Path, cues: Sequence[str] | None, options: dict[str, Any]) -> list[str]:
@@ -272,6 +327,12 @@ def write_report(
 
     report = build_report(run, examples=examples, examples_for=examples_for, root=root)
     return report, save_page(report.html, run, out)
+
+
+def require_page_name(out: Path) -> None:
+    from wherewhen_audit.reports.html.pages import require_page_name
+
+    require_page_name(out)
 
 
 def write_figures(run: Run, folder: Path) -> list[Path]:
@@ -308,12 +369,6 @@ def plain_columns(result: pa.Table) -> list[list[Any]]:
     return plain_columns(result)
 
 
-def require_one_run(run: Run) -> None:
-    from wherewhen_audit.reports import gates
-
-    gates.require_one_run(run)
-
-
 def require_complete(
     run: Run, allowed_missing_share: float, *, verdicts: bool = False, cues: bool = False, decided: bool = False
 ) -> None:
@@ -327,3 +382,5 @@ def require_complete(
         gates.require_cues_tested(run)
     if decided:
         gates.require_decided(run)
+    if run.record.kind == "audit":
+        gates.require_recognition(run)

@@ -51,9 +51,9 @@ def scene_effects(world: CuedWorld, model: torch.nn.Module, test: pd.DataFrame) 
 
 
 def effects_by_other_edits(
-    run: StoredRun, model: torch.nn.Module, video: torch.Tensor, labels: np.ndarray
+    run: StoredRun, model: torch.nn.Module, video: torch.Tensor, labels: np.ndarray, cue_ids: list[str] | None = None
 ) -> dict[str, float]:
-    """By `cue_id`, for each cue that the run has tested but the swaps: the larger of its two effects."""
+    """By `cue_id`, for those, or else each cue that the run has tested but the swaps: the larger of its two effects."""
     clips = (video * 255).round().byte().permute(0, 2, 3, 4, 1).contiguous().numpy()
     said, names = answers(model, video), run.record.model.class_names["action"]
     tested = [row["cue_id"] for row in run.rows("from shortcuts where kind not in ('actor', 'object', 'scene')")]
@@ -81,5 +81,5 @@ def effects_by_other_edits(
             for edit in independent_edits(one.cue, clips[labels == one.class_name], clips[labels != one.class_name])
             if edit.is_added or one.in_data
         )
-        for one in stored_cues(run, tested)[0]
+        for one in stored_cues(run, tested if cue_ids is None else cue_ids)[0]
     }

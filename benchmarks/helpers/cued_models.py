@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -43,22 +43,23 @@ def training_set(world: CuedWorld) -> tuple[Tensor, Tensor]:
     return world.clips(rows), torch.tensor([world.classes.index(label) for label in rows.label])
 
 
-def trained_head(
-    video: Tensor, labels: Tensor, seed: int, augment: Callable[[Tensor], Tensor] | None = None, views: int = 1
-) -> FrozenFeatures:
-    """With `augment`, the steps take turns among so many augmented `views` of the clips."""
+def trained_head(video: Tensor, labels: Tensor, seed: int) -> FrozenFeatures:
+    return head_on([zip(video.split(8), labels.split(8), strict=True)], int(labels.max()) + 1, seed)
+
+
+def head_on(views: Iterable[Iterable[tuple[Tensor, Tensor]]], classes: int, seed: int) -> FrozenFeatures:
+    """Each view is all the clips, in batches with their labels. The steps take turns among the views."""
     torch.manual_seed(seed)
-    model = FrozenFeatures(int(labels.max()) + 1).eval()
+    model = FrozenFeatures(classes).eval()
     model.stem.load_state_dict(nn.Sequential(_backbone().conv1, _backbone().bn1).state_dict())
     with torch.no_grad():
-        features = [
-            torch.cat([model.features(augment(clips) if augment else clips) for clips in video.split(8)])
-            for _ in range(views if augment else 1)
-        ]
+        seen = [[(model.features(video), labels) for video, labels in view] for view in views]
+    joined = [tuple(map(torch.cat, zip(*view, strict=True))) for view in seen]
     optimiser = torch.optim.AdamW(model.head.train().parameters(), 2e-3, weight_decay=0.1)
     for step in range(150):
+        features, labels = joined[step % len(joined)]
         optimiser.zero_grad()
-        functional.cross_entropy(model.head(features[step % len(features)]), labels).backward()
+        functional.cross_entropy(model.head(features), labels).backward()
         optimiser.step()
     return model.eval()
 

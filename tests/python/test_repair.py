@@ -1,8 +1,9 @@
-"""The augmentation, weights, the challenge set and `compare --shortcuts`, from a run that has proven a logo."""
+"""The augmentation, weights and the challenge set, from a run that has proven a logo."""
 
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,14 @@ from wherewhen_audit import api
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.cues import registry
 from wherewhen_audit.cues.augmentation import Augmentation
+from wherewhen_audit.cues.kinds.overlay import Overlay
 from wherewhen_audit.cues.kinds.region import Region
 from wherewhen_audit.cues.motion_parts import parted_by_motion
-from wherewhen_audit.cues.shot import Shot
+from wherewhen_audit.cues.shot import Parts, Shot
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.datasets.video.encode import lossless_mp4
+from wherewhen_audit.method.pixels import box_region
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.inputs import python_call
 from wherewhen_audit.schemas.model_card import Sampling
@@ -110,7 +113,7 @@ def test_an_augmented_cue_says_nothing_about_the_label(name, kind):
 def test_what_is_pasted_comes_from_the_training_clips(name, one_by_one):
     """They have no green, and the audited clips have."""
     training = torch.stack([as_video(footage(100 + n)) for n in range(8)]) * torch.tensor([1, 0, 1]).view(3, 1, 1, 1)
-    augment = Augmentation({name: proposed(name)})
+    augment = Augmentation({name: proposed(name)}, 1)
     torch.manual_seed(0)
     edited = torch.stack([augment(clip) for clip in training]) if one_by_one else augment(training)
     assert not edited[:, 1].any()
@@ -122,13 +125,54 @@ def test_what_is_pasted_comes_from_the_training_clips(name, one_by_one):
 def test_swapped_backgrounds_say_little_about_the_label(batch_size):
     labels = torch.randint(2, (96,), generator=torch.Generator().manual_seed(0))
     video = torch.stack([as_video(footage(100 + n)) for n in range(96)]) + 0.2 * labels.view(-1, 1, 1, 1, 1)
-    augment = Augmentation({"scene": proposed("scene")})
+    augment = Augmentation({"scene": proposed("scene")}, 1)
     torch.manual_seed(0)
     before, after = (
         ((one[..., :8, :].mean((1, 2, 3, 4)) > 0.59) == labels).float().mean()
         for one in (video, torch.cat([augment(batch) for batch in video.split(batch_size)]))
     )
     assert (before > 0.95, after < 0.65) == (True, True)
+
+
+def test_a_dark_class_blackens_few_clips_and_cues_do_not_pile_up():
+    clips = dataset(lambda frames, _: frames // 10, 16)
+    shots = [
+        [Shot(str(n), group, video) for n, (video, label, group) in enumerate(clips) if label == side]
+        for side in (1, 0)
+    ]
+    cues = {"dark": FROM_PIXELS["colour"].propose(*shots)} | {
+        name: proposed(name) for name in ("scene", "sharpness", "noise")
+    }
+    video = torch.stack([one for one, *_ in clips] * 8)
+    torch.manual_seed(0)
+    brightness = Augmentation({"dark": cues["dark"]})(video).mean((1, 2, 3, 4))
+    assert ((brightness[::2] < 0.1).float().mean() < 0.15, brightness[1::2].max() > 0.4) == (True, True)
+    edited = Augmentation(cues, 1)(video[::2])
+    motion = (edited - edited.mean(2, keepdim=True)).abs()[:, :, 0, 23:30, 8:16].mean(1).amax((1, 2))
+    assert motion.min() > 0.03
+
+
+def test_an_edit_that_would_hide_the_actor_is_skipped():
+    video = as_video(footage(0))
+    cover = Overlay.of_picture("a banner", torch.ones(4, 4, 4), box_region((0, 0.25, 1, 1), (48, 48)))
+    patch = Shot("", "", video, segmenter=parted_by_motion)
+    torch.manual_seed(0)
+    assert all(
+        one[:, :, 16:38].min() < 0.2 for one in Augmentation({"banner": cover})(video.expand(12, -1, -1, -1, -1))
+    )
+    exact = replace(patch, segmenter=lambda _: Parts(video[0] < 0.15, video[0] < 0))
+    for level, is_skipped in {30 / 255: True, 0.8: False}.items():
+        assert (proposed("scene").with_part(torch.full((3, 48, 48), level)).scrambled(exact, 1) is video) == is_skipped
+
+
+def test_strength_is_saved_and_sets_how_many_clips_are_edited(first, tmp_path):
+    video, shares = torch.stack([one for one, *_ in CLIPS] * 4), []
+    torch.manual_seed(0)
+    for strength in (0, 0.4, 1):
+        first.augmentation(strength=strength).save(tmp_path / "cues")
+        shares.append(float((wa.load_augmentation(tmp_path / "cues")(video) != video).flatten(1).any(1).float().mean()))
+    assert shares == pytest.approx([0, 0.4, 0.95], abs=0.15)
+    assert first.augmentation().preview(video[:3]).height == 22 + 3 * 132
 
 
 @pytest.mark.slow
@@ -227,38 +271,11 @@ def test_the_runs_sampling_reads_a_challenge_video_back_exactly(sampling, tmp_pa
 
 
 @pytest.mark.slow
-def test_compare_says_what_became_of_a_cue_and_gates(first, tmp_path):
-    def ignoring(video):
-        return video[..., 20:, :].mean((1, 2, 3, 4))
-
-    before, after = first.folder.location, audited(ignoring, tmp_path / "after").folder.location
-    [row] = wa.compare(before, after, shortcuts=True).query("kind == 'overlay'").itertuples()
-    assert (row.change, round(row.effect_change, 9), row.effect_change_high < 0, row.accuracy_a) == (
-        "gone",
-        -1,
-        True,
-        1,
-    )
-    assert wa.compare(before, before, shortcuts=True).change.tolist() == ["unchanged"]
-    assert "1 new" in command("compare", after, before, "--fail-on-worse", "--out", tmp_path / "page.html", exit_code=1)
-    page = (tmp_path / "page.html").read_text()
-    assert ("&lt;b&gt;cued" in page, "<b>cued" in page, "data:image/jpeg" in page) == (True, False, True)
-
-
-@pytest.mark.slow
 def test_cues_from_tests_a_cue_that_the_second_runs_clips_lack(first, tmp_path):
-    clean = dataset(lambda frames, _: frames)
-    second = audited(read_logo, tmp_path, clean, skip_cues=True)
-    assert "--cues-from" in command("compare", first.folder.location, tmp_path, "--fail-on-worse", exit_code=3)
-    second = audited(read_logo, tmp_path, clean, skip_cues=True, cues_from=first.folder.location)
-    [row] = wa.compare(first, second, shortcuts=True).itertuples()
-    assert (row.proven_b, row.others_captured_b) == (True, 1)
-
-
-@pytest.mark.slow
-def test_a_cue_that_is_given_and_found_again_is_not_new(first, tmp_path):
-    second = audited(read_logo, tmp_path, limit=22, cues_from=first.folder.location)
-    assert wa.compare(first, second, shortcuts=True).change.tolist() == ["unchanged"]
+    second = audited(
+        read_logo, tmp_path, dataset(lambda frames, _: frames), skip_cues=True, cues_from=first.folder.location
+    )
+    assert second.rows("select proven, others_captured from shortcuts") == [{"proven": True, "others_captured": 1}]
 
 
 @pytest.mark.slow
@@ -292,12 +309,17 @@ def test_the_page_on_repair_removes_a_shortcut(tmp_path, monkeypatch):
             return self.head(torch.stack([read_logo(video) / 32 - 1, 40 * (left[:, 0] - left[:, -1])], 1))
 
     monkeypatch.chdir(tmp_path)
-    clips = dataset(lambda frames, rng: with_logo(frames[::-1].copy(), rng), 64)
-    names = {"test_set": clips[:24], "training_set": [item[:2] for item in clips[24:]], "class_names": NAMES}
+    clips = dataset(lambda frames, rng: with_logo(frames[::-1].copy(), rng), 104)
+    names = {
+        "test_set": [(*item[:2], str(n)) for n, item in enumerate(clips[:64])],
+        "training_set": [item[:2] for item in clips[64:]],
+        "class_names": NAMES,
+    }
     names |= {"model": LogoAndDirection(), "epochs": 10, "learning_rate": 0.05}
     torch.manual_seed(0)
-    exec(*examples("docs/repair.md", "python"), names)
+    exec(examples("docs/repair.md", "python")[0], names)
     assert names["changes"][["kind", "change", "accuracy_b"]].to_numpy().tolist() == [["overlay", "gone", 1]]
+    names["before"].augmentation().save("cues.safetensors")
     script = "import sys, wherewhen_audit as wa; wa.load_augmentation('cues.safetensors'); "
     script += "print({'ray', 'duckdb', 'av'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

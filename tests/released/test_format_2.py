@@ -144,6 +144,7 @@ def test_a_finished_audit_keeps_its_files_scores_and_masks_and_its_suspicion_sta
         "propose",
         "trial",
         "reels",
+        "corrections",
         "suspicions",
     }
     released = set(pd.read_parquet("answers/run/shortcuts.parquet").query("proven").cue_id)

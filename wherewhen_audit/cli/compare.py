@@ -12,12 +12,16 @@ from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.query_output import Format, FormatOption, print_result
 from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, print_class_table
 from wherewhen_audit.cli.verdict_options import AllowMissingOption, ThresholdOption, open_with_options
-from wherewhen_audit.errors import ExitCode
+from wherewhen_audit.errors import AuditError, ExitCode
+from wherewhen_audit.schemas.verdicts import MOST_ACCURACY_LOSS
 from wherewhen_audit.text import counted, printable
 
 if TYPE_CHECKING:
+    from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.queries.compare import Comparison
     from wherewhen_audit.queries.compare_shortcuts import ShortcutComparison
+
+_STYLES = {"gone": "bold blue"} | dict.fromkeys(("class_lost", "new", "stronger"), "bold dark_orange")
 
 
 def compare(
@@ -29,55 +33,71 @@ def compare(
         bool, typer.Option("--shortcuts", help="Say what became of each proven shortcut instead.")
     ] = False,
     page: Annotated[Path | None, typer.Option("--out", metavar="FILE.html", help="Write that as a page.")] = None,
+    try_cues: Annotated[
+        bool, typer.Option("--try-cues", help="First add to each run the other's cues that it lacks. Runs the models.")
+    ] = False,
     fail_on_worse: Annotated[
         bool,
-        typer.Option("--fail-on-worse", help="Exit with 1 if a shortcut is new or stronger, or 3 if one is untested."),
+        typer.Option(
+            "--fail-on-worse",
+            help="Exit with 1 if accuracy or a class is lost, or a shortcut is new or stronger; 3 if one is untested.",
+        ),
     ] = False,
+    max_accuracy_loss: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help=f"What that gate allows to be lost on intact clips. Default: {MOST_ACCURACY_LOSS}."
+        ),
+    ] = None,
     allow_missing: AllowMissingOption = 0,
 ) -> None:
-    """Did the fix work? The paired change in each class's reliance and accuracy, with intervals."""
+    """Did the fix work? The paired change in accuracy, and in each class's reliance or in each shortcut."""
+    if max_accuracy_loss is not None and not 0 <= max_accuracy_loss <= 1:
+        raise AuditError(f"--max-accuracy-loss is {max_accuracy_loss:g}. Give a share, such as 0.03 for 3 points.")
     first, second = (open_with_options(run, threshold, None) for run in (run_a, run_b))
-    if shortcuts or page or fail_on_worse:
-        found = api.compare_shortcuts(first, second, page)
-        print_shortcut_changes(found) if output_format is Format.table else print_result(found.changes, output_format)
-        if fail_on_worse and found.worse:
-            err.print(printable(f"New or stronger: {', '.join(found.worse)}."), soft_wrap=True)
+    if (is_gated := fail_on_worse or max_accuracy_loss is not None) or shortcuts or page or try_cues:
+        found = api.compare_shortcuts(first, second, page, try_cues=try_cues)
+        if output_format is Format.table:
+            print_shortcut_changes(found, first, second)
+        else:
+            print_result(found.table, output_format)
+        most_loss = MOST_ACCURACY_LOSS if max_accuracy_loss is None else max_accuracy_loss
+        if is_gated and (harms := api.comparison_harms(found, first, second, most_loss, allow_missing)):
+            err.print(*map(printable, harms), sep="\n", soft_wrap=True)
             raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
-        if fail_on_worse:
-            found.require_whole()
-            api.require_one_run(first)
-            api.require_complete(second, allow_missing)
         return
     comparison = api.compare_runs(first, second)
+    lines = map(printable, [f"A: {run_a}", f"B: {run_b}", *api.accuracy_words(comparison)])
+    (out if output_format is Format.table else err).print(*lines, sep="\n", soft_wrap=True)
     if output_format is not Format.table:
-        err.print(_basis(comparison))
         print_result(comparison.changes, output_format)
         return
-    out.print(printable(f"A: {run_a}"), printable(f"B: {run_b}"), _basis(comparison), sep="\n", soft_wrap=True)
+    _print_worse_classes(comparison)
     for head, classes in groupby(comparison.changes.to_pylist(), lambda row: row["head"]):
         _print_head(head, list(classes))
 
 
-def print_shortcut_changes(found: "ShortcutComparison") -> None:
-    out.print(found.headline, style="bold")
+def print_shortcut_changes(found: "ShortcutComparison", first: "Run", second: "Run") -> None:
+    words = api.comparison_words(found, first, second)
+    out.print(*map(printable, words.accuracy), sep="\n", style="bold", soft_wrap=True)
+    out.print(words.basis, soft_wrap=True)
+    _print_worse_classes(found.classes)
+    out.print(f"\n{words.shortcuts}", style="bold")
     table = class_table("Cue", "Change", "Its cost (95%)", "Top-1 change (95%)")
     table.columns[1].no_wrap = False
     for row in found.changes.to_pylist()[:MOST_CLASSES]:
         cells = (_with_interval(row, column) for column in ("effect_change", "accuracy_change"))
-        style = {"gone": "bold blue", "new": "bold dark_orange", "stronger": "bold dark_orange"}.get(row["change"])
+        style = _STYLES.get(row["change"])
         table.add_row(printable(row["class_name"]), printable(row["description"]), row["change"], *cells, style=style)
     if table.rows:
         print_class_table(table)
-    for row in found.accuracy:
-        out.print(printable("Top-1 {head} accuracy on intact clips: {a:.1%} before, {b:.1%} after.".format(**row)))
+    out.print(printable(f"Next: {words.next_step} {words.line_to_copy}".strip()), soft_wrap=True)
 
 
-def _basis(comparison: "Comparison") -> str:
-    shared = f"Compared on {counted(comparison.shared_clips, 'clip')}"
-    in_a, in_b = comparison.labelled_clips
-    if in_a == in_b == comparison.shared_clips:
-        return f"{shared}."
-    return f"{shared} that both screened with the same label, of {in_a:,} in A and {in_b:,} in B."
+def _print_worse_classes(comparison: "Comparison") -> None:
+    if worse := comparison.worse_classes:
+        listed = ", ".join("{class_name} ({accuracy_a:.0%} to {accuracy_b:.0%})".format(**row) for row in worse)
+        out.print(printable(f"{counted(len(worse), 'class', 'classes')} got worse: {listed}."), soft_wrap=True)
 
 
 def _print_head(head: str, classes: list[dict[str, Any]]) -> None:
@@ -99,9 +119,6 @@ def _print_head(head: str, classes: list[dict[str, Any]]) -> None:
     print_class_table(table)
     if len(classes) > MOST_CLASSES:
         out.print(f"... and {len(classes) - MOST_CLASSES:,} more with --format csv.", style="dim")
-    clips = sum(row["clips"] for row in classes)
-    in_a, in_b = (sum(row["clips"] * row[f"accuracy_{side}"] for row in classes) / clips for side in "ab")
-    out.print(f"Top-1 accuracy: {in_a:.1%} in A, {in_b:.1%} in B.")
 
 
 def _with_interval(row: dict[str, Any], column: str) -> str:

@@ -18,7 +18,7 @@ from wherewhen_audit.cli.demo import demo
 from wherewhen_audit.cli.evaluate import evaluate
 from wherewhen_audit.cli.explain import explain
 from wherewhen_audit.cli.export import export
-from wherewhen_audit.cli.repair import challenge, weights
+from wherewhen_audit.cli.repair import challenge, segment, weights
 from wherewhen_audit.cli.report import report
 from wherewhen_audit.cli.run import run
 from wherewhen_audit.cli.scan import scan, split
@@ -26,6 +26,7 @@ from wherewhen_audit.cli.show import show
 from wherewhen_audit.cli.sql import sql
 from wherewhen_audit.cli.status import status
 from wherewhen_audit.cli.streams import take_streams
+from wherewhen_audit.cli.why import why
 from wherewhen_audit.errors import AuditError, ExitCode, refuse_secrets
 
 
@@ -85,9 +86,11 @@ for _command in (
     export,
     report,
     show,
+    why,
     explain,
     compare,
     evaluate,
+    segment,
     challenge,
     weights,
 ):

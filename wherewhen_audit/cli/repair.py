@@ -1,4 +1,4 @@
-"""`challenge` and `weights`: a run's proven cues, put to use."""
+"""`segment`, `challenge` and `weights`: a run's proven cues, put to use."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +16,35 @@ CueOption = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Use only this cue_id, kind or class. May be repeated.")
 ]
 _HELPS = {"dataset": "The training set's, if not the run's.", "split": "Default: train, of the run's dataset."}
+
+
+@with_options(
+    ["layout", "mean", "std", "channels", "workers", "device", "address"],
+    helps={"workers": "Processes; 0 works here, without Ray. Default: one for each GPU, or else core."},
+)
+def segment(
+    run: RunArgument,
+    training_set: Annotated[str, typer.Argument(metavar="FILE.py:FACTORY", help="Returns your training Dataset.")],
+    options: dict[str, Any],
+    cache: Annotated[Path | None, typer.Option(metavar="DIR", help="As cache= of run.augmented.")] = None,
+    cue: CueOption = None,
+    preview: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="First draw some clips as they will be trained on: .png or .gif."),
+    ] = None,
+) -> None:
+    """Segment a training set on Ray, so that run.augmented finds its masks ready. The same command resumes."""
+    hardware: dict[str, Any] = {"workers": None} | {
+        name: options.pop(name) for name in ("workers", "device", "address") if name in options
+    }
+    augmented, notes = api.augmented_from_file(api.open_run(run), training_set, cue, cache, options)
+    for note in notes:
+        console.err.print(printable(note), style="yellow", soft_wrap=True)
+    if preview:
+        augmented.preview(preview)
+        console.out.print(printable(f"Preview: {preview}"), soft_wrap=True)
+    folder = augmented.fill_cache(**hardware)
+    console.out.print(printable(f"Masks: {folder}" if folder else "No proven cue needs masks."), soft_wrap=True)
 
 
 def challenge(

@@ -1,24 +1,29 @@
-"""Adds and removes cues at random, so that they say nothing about the label. It needs only torch and SciPy."""
+"""Adds and removes cues at random, so that they say nothing about the label. It needs no segmenter."""
 
+import copy
 import os
-from collections import Counter, defaultdict, deque
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
+from PIL import Image
 from torch import Tensor
 
-from wherewhen_audit.cues.cue import Cue, random_below
-from wherewhen_audit.cues.motion_parts import parted_by_motion
-from wherewhen_audit.cues.saving import cues_as_bytes, cues_from_bytes, is_for_bgr
+from wherewhen_audit.cues.cue import Cue
+from wherewhen_audit.cues.kinds.scene import Scene
+from wherewhen_audit.cues.likely_actor import guessed_parts, guessed_scene
+from wherewhen_audit.cues.preview import PREVIEW_CLIPS, PREVIEW_DRAWS, preview_grid
+from wherewhen_audit.cues.saving import cues_as_bytes, cues_from_bytes, saved_with
+from wherewhen_audit.cues.scrambler import Scrambler
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage.atomic import save_output
 
-_SHARE = 0.5  # of the clips, which get a cue
-_MOST_OF_A_KIND = 1.5  # in a clip, on average
+_USUAL_SWAP_SHARE = 0.5  # more than with a segmenter, since some of the old background stays
 _RECENT_CLIPS = 8
 _LOWEST, _HIGHEST = -0.25, 1.25  # an earlier transform may have overshot a little
 
@@ -30,12 +35,11 @@ class Augmentation:
     alone, from one of the last few that did.
     """
 
-    def __init__(self, cues: Mapping[str, Cue], *, is_bgr: bool = False) -> None:
-        self._cues, self._is_bgr = {cue_id: cue.without_footage() for cue_id, cue in cues.items()}, is_bgr
-        self._by_aspect: dict[object, list[Cue]] = defaultdict(list)
-        for cue in sorted(self._cues.values(), key=lambda cue: cue.kind.layer):
-            self._by_aspect[cue.aspect].append(cue)
-        self._recent: deque[Shot] = deque(maxlen=_RECENT_CLIPS * any(cue.holds_footage for cue in cues.values()))
+    def __init__(self, cues: Mapping[str, Cue], strength: float | None = None, *, is_bgr: bool = False) -> None:
+        self._cues = {cue_id: cue.without_footage() for cue_id, cue in cues.items()}
+        self._strength, self._is_bgr = strength, is_bgr
+        self._scrambler = Scrambler(self._cues.values(), strength, _USUAL_SWAP_SHARE)
+        self._recent: deque[Shot] = deque(maxlen=_RECENT_CLIPS * bool(self._scrambler.swaps))
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_recent": deque(maxlen=self._recent.maxlen)}
@@ -49,19 +53,29 @@ class Augmentation:
         return f"Augmentation({', '.join(self._cues) or 'no proven cue: clips stay as they are'})"
 
     def save(self, file: str | os.PathLike[str]) -> None:
-        save_output(Path(file).expanduser(), cues_as_bytes(self._cues, is_bgr=self._is_bgr))
+        about = {"channels": "bgr" if self._is_bgr else None, "strength": self._strength}
+        save_output(Path(file).expanduser(), cues_as_bytes(self._cues, about))
+
+    def preview(self, video: Tensor, file: str | os.PathLike[str] | None = None) -> Image.Image:
+        """A grid of a batch's clips as they will be trained on, which is also written to `file`: a .png, or a .gif."""
+        _check(video)
+        batch = (video if video.ndim == 5 else video[None]).cpu()
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            draws = torch.stack([batch, *(copy.copy(self)(batch) for _ in range(PREVIEW_DRAWS))], 1)[:PREVIEW_CLIPS]
+        return preview_grid([row.unbind() for row in (draws.flip(2) if self._is_bgr else draws)], file)
 
     @torch.no_grad()
     @cpu_by_default()
     def __call__(self, video: Tensor) -> Tensor:
         _check(video)
-        if not self._cues or not video.numel():
+        if not self._cues or not video.numel() or self._strength == 0:
             return video
         batch = (video if video.ndim == 5 else video[None]).float()
         batch = batch.flip(1) if self._is_bgr else batch
         frames = batch.shape[2]
         clips = batch.expand(-1, -1, 2, -1, -1) if frames == 1 else batch
-        shots = [Shot("", "", clip, segmenter=parted_by_motion) for clip in clips]
+        shots = [Shot("", "", clip, segmenter=guessed_parts) for clip in clips]
         with torch.autocast(video.device.type, enabled=False):
             donors = shots if len(shots) > 1 else list(self._recent)
             batch = torch.stack([self._scrambled(shot, [one for one in donors if one is not shot]) for shot in shots])
@@ -70,30 +84,29 @@ class Augmentation:
         batch = (batch.flip(1) if self._is_bgr else batch)[:, :, :frames]
         return (batch if video.ndim == 5 else batch[0]).to(video.dtype)
 
-    def _scrambled(self, original: Shot, donors: list[Shot]) -> Tensor:
-        aspects = Counter(cues[0].kind.shown_as for cues in self._by_aspect.values())
-        clip, measurements = original.video, original.measurements  # which hold until an edit changes the clip
-        for cues in self._by_aspect.values():
-            if cue := _supplied(cues[random_below(len(cues))], donors):
-                share = min(_SHARE, _MOST_OF_A_KIND / aspects[cue.kind.shown_as])
-                shot = replace(original, clip_id=str(random_below(2**31)), source=clip, measurements=measurements)
-                edited = cue.scrambled(shot, share)
-                clip, measurements = edited.clamp(0, 1), measurements if edited is clip else {}
-        return clip
+    def _scrambled(self, shot: Shot, donors: list[Shot]) -> Tensor:
+        is_swapped, is_edited = self._scrambler.chosen(float(torch.rand((), device="cpu")))
+        video = self._scrambler.swapped(shot, partial(_supplied, donors)) if is_swapped else shot.video
+        return self._scrambler.edited(video) if is_edited else video
 
 
-def _supplied(cue: Cue, donors: list[Shot]) -> Cue | None:
-    if not cue.holds_footage:
-        return cue
-    order = torch.randperm(len(donors), device="cpu").tolist()
-    return next(filter(None, (cue.with_footage_of(donors[place]) for place in order)), None)
+def _supplied(donors: list[Shot], cue: Cue) -> Cue | None:
+    for donor in (donors[place] for place in torch.randperm(len(donors), device="cpu").tolist()):
+        if not isinstance(cue, Scene):
+            given = cue.with_footage_of(donor)
+        else:
+            given = None if (scene := guessed_scene(donor)) is None else cue.with_part(scene)
+        if given:
+            return given
+    return None
 
 
 def load_augmentation(file: str | os.PathLike[str]) -> Augmentation:
     """Load what `run.augmentation().save(file)` wrote. Needs neither the run nor Ray."""
     try:
         content = Path(file).expanduser().read_bytes()
-        return Augmentation(cues_from_bytes(content), is_bgr=is_for_bgr(content))
+        cues, about = cues_from_bytes(content), saved_with(content)
+        return Augmentation(cues, about.get("strength"), is_bgr=about.get("channels") == "bgr")
     except (OSError, ValueError) as error:
         raise AuditError(
             f"{file} is not a saved augmentation ({error}). Write one with run.augmentation().save."

@@ -27,6 +27,7 @@ class Cue(ABC):
     kind: ClassVar[CueKind]
     can_be_recognised: ClassVar[bool] = True  # whether `is_in` can tell
     holds_footage: ClassVar[bool] = False  # pictures of single clips, which must not get into training
+    can_hide_action: ClassVar[bool] = True  # false where less motion is what its removal is for
     description: str  # a noun phrase
 
     @classmethod

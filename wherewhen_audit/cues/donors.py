@@ -32,6 +32,12 @@ class Donors:
         pools = (*(self._by_class[one] for one in classes or [""]), self._clips)
         return next(filter(None, (self._drawn(receiver, class_name, draw, pool, False) for pool in pools)), None)
 
+    def of_counterfactual(self, receiver: Clip, class_name: str, is_added: bool) -> tuple[Clip, ...]:
+        """For an edit and its control, whatever the receiver's class: one of the class, and one of another. Or none."""
+        own = self._drawn(receiver, class_name, 0, self._by_class[class_name], True)
+        other = self._drawn(receiver, class_name, 0, self._clips, False)
+        return ((own, other) if is_added else (other, own)) if own and other else ()
+
     def _drawn(self, receiver: Clip, class_name: str, draw: int, pool: list[Clip], has_class: bool) -> Clip | None:
         start = _number(f"{class_name}/{receiver.clip_id}")
         in_turn = (pool[(start + step) % len(pool)] for step in range(len(pool)))

@@ -20,15 +20,16 @@ def can_be_saved(cue: Cue) -> bool:
     return not any(callable(getattr(cue, field.name)) for field in fields(cue))
 
 
-def cues_as_bytes(cues: Mapping[str, Cue], *, is_bgr: bool = False) -> bytes:
-    """`is_bgr` is about the clips that they are to be given. The cues themselves are always RGB."""
+def cues_as_bytes(cues: Mapping[str, Cue], about: Mapping[str, Any] | None = None) -> bytes:
+    """`about` says how they are to be used, such as on BGR clips. The cues themselves are always RGB."""
     tensors: dict[str, Tensor] = {}
     entries = []
     for number, (name, cue) in enumerate(cues.items()):
         values = {field.name: getattr(cue, field.name) for field in fields(cue)}
         tensors |= {f"{number}.{key}": _packed(values.pop(key)) for key in list(values) if torch.is_tensor(values[key])}
         entries.append({"name": name, "type": cue.kind.saved_as, "values": values})
-    index = json.dumps({"format": _FORMAT, "cues": entries} | ({"channels": "bgr"} if is_bgr else {})).encode()
+    stated = {name: value for name, value in (about or {}).items() if value is not None}
+    index = json.dumps({"format": _FORMAT, "cues": entries} | stated).encode()
     return safetensors.torch.save(tensors | {"index": torch.tensor(list(index), dtype=torch.uint8)})
 
 
@@ -49,8 +50,8 @@ def cues_from_bytes(content: bytes) -> dict[str, Cue]:
     return cues
 
 
-def is_for_bgr(content: bytes) -> bool:
-    return _index(safetensors.torch.load(content)).get("channels") == "bgr"
+def saved_with(content: bytes) -> dict[str, Any]:
+    return _index(safetensors.torch.load(content))
 
 
 def cue_from_bytes(content: bytes) -> Cue:

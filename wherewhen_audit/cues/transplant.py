@@ -11,12 +11,11 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from wherewhen_audit.cues.cue import Cue, Edit, Shots, by_chance
+from wherewhen_audit.cues.cue import Cue, Edit, Shots
 from wherewhen_audit.cues.shot import Parts, Shot
 from wherewhen_audit.method.pixels import fitted
 
 _FEWEST_PARTED, _LEAST_PARTED_SHARE = 3, 0.3
-_TRANSPLANTED_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +42,14 @@ class Transplant(Cue):
 
     def with_footage_of(self, donor: Shot) -> Self | None:
         parts = self._parts(donor)
-        return None if parts is None else replace(self, own=self._part(donor, parts)[None])
+        return None if parts is None else self.with_part(self._part(donor, parts))
+
+    def with_part(self, part: Tensor) -> Self:
+        return replace(self, own=part[None])
 
     def scrambled(self, shot: Shot, share: float) -> Tensor:
-        """The clip takes its donor's. A few stay whole, so that the model still sees some without seams."""
-        edit = by_chance(_TRANSPLANTED_SHARE) and self.added_to(shot)
-        return edit.edited if edit else shot.video
+        """The clip takes its donor's."""
+        return edit.edited if (edit := self.added_to(shot)) else shot.video
 
     @classmethod
     def _parts(cls, shot: Shot) -> Parts | None:

@@ -18,13 +18,13 @@ from wherewhen_audit.datasets.item_masks import mask_columns, masks_in
 from wherewhen_audit.datasets.item_randomness import read_repeatably
 from wherewhen_audit.default_device import users_default
 from wherewhen_audit.errors import ClipError
+from wherewhen_audit.schemas.signatures import SIGNATURE_CELLS
 from wherewhen_audit.text import describe
 
 _VIDEO_KEYS = ("video", "pixel_values", "pixel_values_videos", "frames", "clip")
 _LABEL_KEYS = ("label", "labels", "target", "targets")
 _OVERSHOOT = 0.3  # bicubic resizing and added noise leave [0, 1] a little
-_SIGNATURE_CELLS, _SIGNATURE_FRAMES = 3, 16
-_SIGNATURE_TOLERANCE = 1e-4
+_SIGNATURE_FRAMES = 16
 
 
 @dataclass(frozen=True)
@@ -121,14 +121,10 @@ class TorchItems:
 
 
 def signature(video: Tensor) -> list[float]:
-    """Means of a clip by place, colour and frame, and its sharpness. Unlike a hash, they outlast rounding."""
-    by_place = functional.adaptive_avg_pool2d(video.mean((0, 1))[None], _SIGNATURE_CELLS)
+    """Means of a clip by place, colour and frame, and its sharpness."""
+    by_place = functional.adaptive_avg_pool2d(video.mean((0, 1))[None], SIGNATURE_CELLS)
     by_time = functional.adaptive_avg_pool1d(video.mean((2, 3)), min(video.shape[1], _SIGNATURE_FRAMES))
     return torch.cat([by_place.flatten(), by_time.flatten(), video.diff().abs().mean()[None]]).tolist()
-
-
-def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:
-    return bool(np.allclose(first, second, rtol=0, atol=_SIGNATURE_TOLERANCE))
 
 
 def _indices(dataset: Any, index: int) -> list[int]:
@@ -141,8 +137,18 @@ def _indices(dataset: Any, index: int) -> list[int]:
     return [index]
 
 
+def label_of(item: Any, index: int) -> Any:
+    """In JSON's types."""
+    return _plain(_parts(item, index)[1])
+
+
+def video_key(item: Mapping[str, Any]) -> str:
+    """Empty if it has none."""
+    return next((key for key in _VIDEO_KEYS if key in item), "")
+
+
 def _parts(item: Any, index: int) -> tuple[Any, Any, Any]:
-    if isinstance(item, Mapping) and (key := next((key for key in _VIDEO_KEYS if key in item), None)):
+    if isinstance(item, Mapping) and (key := video_key(item)):
         by_head = {head: item[head] for head in ("verb", "noun", "action") if head in item}
         label = next((item[key] for key in _LABEL_KEYS if key in item), by_head or None)
         if (

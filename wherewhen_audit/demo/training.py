@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from wherewhen_audit.demo.network import PlantedNet
 from wherewhen_audit.demo.scenes import Scenes
-from wherewhen_audit.models.videos import as_video
 
 CLIPS_PER_STEP = 24
 
@@ -17,9 +15,8 @@ CLIPS_PER_STEP = 24
 def train(
     network: PlantedNet,
     scenes: Scenes,
-    frames: np.ndarray,
+    video_of: Callable[[int], Tensor],
     steps: int,
-    augment: Callable[[Tensor], Tensor] = torch.clone,
     after_step: Callable[[], None] = lambda: None,
 ) -> PlantedNet:
     """Draws on torch's random state."""
@@ -28,7 +25,7 @@ def train(
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, max_lr=0.012, total_steps=steps, pct_start=0.15)
     for batch in torch.randint(len(scenes), (steps, CLIPS_PER_STEP)):
-        logits = network(augment(as_video(frames[batch.numpy()])))
+        logits = network(torch.stack([video_of(index) for index in batch.tolist()]))
         losses = [functional.cross_entropy(logits[head], labels[head][batch], label_smoothing=0.02) for head in labels]
         optimiser.zero_grad()
         torch.stack(losses).sum().backward()

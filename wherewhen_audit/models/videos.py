@@ -15,6 +15,11 @@ def as_video(frames: np.ndarray, device: torch.device | None = None) -> Tensor:
     return video if video.is_floating_point() else video / 255
 
 
+def as_frames(video: Tensor) -> np.ndarray:
+    """From (3, T, H, W) to bytes (T, H, W, 3)."""
+    return (video.clamp(0, 1) * 255).round().byte().permute(1, 2, 3, 0).cpu().numpy()
+
+
 def noise_video(sampling: Sampling) -> Tensor:
     """One clip, the same every time."""
     shape = (1, 3, sampling.num_frames, *sampling.frame_size)

@@ -22,6 +22,10 @@ from wherewhen_audit.storage.ledger import stored_segments
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.augmentation import Augmentation
+    from wherewhen_audit.pipeline.inputs.inputs import Live
+    from wherewhen_audit.pipeline.repair.augmented import AugmentedDataset
+    from wherewhen_audit.reports.stored_cues import StoredCue
+    from wherewhen_audit.reports.why import ClipAnswers
 
 _OTHER_CLIPS = "it has other clips, labels, groups or splits"
 
@@ -41,6 +45,7 @@ class ClipMasks(StoredMasks):
 
 class Run(StoredRun):
     model_word, screened_word = "Model", "Screened"
+    live: "Live | None" = None  # the model and the Dataset, in the run that `audit` returns
 
     def masks(self, clip_id: str) -> ClipMasks:
         masks = super().masks(clip_id)
@@ -58,9 +63,9 @@ class Run(StoredRun):
                 raise AuditError(f"{self.folder.location} has no segments. Repeat its command, without --skip-cues.")
             if record.dataset.name == TORCH_DATASET:
                 raise AuditError(f"No trial needed item {clip_id} segmented. The view segments lists those that are.")
-            from wherewhen_audit.pipeline.repair.segments import segmented_now
+            from wherewhen_audit.pipeline.repair.segments import segmented_video
 
-            row = segmented_now(self, clip_id)
+            row = segmented_video(record, self.clip(clip_id))
         if row.get("error"):
             raise AuditError(f"Clip {clip_id!r} could not be segmented: {row['error']}")
         shape = (record.model.sampling.num_frames, *record.model.sampling.frame_size)
@@ -80,23 +85,69 @@ class Run(StoredRun):
         gates.require_whole(self, allowed_missing_share, self._change)
         gates.require_classes_kept(self)
 
-    def augmentation(self, cues: Sequence[str] | None = None) -> "Augmentation":
-        """A function of clips (B, 3, T, H, W) in [0, 1] that adds and removes the proven cues at random.
+    def why(
+        self,
+        clip_id: str,
+        model: Any = None,
+        data: Any = None,
+        *,
+        masks: bool | None = None,
+        root: str | None = None,
+        device: str | None = None,
+    ) -> "ClipAnswers":
+        """The clip's answer intact, frozen, reversed, by its actor and its scene alone, and without each proven cue.
 
-        `cues` chooses among them, by `cue_id`, kind or class. Its `save(file)` is for `wa.load_augmentation`.
-        It takes BGR if the audit was given `channels="bgr"`.
+        It is a DataFrame that displays with pictures, and that `.save("why.html")` writes as a page. `masks` says
+        whether to make the mask pair; by default, it does as the run does. `model` and `data` are needed where they
+        were Python objects and the run was opened since. `root` is where the videos are, if they have moved.
+        """
+        from wherewhen_audit.pipeline.inputs.inputs import Live
+        from wherewhen_audit.pipeline.repair.why import answer_why
+
+        held, is_spec = self.live or Live(), isinstance(model, str | os.PathLike)
+        live = Live(None if is_spec else held.model if model is None else model, held.dataset if data is None else data)
+        changes = {"model": os.fspath(model) if is_spec else None, "device": device}
+        return answer_why(self, clip_id, live, masks, root, {name: one for name, one in changes.items() if one})
+
+    def try_cues_of(self, other: "Run") -> None:
+        """Adds that run's proven cues to this one, as `cues_from` does."""
+        from wherewhen_audit.pipeline.repair.audit_again import try_cues
+
+        try_cues(self, self.live, other)
+        self.refresh()
+
+    def augmented(
+        self,
+        training_set: Any,
+        cues: Sequence[str] | None = None,
+        *,
+        strength: float | None = None,
+        cache: str | os.PathLike[str] | None = None,
+        **form: Any,
+    ) -> "AugmentedDataset":
+        """A Dataset of the same items, with the proven cues scrambled. Backgrounds come from its own clips.
+
+        `cues` chooses among them, by `cue_id`, kind or class. `strength` is the share of the clips that are edited.
+        By default 0.3 of them get another background, and any may get the milder edits. Each clip is segmented once,
+        into the folder `cache`. `form` may give `layout`, `mean`, `std` and `channels`, if they are not the audit's.
+        """
+        from wherewhen_audit.pipeline.repair.augmented import AugmentedDataset
+
+        has_nouns = len(self.record.model.class_names) > 1 and cues is None
+        found = self._cues_to_scramble(cues, "a swap would make the noun wrong, so name it in cues=" * has_nouns)
+        return AugmentedDataset(self, training_set, found, strength, None if cache is None else Path(cache), form)
+
+    def augmentation(self, cues: Sequence[str] | None = None, strength: float | None = None) -> "Augmentation":
+        """A function of clips (B, 3, T, H, W) in [0, 1] that adds and removes the proven cues, with no segmenter.
+
+        `cues` and `strength` are as for `augmented`, but by default half of the clips get another background.
+        Its `save(file)` is for `wa.load_augmentation`. It takes BGR if the audit was given `channels="bgr"`.
         """
         from wherewhen_audit.cues.augmentation import Augmentation
-        from wherewhen_audit.reports.stored_cues import stored_cues
 
-        found, notes = stored_cues(self, cues)
-        objects = [one for one in found if one.cue.kind.swaps == "object"]
-        found = [one for one in found if one not in objects]
-        notes += [f"{one.cue_id} is left out: motion does not tell an object from the hands." for one in objects]
-        for note in notes:
-            warnings.warn(note if found else f"{note} The augmentation changes nothing.", stacklevel=2)
+        found = self._cues_to_scramble(cues, "motion does not tell an object from the hands")
         is_bgr = any(one.options.get("channels") == "bgr" for one in self.record.invocations[-1:])
-        return Augmentation({one.cue_id: one.cue for one in found}, is_bgr=is_bgr)
+        return Augmentation({one.cue_id: one.cue for one in found}, strength, is_bgr=is_bgr)
 
     def sample_weights(self, data: Any = None, *, cues: Sequence[str] | None = None, **options: Any) -> pd.DataFrame:
         """For each training clip, which proven cues it has, and a weight that balances them across the classes.
@@ -125,6 +176,16 @@ class Run(StoredRun):
         from wherewhen_audit.pipeline.repair.challenge import write_challenge
 
         return write_challenge(self, Path(out).expanduser(), data, cues, root)
+
+    def _cues_to_scramble(self, chosen: Sequence[str] | None, why_no_objects: str) -> list["StoredCue"]:
+        from wherewhen_audit.reports.stored_cues import stored_cues
+
+        found, notes = stored_cues(self, chosen)
+        objects = [one for one in found if one.cue.kind.swaps == "object" and why_no_objects]
+        cues = [one for one in found if one not in objects]
+        for note in (*notes, *(f"{one.cue_id} is left out: {why_no_objects}." for one in objects)):
+            warnings.warn(note if cues else f"{note} The augmentation changes nothing.", stacklevel=3)
+        return cues
 
     def _change(self, name: str, root: str | None, annotations: str | None, split: str | None) -> str | None:
         from wherewhen_audit.datasets.readers.assembly import AllAbsentError

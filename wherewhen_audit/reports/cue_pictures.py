@@ -4,8 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.tables import Row
 
 MOST_PICTURED_CUES = 30
+_MOST_PICTURED_ERRORS = 6
+# Each cue has a turn before any has a second.
+_ERROR_EXAMPLES = """
+    select error_reels.*, class_name, description from error_reels join error_shares using (cue_id)
+    order by row_number() over (partition by cue_id order by edit desc, clip_id), share desc, cue_id limit ?
+"""
 _CAPTIONS = {False: ("Its own clip", "Without the cue"), True: ("Another class", "With the cue")}
 
 
@@ -16,7 +23,9 @@ class Reel:
     clip_id: str
     caption: str
     answer: str  # the model's
-    probability: float
+    probability: float | None
+    draw: int = 0  # these two say which swap of the clip it is
+    donor_clip_id: str | None = None
 
 
 def cue_reels(run: StoredRun, cue_ids: list[str]) -> dict[str, list[Reel]]:
@@ -26,6 +35,19 @@ def cue_reels(run: StoredRun, cue_ids: list[str]) -> dict[str, list[Reel]]:
         for side, caption in zip(("intact", "edited"), _CAPTIONS[row["is_added"]], strict=True):
             shown = row["reel"][side]
             answer = run.record.model.class_names[row["head"]][shown["class_index"]]
-            reel = Reel(shown["jpeg"], row["reel"]["frames"], row["clip_id"], caption, answer, shown["probability"])
-            reels[row["cue_id"]].append(reel)
+            about = (row["clip_id"], caption, answer, shown["probability"], row["draw"] or 0, row["donor_clip_id"])
+            reels[row["cue_id"]].append(Reel(shown["jpeg"], row["reel"]["frames"], *about))
     return dict(reels)
+
+
+def error_examples(run: StoredRun) -> list[Row]:
+    """Each with its `reels`: intact, edited, and under the control."""
+    examples = run.rows(_ERROR_EXAMPLES, [_MOST_PICTURED_ERRORS])
+    for row in examples:
+        stored, edit = row.pop("error_reel"), _CAPTIONS[row["edit"] == "added"][1]
+        sides = {"intact": ("Intact", "predicted"), "edited": (edit, "label"), "control": ("Control", "control_answer")}
+        row["reels"] = [
+            Reel(stored[f"{side}_jpeg"], stored["frames"], row["clip_id"], caption, row[answer], None)
+            for side, (caption, answer) in sides.items()
+        ]
+    return examples

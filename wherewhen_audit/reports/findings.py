@@ -77,8 +77,8 @@ def _next_step(run: StoredRun, coverage: Row, classes: list[Row], *, has_shortcu
     location = run.folder.location
     if has_shortcuts:
         return "Train on with the cues added and removed at random, then audit the new model.", [
-            f"augment = wa.open_run({json.dumps(location, ensure_ascii=False)}).augmentation()",
-            "loss = criterion(model(augment(video)), label)",
+            f"run = wa.open_run({json.dumps(location, ensure_ascii=False)})",
+            "training_set = run.augmented(training_set)",
             f"wherewhen-audit run ... --cues-from {shlex.quote(location)}",
         ]
     if coverage["pending"] or not coverage["screened"] or run.has_unfinished_cue_tests():

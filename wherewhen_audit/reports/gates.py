@@ -31,6 +31,16 @@ _POWERLESS = """
     select distinct class_name from cue_findings
     where outcome = 'undecided' and added.has_power is not true order by class_name
 """
+# The second bound is two standard errors of the kappa of a model that guesses.
+_AT_CHANCE = """
+    with kappas as (select head, avg(kappa) as kappa from class_recalls where probe = 'intact' group by head)
+    select head, accuracy from head_accuracy join kappas using (head)
+    where head <> 'noun' and kappa < greatest(0.05, 2 / sqrt(clips * greatest(1, classes - 1))) order by head
+"""
+_NEVER_RECOGNISED = """
+    select class_name from class_verdicts semi join (from cue_coverage where tested) using (head, class_name)
+    anti join excused_classes using (head, class_name) where accuracy = 0 order by class_name
+"""
 _UNPARTED = """
     select class_name, kind, why from cue_outcomes semi join cue_coverage using (head, class_name)
     where outcome = 'undecided' and cue_id is null and kind in (select shown_as from cue_kinds where swaps is not null)
@@ -79,6 +89,15 @@ def require_one_run(run: StoredRun) -> None:
 def require_classes_kept(run: StoredRun) -> None:
     if lost := [row["class_name"] for row in run.rows(_LOST_CLASSES)]:
         raise _refusal(f"too few clips of {first_few(lost)} are left to judge", "Bring them back, or give --excuse")
+
+
+def require_recognition(run: StoredRun) -> None:
+    """A model that knows nothing rests on no shortcut."""
+    for row in run.rows(_AT_CHANCE):
+        cause = f"the model gets {row['accuracy']:.0%} of the {row['head']} labels right, which guessing might too"
+        raise _refusal(cause, "Check its training, and whether it is fed rightly, with `check`")
+    if lost := [row["class_name"] for row in run.rows(_NEVER_RECOGNISED)]:
+        raise _refusal(f"the model recognises no clip of {first_few(lost)}", "Train it further, or give --excuse")
 
 
 def require_judged(run: StoredRun) -> None:

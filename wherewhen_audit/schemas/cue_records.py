@@ -23,7 +23,7 @@ class CueKind:
     saved_as: str  # in saved files, so it never changes
     shown_as: str  # the column `kind`, which several may share
     words: str  # in a list of what was tested
-    layer: int  # the augmentation edits from the lowest up: a scene goes under what moves, and an overlay on top
+    layer: int  # the augmentation edits from the lowest up, after any swap, so that an overlay lies on top
     origin: Origin = "pixels"
     swaps: Part | None = None  # its edit takes this from another clip. A clip that lacks the part says nothing
     is_only_for_verbs: bool = False  # in another head, it has an outcome only where it is tried

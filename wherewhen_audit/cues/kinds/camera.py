@@ -18,6 +18,7 @@ _LEAST_CAPTURED = 0.1  # steadying also blurs what moves, so adding it must chan
 @dataclass(frozen=True, eq=False)
 class Shake(Cue):
     kind = CueKind("shake", "Shake", "camera", "camera motion", layer=1, least_captured=_LEAST_CAPTURED)
+    can_hide_action = False
     deviation: float
     is_in_the_class: bool
 
@@ -52,6 +53,7 @@ class Shake(Cue):
 @dataclass(frozen=True, eq=False)
 class Pan(Cue):
     kind = CueKind("pan", "Pan", "camera", "camera motion", layer=1, least_captured=_LEAST_CAPTURED)
+    can_hide_action = False
     travels: Tensor  # (N, 2), from the first frame to the last
 
     @classmethod

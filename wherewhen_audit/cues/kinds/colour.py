@@ -18,6 +18,7 @@ _HUES = ("a warm", "a yellow-green", "a green", "a cyan", "a blue", "a violet", 
 _NOTICEABLE = torch.tensor([0.15, 0.03, 0.03, 0.4, 0.5])  # in each measure, for the description
 _LEAST_SEPARATION, _LEAST_CONFIRMED = 1.5, 0.3
 _FEWEST_ACTORS, _LEAST_ON_ACTOR = 4, 0.5
+_NEARLY_BLACK, _BLACKENED_SHARE = 0.12, 0.12  # a mean brightness. A few such clips of other classes are enough
 _BLACK = 0.03  # keeps the gains of a dark clip finite
 
 
@@ -92,9 +93,14 @@ class Colour(Cue):
         return self._carried(shot, self.own, self.others)
 
     def scrambled(self, shot: Shot, share: float) -> Tensor:
-        """The clip takes on the colours of another, from either side."""
-        now, goal = _measures(shot), shot.one_of(self.marked if by_chance(share) else self.others)
-        return _changed(shot.video, (goal.to(now) - now) * self.differs.to(now))
+        """The clip takes on the colours of another, from either side. Few are made nearly black."""
+        is_added = by_chance(share)
+        if not is_added and not self.is_in(shot):
+            return shot.video
+        now, goal = _measures(shot), shot.one_of(self.marked if is_added else self.others)
+        edited = _changed(shot.video, (goal.to(now) - now) * self.differs.to(now)).clamp(0, 1)
+        is_blackened = edited.mean() < shot.video.mean().clamp(max=_NEARLY_BLACK)
+        return shot.video if is_blackened and not by_chance(_BLACKENED_SHARE) else edited
 
     def _carried(self, shot: Shot, start: Tensor, goal: Tensor) -> Edit:
         """The clip keeps its place among its kind, as the goal's spread allows. The control goes the other way."""

@@ -10,7 +10,10 @@ from wherewhen_audit.cues.backdrop import empty_scene, opacity
 from wherewhen_audit.cues.cue import Shots
 from wherewhen_audit.cues.shot import Parts, Shot
 from wherewhen_audit.cues.transplant import Transplant
+from wherewhen_audit.method.pixels import fitted
 from wherewhen_audit.schemas.cue_records import CueKind
+
+_LEAST_SHOWN, _LEAST_CONTRAST = 0.5, 0.06
 
 
 class Scene(Transplant):
@@ -36,6 +39,18 @@ class Scene(Transplant):
         still = _small(shot.still.cpu())
         ours, theirs = ((_small(side) - still).abs().mean((1, 2, 3)).min() for side in (self.own, self.others))
         return bool(ours < theirs)
+
+    def scrambled(self, shot: Shot, share: float) -> Tensor:
+        """Not if the actor is missing from most frames, or would not stand out."""
+        if (parts := self._parts(shot)) is None or parts.both.flatten(1).any(1).float().mean() < _LEAST_SHOWN:
+            return shot.video
+        scene, actor = fitted(self.own[0], shot.video), parts.both[:, ::2, ::2]
+        contrast = (shot.video[..., ::2, ::2] - scene[:, None, ::2, ::2]).abs().amax(0)
+        return (
+            shot.video
+            if (contrast * actor).sum() < _LEAST_CONTRAST * actor.sum()
+            else self._transplanted(shot, parts, scene)
+        )
 
     @staticmethod
     def _part(donor: Shot, parts: Parts) -> Tensor:

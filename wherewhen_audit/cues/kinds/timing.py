@@ -18,6 +18,7 @@ _LEAST_CAPTURED = 0.1  # removal also turns the motion about, so adding it must 
 @dataclass(frozen=True, eq=False)
 class Repeats(Cue):
     kind = CueKind("repeats", "Repeats", "timing", "timing", layer=0, least_captured=_LEAST_CAPTURED)
+    can_hide_action = False
     patterns: Tensor  # (N, T): 1 for a frame that is a copy of the one before
 
     @classmethod
@@ -40,6 +41,7 @@ class Repeats(Cue):
 @dataclass(frozen=True, eq=False)
 class Cut(Cue):
     kind = CueKind("cut", "Cut", "timing", "timing", layer=0, least_captured=_LEAST_CAPTURED)
+    can_hide_action = False
     times: Tensor  # (N,), as shares of a clip
 
     @classmethod

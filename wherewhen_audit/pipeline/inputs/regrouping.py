@@ -6,12 +6,12 @@ from dataclasses import asdict, replace
 
 from wherewhen_audit.datasets.clips import SEGMENT_FIELDS, TRAINING_SPLIT, Clip
 from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
-from wherewhen_audit.datasets.torch_items import same_signature
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.scanning.recordings import first_of_recording
 from wherewhen_audit.method.scanning.relatives import Link, connected
 from wherewhen_audit.pipeline.inputs.changed_videos import changed_video
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.signatures import same_signature
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.run_folder import RunFolder
 

@@ -12,7 +12,7 @@ import torch
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.given_masks import GivenMasks, masks_of_items
 from wherewhen_audit.datasets.item_masks import mask_columns
-from wherewhen_audit.datasets.torch_items import RawItem, TorchItems, same_signature
+from wherewhen_audit.datasets.torch_items import RawItem, TorchItems
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.models.alignment import Alignment, GuessedOrder
 from wherewhen_audit.models.given import Given
@@ -22,6 +22,7 @@ from wherewhen_audit.pipeline.inputs.item_labels import ItemLabels, by_head, has
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard, Sampling, as_size, sides
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
+from wherewhen_audit.schemas.signatures import same_signature
 
 NO_GROUPS = "gives no source groups, so only clips of a class that look much alike count as one recording."
 _SAMPLED_ITEMS = 3
@@ -91,7 +92,7 @@ class TorchInputs:
                 raise AuditError(f"{name} is {stated}, but the Dataset's items have {found}. Leave it out.")
         sampling = PartialSampling(frames, size, size, AS_GIVEN)
         labels = {head: [] for label in self.labels if isinstance(label, Mapping) for head in label}  # type: ignore[var-annotated]
-        form = replace(given.form, pathways=self._pathways() or given.form.pathways)
+        form = replace(given.form, pathways=self.pathways() or given.form.pathways)
         return replace(given, sampling=sampling, form=form, dataset_names=labels or self._heads_of_plain_labels())
 
     def _heads_of_plain_labels(self) -> dict[str, list[str]]:
@@ -198,7 +199,7 @@ class TorchInputs:
                 "(video, label, group), or give a scan of it as groups_from."
             )
 
-    def _pathways(self) -> tuple[tuple[int, ...], ...] | None:
+    def pathways(self) -> tuple[tuple[int, ...], ...] | None:
         """Each pathway's frames, among those of the longest."""
         clips = [[self.items.clip_axes(index, one) for one in item.pathways] for index, item in self.sample.items()]
         if len(clips[0]) == 1:

@@ -8,7 +8,7 @@ import torch
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip, frames_checksum
-from wherewhen_audit.datasets.torch_items import TorchItems, same_signature
+from wherewhen_audit.datasets.torch_items import TorchItems
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.models.devices import choose_device, device_of
 from wherewhen_audit.models.precision import AUTO_TOLERANCE
@@ -16,8 +16,9 @@ from wherewhen_audit.models.scorer import Scorer
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.inputs.inputs import Inputs
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
+from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
 from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.schemas.signatures import same_signature
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.ledger import intact_logits, screened_items
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -60,10 +61,14 @@ def witness_differences(
     # Another decoder rounds a few pixels otherwise, which may move one clip's scores, but not most.
     typical = sorted(errors)[len(errors) // 2]
     moved, _, path = max([typical, *(one for one in errors if one[1])])
-    tolerance = AUTO_TOLERANCE if record.model.precision == "float32" else _LOWERED_TOLERANCE
     return [f"the model's scores of {path} have moved by {moved / scale:.0%} of their range"] * bool(
-        moved > tolerance * scale
+        moved > score_tolerance(record.model) * scale
     )
+
+
+def score_tolerance(card: ModelCard) -> float:
+    """As a share of the logits' range."""
+    return AUTO_TOLERANCE if card.precision == "float32" else _LOWERED_TOLERANCE
 
 
 def _one_of_each_class(clips: list[Clip], seed: int) -> list[Clip]:

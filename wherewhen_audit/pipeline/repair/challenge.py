@@ -12,32 +12,21 @@ from torch import Tensor
 
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.datasets.frames import FrameSource
-from wherewhen_audit.datasets.torch_items import same_signature
-from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.datasets.video.encode import lossless_mp4
 from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.pipeline.inputs.python_call import read_call
-from wherewhen_audit.pipeline.inputs.torch_inputs import TorchInputs
+from wherewhen_audit.models.videos import as_frames
 from wherewhen_audit.pipeline.progress import terminal_progress
-from wherewhen_audit.pipeline.repair.footage import recorded_options, shots_of
+from wherewhen_audit.pipeline.repair.footage import AuditedClips, shots_of
 from wherewhen_audit.pipeline.repair.swapper import Swapper
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.queries.sharing import Pathless
-from wherewhen_audit.reports.figures.stored_clip import relocated
 from wherewhen_audit.reports.stored_cues import StoredCue, stored_cues
-from wherewhen_audit.schemas.config import DATASET_FORM_OPTIONS
-from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.atomic import UNFINISHED_SUFFIX, save_output
 
 _MARKER, _MANIFEST = "challenge.json", "manifest.csv"
 _MOST_ADDED_CUES = 3  # for each clip
-_SCREENED = """
-    select stored_plan.*, frame_times, item_signature, content_hash from stored_plan join latest_screen using (clip_id)
-    where error is null and cardinality(labels) > 0 order by clip_id
-"""
 
 
 class _Variant(NamedTuple):
@@ -53,33 +42,22 @@ def write_challenge(
     cues, notes = stored_cues(run, chosen)
     if not cues:
         raise AuditError(f"There is nothing to challenge a model with. {' '.join(notes)}")
-    record, frames, rows = run.record, _frame_source(run, data), run.rows(_SCREENED)
-    signs = {
-        row["clip_id"]: (row.pop("frame_times"), row.pop("item_signature"), row.pop("content_hash")) for row in rows
-    }
-    clips = [relocated(Clip(**row), record.dataset.root, root) for row in rows]
+    record, audited = run.record, AuditedClips(run, data, root)
+    clips = [clip for clip in audited.by_id.values() if clip.labels]
     _claim(out, hashlib.sha256(b"".join([record.screened_sha256.encode(), *(one.saved for one in cues)])).hexdigest())
     variants = {clip.clip_id: list(_variants(number, clip, cues, run)) for number, clip in enumerate(clips)}
     # A clip's intact video is written last, and so says that it is done.
     to_do = [clip for clip in clips if not (out / variants[clip.clip_id][-1].path).exists()]
-    swapped = Swapper(run, clips, frames)
-    if any(one.cue.kind.swaps for one in cues) and (lacking := swapped.unsegmented_clips):
-        notes.append(f"Swaps leave out {lacking:,} of the {len(clips):,} clips, which no trial needed segmented.")
+    swapped = Swapper(run, audited)
     with terminal_progress() as progress:
         for note in notes:
             progress.note(note)
-        for clip, shot, columns in shots_of(to_do, frames, "Writing videos", progress):
-            times, signature, content = signs[clip.clip_id]
-            if not (
-                same_signature(signature, columns["item_signature"])
-                if signature
-                else times == columns["frame_times"] and content in (None, columns["content_hash"])
-            ):
-                raise AuditError(f"{clip.path} gives other frames than the run screened. Give the data that it had.")
+        for clip, read, columns in shots_of(to_do, audited.frames, "Writing videos", progress):
+            audited.require_same(clip, columns)
+            shot = swapped.parted(clip, read, columns)
             for variant in variants[clip.clip_id]:
                 if not (out / variant.path).exists() and (video := _edited(clip, shot, variant, swapped)) is not None:
-                    pixels = (video.clamp(0, 1) * 255).round().byte().permute(1, 2, 3, 0).numpy()
-                    save_output(out / variant.path, lossless_mp4(pixels, record.model.sampling))
+                    save_output(out / variant.path, lossless_mp4(as_frames(video), record.model.sampling))
     manifest = pd.DataFrame(
         _row(clip, one) for clip in clips for one in variants[clip.clip_id] if (out / one.path).exists()
     )
@@ -90,21 +68,6 @@ def write_challenge(
         )
     _save_manifest(out, manifest.to_csv(index=False, lineterminator="\n").encode())
     return manifest
-
-
-def _frame_source(run: StoredRun, data: Any) -> FrameSource:
-    record = run.record
-    if (record.dataset.name == TORCH_DATASET) != (data is not None):
-        remedy = (
-            "a torch Dataset. In Python, give it: run.challenge(out, data=dataset)"
-            if data is None
-            else "files. Leave data out"
-        )
-        raise AuditError(f"{run.folder.location} was made from {remedy}.")
-    if data is None:
-        return VideoFiles(record.model.sampling)
-    config, live = read_call(None, data, recorded_options(record, DATASET_FORM_OPTIONS))
-    return TorchInputs(live.dataset, config).items
 
 
 def _claim(out: Path, sha256: str) -> None:

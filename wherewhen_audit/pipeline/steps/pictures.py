@@ -39,14 +39,16 @@ class Pictures(BatchStep[list[float]]):
     def compute(self, batch: Batch[list[float]], settings: Settings) -> list[Row]:
         from PIL import Image
 
-        from wherewhen_audit.datasets.torch_items import same_signature, signature
+        from wherewhen_audit.datasets.torch_items import signature
+        from wherewhen_audit.models.videos import as_frames
+        from wherewhen_audit.schemas.signatures import same_signature
 
         rows: list[Row] = []
         for item, video in zip(batch.items, batch.video, strict=True):
             # A mask must not be drawn on other frames than it was made for.
             is_same = same_signature(signature(video), item.task)
             files = []
-            for frame in (video.clamp(0, 1) * 255).round().byte().permute(1, 2, 3, 0).numpy() if is_same else ():
+            for frame in as_frames(video) if is_same else ():
                 files.append(io.BytesIO())
                 Image.fromarray(frame).save(files[-1], "jpeg", quality=_JPEG_QUALITY, subsampling=0)
             rows.append({"jpeg_frames": [file.getvalue() for file in files]})

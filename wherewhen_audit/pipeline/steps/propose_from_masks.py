@@ -24,7 +24,7 @@ class ProposeFromMasks(Propose):
     name = "propose_from_masks"
     title = "Proposing from masks"
     needs = ("explain", "trial")
-    followed_by = ("trial", "reels")
+    followed_by = ("trial", "reels", "corrections")
     origin = "masks"
 
     def applies_to(self, run: RunState) -> bool:

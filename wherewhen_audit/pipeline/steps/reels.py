@@ -17,7 +17,7 @@ from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row, floats, step_table
 
 _SHOWN = pa.struct([("jpeg", pa.binary()), ("class_index", pa.int32()), *floats("probability")])  # with its answer
-_MOST_FRAMES = 16
+MOST_REEL_FRAMES = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Reels(BatchStep[Showing]):
     table = step_table(
         "reels",
         *CUE_KEY,
+        ("draw", pa.int32()),  # with the donor, this says which trial it shows
+        ("donor_clip_id", pa.string()),
         ("reel", pa.struct([("frames", pa.int32()), ("intact", _SHOWN), ("edited", _SHOWN)])),
         large_columns=("reel",),
         in_force=IN_FORCE,
@@ -66,7 +68,8 @@ class Reels(BatchStep[Showing]):
                 changed.sort(key=lambda row: abs(row["edited"]["lead"] - row["intact"]["lead"]))
                 if changed and len(changed) >= CONTROLLED_FROM * len(edits):
                     row = changed[len(changed) // 2]
-                    keys = cue_keys(proposal_id, name, "added" if is_added else "removed") | {"is_added": is_added}
+                    keys = cue_keys(proposal_id, name, "added" if is_added else "removed")
+                    keys |= {column: row[column] for column in ("is_added", "draw", "donor_clip_id")}
                     task = Showing(is_added, shown(row["intact"], proposal_id), shown(row["edited"], proposal_id))
                     donors = tuple(clips[one] for one in [row["donor_clip_id"]] if one)
                     items.append(Item(clips[row["clip_id"]], task, keys, donors))
@@ -78,7 +81,7 @@ class Reels(BatchStep[Showing]):
     def compute(self, batch: Batch[Showing], settings: Settings) -> list[Row]:
         rows = []
         for item, (video, made) in zip(batch.items, edits_of(batch), strict=True):
-            frames = min(video.shape[1], _MOST_FRAMES)
+            frames = min(video.shape[1], MOST_REEL_FRAMES)
             sides = made and {"intact": (video, item.task.intact), "edited": (made.edited, item.task.edited)}
             shown = {side: answer | {"jpeg": jpeg(clip, frames)} for side, (clip, answer) in (sides or {}).items()}
             rows.append({"reel": {"frames": frames} | shown} if shown else {})

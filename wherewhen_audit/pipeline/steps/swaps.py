@@ -18,7 +18,7 @@ class Swaps:
     def __init__(self, run: RunState) -> None:
         self._run, self._clips = run, {clip.clip_id: clip for clip in run.plan}
         self._segments = stored_segments(run.folder, run.record)
-        self._donors, self._is_paired = cache(self._find_donors), cache(self._has_donors)
+        self.donors, self._is_paired = cache(self._find_donors), cache(self._has_donors)
 
     def possible(self, proposal: Proposal, kind: CueKind, sample: Sample) -> Sample:
         """The clips that have the part, or may turn out to, and that have both donors.
@@ -33,7 +33,7 @@ class Swaps:
         }
 
     def donor(self, proposal: Proposal, kind: CueKind, trial: Trial) -> Clip:
-        donors = self._donors(proposal.head, kind.swaps)
+        donors = self.donors(proposal.head, kind.swaps)
         found = (donors.of_control if trial.is_control else donors.of_edit)(
             self._clips[trial.clip_id], proposal.class_name, trial.draw
         )
@@ -61,5 +61,5 @@ class Swaps:
         return Donors(clips, lambda clip: self._run.record.model.classes_in(head, clip.labels[head]))
 
     def _has_donors(self, head: str, class_name: str, part: str | None, clip_id: str) -> bool:
-        donors, clip = self._donors(head, part), self._clips[clip_id]
+        donors, clip = self.donors(head, part), self._clips[clip_id]
         return bool(donors.of_edit(clip, class_name) and donors.of_control(clip, class_name))

@@ -1,12 +1,11 @@
 -- Each cue that either run proves, with the change in what it costs. `pairs` says which of B's cues is which of A's.
 --
--- The measure is the larger effect in the run that proves it. Clips that both runs edited are paired; errors are by
--- source group, and allow for any overlap.
+-- Clips that both runs edited are paired. Errors are by source group, and allow for any overlap.
 with proven as (
     select coalesce(a.head, b.head) as head, coalesce(a.class_name, b.class_name) as class_name,
         coalesce(a.cue_id, b.cue_id) as cue_id, a.cue_id as id_a, b.cue_id as id_b, coalesce(a.kind, b.kind) as kind,
         coalesce(a.description, b.description) as description,
-        coalesce(a.proven, false) as proven_a, coalesce(b.proven, false) as proven_b,
+        coalesce(a.proven, false) as proven_a, coalesce(b.proven, false) as proven_b, b.is_ruled_out as is_ruled_out_b,
         a.recall_lost as recall_lost_a, b.recall_lost as recall_lost_b,
         a.others_captured as others_captured_a, b.others_captured as others_captured_b
     from shortcuts_a as a left join pairs on pairs.id_a = a.cue_id full join shortcuts_b as b on b.cue_id = pairs.id_b
@@ -29,43 +28,45 @@ centred as (
     from gains window own as (partition by cue_id, is_added, side)
 ),
 per_group as (
-    select cue_id, is_added, sum(part) as part, sum(influence) as influence from centred group by cue_id, is_added, source_group
+    select cue_id, is_added, sum(part) as part, sum(influence) as influence, list(distinct side) as sides
+    from centred group by cue_id, is_added, source_group
 ),
 per_test as (
-    select cue_id, is_added, clamp(sum(part), -1, 1) as effect_change, t_95(count(*) - 1)
+    select cue_id, is_added, list_unique(flatten(list(sides))) as runs, round(clamp(sum(part), -1, 1), 9) as effect_change, t_95(count(*) - 1)
         * floored_error(sqrt(sum(influence ** 2) * count(*) / nullif(count(*) - 1, 0)), count(*)) as reach
     from per_group group by cue_id, is_added
 ),
-per_cue as (
-    select cue_id, bool_or(effect_change - reach > 0 and effect_change >= 0.1) as rose,
-        bool_or(effect_change + reach < 0 and effect_change <= -0.1) as fell
-    from per_test group by cue_id
+measured as (
+    -- One direction speaks for a cue: one that has clearly moved, or else the costlier. Neither run has the first word.
+    select cues.*, is_added, effect_change, reach, coalesce(abs(effect_change) >= 0.1 and abs(effect_change) > reach, false) as has_moved
+    from cues left join (from per_test where runs = 2) using (cue_id)
+    qualify row_number() over (partition by cue_id order by has_moved desc,
+        if(is_added, greatest(others_captured_a, others_captured_b), greatest(recall_lost_a, recall_lost_b)) desc, is_added) = 1
 ),
 judged as (
-    select *, greatest(recall_lost_b, others_captured_b) as cost_b,
-        if(proven_a, others_captured_a >= coalesce(recall_lost_a, -1), others_captured_b >= coalesce(recall_lost_b, -1))
-            as is_added,
+    select *,
+        -- Cohen's kappa, since a model that calls everything the class has all of its recall.
+        coalesce(kappa_b > 0 and kappa_b >= least(0.25, kappa_a / 2), false) as is_recognised,
         case
-            when id_b is null then 'untested'
-            when proven_b and (rose or id_a is null) then if(proven_a, 'stronger', 'new')
-            when proven_a and not proven_b and cost_b < min_cue_effect and (fell or cost_b <= 0.05) then 'gone'
-            when proven_a and fell then 'weaker'
+            when effect_change is null then 'untested'
+            when has_moved and effect_change > 0 then if(proven_a or not proven_b, 'stronger', 'new')
+            when not is_recognised and kappa_a > 0 and proven_a and not proven_b and has_moved then 'class_lost'
+            when has_moved then if(is_ruled_out_b and is_recognised, 'gone', 'weaker')
             else 'unchanged'
         end as change
-    from cues left join per_cue using (cue_id) cross join thresholds
+    from measured
+    left join (select head, class_name, min(kappa) as kappa_a from kappas_a group by all) using (head, class_name)
+    left join (select head, class_name, min(kappa) as kappa_b from kappas_b group by all) using (head, class_name)
 )
 select head, class_name, cue_id, kind, description, change, proven_a, proven_b,
     recall_lost_a, recall_lost_b, others_captured_a, others_captured_b,
-    if(is_added, 'others_captured', 'recall_lost') as measure,
-    if(id_a is null or id_b is null, null, per_test.effect_change) as effect_change,
-    if(id_a is null or id_b is null, null, greatest(-1, per_test.effect_change - reach)) as effect_change_low,
-    if(id_a is null or id_b is null, null, least(1, per_test.effect_change + reach)) as effect_change_high,
-    accuracy_a, accuracy_b, accuracy_change, accuracy_change_low, accuracy_change_high
+    case is_added when true then 'others_captured' when false then 'recall_lost' end as measure,
+    effect_change, clamp(effect_change - reach, -1, 1) as effect_change_low, clamp(effect_change + reach, -1, 1) as effect_change_high,
+    accuracy_a, accuracy_b, accuracy_change, accuracy_change_low, accuracy_change_high, id_a, id_b
 from judged
-left join per_test using (cue_id, is_added)
 left join (
     select head, class_name, accuracy_a, accuracy_b, accuracy_change, accuracy_change_low, accuracy_change_high
     from class_changes
 ) using (head, class_name)
-order by list_position(['new', 'stronger', 'untested', 'unchanged', 'weaker', 'gone'], change),
+order by list_position(['class_lost', 'new', 'stronger', 'untested', 'unchanged', 'weaker', 'gone'], change),
     greatest(recall_lost_a, others_captured_a) desc, cue_id

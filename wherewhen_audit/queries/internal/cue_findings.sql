@@ -37,7 +37,7 @@ select *,
     case
         when not can_be_shortcut or is_excused then 'allowed'
         when passed and not is_explained and not is_borrowed then 'proven'
-        when added.is_ruled_out and (removed.is_ruled_out or not in_data) then 'ruled_out'
+        when is_ruled_out then 'ruled_out'
         else 'undecided'
     end as outcome
 from named

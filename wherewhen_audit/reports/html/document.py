@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wherewhen_audit.queries.run import StoredRun
-from wherewhen_audit.reports.cue_pictures import cue_reels
+from wherewhen_audit.reports.cue_pictures import cue_reels, error_examples
 from wherewhen_audit.reports.findings import read_findings
 from wherewhen_audit.reports.html.examples import draw_examples
 from wherewhen_audit.reports.html.pages import rendered, subject_of
@@ -44,6 +44,7 @@ def build_report(
         findings=findings,
         anchors={(section["head"], section["class_name"]): section["anchor"] for section in classes},
         reels=cue_reels(run, [row["cue_id"] for row in findings.shortcuts]),
+        error_examples=error_examples(run) if tables["error_shares"].rows else [],
         predicted=predicted,
         illustrated=[section["anchor"] for section in illustrated if section["examples"]],
         pictures=pictures,

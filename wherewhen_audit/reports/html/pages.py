@@ -33,10 +33,8 @@ def rendered(template: str, *runs: StoredRun, **values: Any) -> str:
 
 def save_page(html: str, run: StoredRun, out: Path | None) -> str:
     """Writes to `out`, or else into the run, and says where."""
-    if out is not None and out.suffix.lower() not in (".html", ".htm"):
-        raise AuditError(f"The report is an HTML file, and {out} is not. Give --out a name that ends in .html.")
     if out is not None:
-        save_output(out, html.encode())
+        write_page(html, out)
         return str(out)
     location = f"{run.folder.location.rstrip('/')}/{_NAME_IN_RUN}"
     try:
@@ -45,6 +43,16 @@ def save_page(html: str, run: StoredRun, out: Path | None) -> str:
         cause = getattr(error.__cause__, "strerror", None) or error.__cause__
         raise RunStoppedError(f"Cannot write {location}: {cause}. Give `report` another place with --out.") from error
     return location
+
+
+def write_page(html: str, out: Path) -> None:
+    require_page_name(out)
+    save_output(out, html.encode())
+
+
+def require_page_name(out: Path) -> None:
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise AuditError(f"The page is an HTML file, and {out} is not. Give --out a name that ends in .html.")
 
 
 def subject_of(run: StoredRun) -> dict[str, str]:
@@ -78,6 +86,7 @@ def _environment() -> jinja2.Environment:
         "counted": counted,
         "alike": lambda rows, *keys: [(key, list(run)) for key, run in groupby(rows, itemgetter(*keys))],
         "jpeg_uri": lambda content: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}",
+        "png_uri": lambda content: f"data:image/png;base64,{base64.b64encode(content).decode()}",
         "settings": _settings_text,
         "csv_uri": lambda frame: _download("text/csv", to_csv(frame)),
         "text_uri": lambda text: _download("text/plain", str(text)),

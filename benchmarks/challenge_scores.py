@@ -1,12 +1,10 @@
-"""What the augmentation costs, and whether a challenge set gives the stored scores. `python -m benchmarks.repair_tools`
+"""Does a challenge set give the stored scores? `python -m benchmarks.challenge_scores`
 
 Run `real_cues --footage ucf` first, with the same work folder.
 """
 
 import argparse
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -17,43 +15,12 @@ from benchmarks.helpers.cued_footage import FRAMES, SIDE_PIXELS
 from benchmarks.helpers.cued_models import is_whole_network
 from benchmarks.helpers.cued_worlds import draw_world
 from benchmarks.helpers.frozen_features import FrozenFeatures
-from benchmarks.helpers.real_clips import REAL
 from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit import api
-from wherewhen_audit.cues.augmentation import Augmentation
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.reports.stored_cues import stored_cues
 from wherewhen_audit.schemas.model_card import Sampling
-
-
-def seconds_of(work: Callable[[], object], repeats: int) -> float:
-    work()
-    started = time.process_time()
-    for _ in range(repeats):
-        work()
-    return (time.process_time() - started) / repeats
-
-
-def measure_cost(runs: dict[int, Path]) -> None:
-    model, paths = wa.load_model(REAL / "tsm_resnet18.pth", 8, 128, 112), pd.read_csv(REAL / "clips.csv").path[::31]
-    video = torch.stack(
-        [as_video(decode_clip(Clip(p, f"{REAL}/clips/{p}", p), model.card.sampling).frames) for p in paths]
-    )
-    optimiser = torch.optim.SGD(model.train().requires_grad_().parameters(), 1e-4, 0.9)
-
-    def step() -> None:
-        optimiser.zero_grad()
-        model(video)["action"].logsumexp(1).mean().backward()
-        optimiser.step()
-
-    step_seconds = seconds_of(step, 3)
-    by_run = [{one.cue_id: one.cue for one in stored_cues(wa.open_run(folder))[0]} for folder in runs.values()]
-    by_type = {type(cue).__name__: {"cue": cue} for cues in by_run for cue in cues.values()}
-    for name, cues in (by_type | {"The run with most cues": max(by_run, key=len)}).items():
-        share = seconds_of(lambda cues=cues: Augmentation(cues)(video), 10) / step_seconds
-        print(f"{name} ({len(cues)}): {share:.1%} of a step of {step_seconds:.1f} s on {len(video)} clips")
 
 
 def challenge_scores(seed: int, run_folder: Path, out: Path) -> pd.DataFrame:
@@ -80,7 +47,6 @@ def main() -> None:
     runs = {int(path.name.removeprefix("run-")): path for path in sorted(parser.parse_args().work.glob("ucf/run-*"))}
     runs = {seed: path for seed, path in runs.items() if wa.open_run(path).rows("from shortcuts where proven")}
     api.own_the_process()
-    measure_cost(runs)
     with tempfile.TemporaryDirectory() as out:
         seeds = [seed for seed in runs if not is_whole_network(seed)][:6]
         rows = pd.concat(challenge_scores(seed, runs[seed], Path(out, str(seed))) for seed in seeds)

@@ -1,0 +1,180 @@
+"""A training set's masks and empty scenes on disk, a file for each clip. Any number of processes may fill it."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+import torch
+from torch import Tensor
+
+from wherewhen_audit.cues.backdrop import empty_scene
+from wherewhen_audit.cues.likely_actor import guessed_parts, guessed_scene
+from wherewhen_audit.cues.shot import Shot, stored_parts
+from wherewhen_audit.datasets.frames import frames_checksum
+from wherewhen_audit.datasets.item_masks import mask_columns, masks_in
+from wherewhen_audit.datasets.item_randomness import read_repeatably
+from wherewhen_audit.datasets.item_videos import ItemVideos
+from wherewhen_audit.datasets.torch_items import label_of, signature
+from wherewhen_audit.errors import AuditError, ClipError
+from wherewhen_audit.models.videos import as_frames
+from wherewhen_audit.pipeline.inputs.segmenting import segmented
+from wherewhen_audit.pipeline.repair.segments import loaded_segmenter
+from wherewhen_audit.schemas.segments import MOTION, ObjectOnly, Segments
+from wherewhen_audit.schemas.signatures import same_signature
+from wherewhen_audit.storage.atomic import write_whole
+from wherewhen_audit.text import describe
+
+_REVISION = 1  # raise it with any change in what a file holds
+_WITNESSES = 6
+
+
+class Witness(NamedTuple):
+    """One of a few clips by which a training set is known."""
+
+    position: int
+    signature: list[float]
+    checksum: int
+    has_mask: bool
+    side_pixels: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Its arrays are the file's."""
+
+    signature: np.ndarray
+    checksums: np.ndarray  # of the frames as bytes, and of the item's own masks
+    shape: np.ndarray  # (T, H, W)
+    label: np.ndarray  # the item's, as JSON
+    masks: np.ndarray  # as a run stores them; empty if no actor was found
+    scene: np.ndarray  # bytes (H, W, 3), through zlib; empty if the actor leaves none
+
+    def empty_scene(self) -> Tensor | None:
+        if not len(self.scene):
+            return None
+        pixels = np.frombuffer(zlib.decompress(self.scene.tobytes()), np.uint8).reshape(*self.shape[1:], 3)
+        return torch.from_numpy(pixels.transpose(2, 0, 1) / np.float32(255))
+
+
+@dataclass(frozen=True)
+class SegmentCache:
+    """A clip's random transforms are seeded by its index, so that its masks go on fitting it."""
+
+    videos: ItemVideos
+    segmenter: str
+    folder: Path
+
+    def named_after(self, witnesses: list[Witness], segmenter_sha256: str) -> "SegmentCache":
+        """In a folder within this one, which other clips or another segmenter do not share."""
+        signs, count = [np.round(one.signature, 2).tolist() for one in witnesses], len(self.videos.form.dataset)
+        name = hashlib.sha256(repr([_REVISION, segmenter_sha256 or self.segmenter, count, signs]).encode()).hexdigest()
+        try:
+            (self.folder / name[:16]).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise self._unwritable(error) from None
+        return replace(self, folder=self.folder / name[:16])
+
+    def witnesses(self) -> list[Witness]:
+        count, found = len(self.videos.form.dataset), []
+        for index in sorted(set(np.linspace(0, count - 1, _WITNESSES).astype(int).tolist())):
+            with suppress(ClipError):
+                item, video = self.read(index)
+                signs = signature(video), frames_checksum(as_frames(video))
+                found.append(Witness(index, *signs, "mask" in masks_in(item), min(video.shape[2:])))
+        return found
+
+    def read(self, index: int) -> tuple[Any, Tensor]:
+        """Raises ClipError."""
+        try:
+            item, _ = read_repeatably(self.videos.form.dataset, index, surely_draws=True)
+            return item, self.videos.taken_from(item, index)
+        except Exception as error:  # the Dataset is not our code
+            raise ClipError(f"dataset[{index}] failed: {describe(error)}") from error
+
+    def parted(self, index: int, item: Any, video: Tensor) -> Shot:
+        """From what `read` gave."""
+        entry = self._fitting(index, item, video)
+        shot = Shot(str(index), "", video)
+        parts = stored_parts({"masks": entry.masks.tobytes(), "found_by": ""}, shot)
+        return replace(shot, segmenter=lambda _: parts)
+
+    def entry(self, index: int) -> Entry:
+        """Without reading the clip, if it has one."""
+        return self._stored(index) or self._fitting(index, *self.read(index))
+
+    def lacking(self) -> list[int]:
+        present = {file.name for file in self.folder.iterdir()}
+        return [index for index in range(len(self.videos.form.dataset)) if self._file(index).name not in present]
+
+    def fill(self, indices: Sequence[int], device: str) -> list[str]:
+        """Gives a message for each clip that fails."""
+        faults = []
+        for index in indices:
+            try:
+                self._fitting(index, *self.read(index), device)
+            except ClipError as error:
+                faults.append(str(error))
+        return faults
+
+    def _fitting(self, index: int, item: Any, video: Tensor, device: str = "cpu") -> Entry:
+        """A clip that has changed is segmented again."""
+        columns = mask_columns(masks_in(item), tuple(video.shape[1:]), index)
+        sign, given_checksum = signature(video), zlib.crc32(columns.get("item_masks", b""))
+        entry = self._stored(index)
+        is_alike = entry and (tuple(entry.shape), entry.checksums[1]) == (video.shape[1:], given_checksum)
+        if entry and is_alike and same_signature(entry.signature.tolist(), sign):
+            return entry
+        masks, scene = self._segmented(Shot(str(index), "", video.clamp(0, 1)), columns, device)
+        picture = b"" if scene is None else zlib.compress(as_frames(scene[:, None]).tobytes())
+        entry = Entry(
+            np.array(sign),
+            np.array([frames_checksum(as_frames(video)), given_checksum]),
+            np.array(video.shape[1:]),
+            *(
+                np.frombuffer(content, np.uint8)
+                for content in (json.dumps(label_of(item, index)).encode(), masks, picture)
+            ),
+        )
+        try:
+            content = safetensors.numpy.save(vars(entry))
+            write_whole(self._file(index), _seal(content) + content)
+        except OSError as error:
+            raise self._unwritable(error) from None
+        return entry
+
+    def _segmented(self, shot: Shot, columns: dict[str, Any], device: str) -> tuple[bytes, Tensor | None]:
+        given = None
+        if content := columns.get("item_masks"):
+            given = (Segments if columns["item_has_actor"] else ObjectOnly).from_bytes(content, tuple(shot.shape))
+        elif self.segmenter == MOTION:
+            parts = guessed_parts(shot)
+            return Segments(parts.actor.numpy(), parts.object.numpy()).as_bytes() if parts else b"", guessed_scene(shot)
+        needs_network = given is None or isinstance(given, ObjectOnly)
+        row = segmented(shot, given, loaded_segmenter(self.segmenter, device) if needs_network else None)
+        parted = replace(shot, segmenter=lambda one: stored_parts(row, one))
+        return row.get("masks", b""), empty_scene(parted) if "scene" in row["parts"] else None
+
+    def _stored(self, index: int) -> Entry | None:
+        """None for a damaged one too."""
+        with suppress(OSError):
+            content = self._file(index).read_bytes()
+            if content and content[:4] == _seal(content[4:]):
+                return Entry(**safetensors.numpy.load(content[4:]))
+        return None
+
+    def _unwritable(self, error: OSError) -> AuditError:
+        return AuditError(f"Cannot keep masks in {self.folder}: {error.strerror}. Give another folder as the cache.")
+
+    def _file(self, index: int) -> Path:
+        return self.folder / f"{index}.segments"
+
+
+def _seal(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)

@@ -1,0 +1,2 @@
+-- The share of the model's errors that each shortcut explains.
+from error_shares

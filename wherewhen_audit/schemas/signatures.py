@@ -1,0 +1,12 @@
+"""A Dataset's item is known by a signature: a few means of its pixels, which unlike a hash outlast rounding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+SIGNATURE_CELLS = 3  # along each side. Their means come first
+SIGNATURE_TOLERANCE = 1e-4
+
+
+def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:
+    return bool(np.allclose(first, second, rtol=0, atol=SIGNATURE_TOLERANCE))
