@@ -270,10 +270,10 @@ def compare_shortcuts(
     return comparison
 
 
-def comparison_words(found: ShortcutComparison, run_a: Run, run_b: Run) -> ComparisonWords:
+def comparison_words(found: ShortcutComparison, run_b: Run) -> ComparisonWords:
     from wherewhen_audit.reports.comparison import in_words
 
-    return in_words(found, (run_a.folder.location, run_b.folder.location))
+    return in_words(found, run_b.folder.location)
 
 
 def accuracy_words(found: Comparison) -> list[str]:
@@ -384,3 +384,5 @@ def require_complete(
         gates.require_decided(run)
     if run.record.kind == "audit":
         gates.require_recognition(run)
+    if verdicts or cues or decided:
+        gates.require_classes_recognised(run)

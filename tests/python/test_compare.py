@@ -120,4 +120,5 @@ def test_each_runs_cues_are_tried_on_the_other_model(runs, tmp_path):
 
 def test_a_cue_that_is_given_and_found_again_is_not_new(runs, tmp_path):
     second = audited(Reader(CUES["overlay"][1], CLIPS), tmp_path, limit=40, cues_from=runs["logo"])
-    assert changes(runs["logo"], second).change.to_dict() == {"overlay": "unchanged"}
+    for pair in ((runs["logo"], second), (second, runs["logo"])):
+        assert changes(*pair).change.tolist() == ["unchanged"]

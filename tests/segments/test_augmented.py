@@ -92,11 +92,20 @@ def test_each_clip_is_segmented_once_unless_it_or_its_file_changes(run, segmente
     assert is_green(edited[2]["video"]).sum() > 0.9 * is_green(changed[2]["video"]).sum()
 
 
+def test_a_clip_that_has_left_the_training_set_gives_no_background(run):
+    folder = run.augmented(TRAINING).fill_cache()
+    other_fold = run.augmented(
+        [training_item(99) if index == 1 else item for index, item in enumerate(TRAINING)], strength=1
+    )
+    donors = {donor_of(other_fold[0]["video"]) for _ in range(200)}
+    assert (other_fold.fill_cache(), donors & {1, 99}) == (folder, {99})
+
+
 def test_no_audited_clip_gives_its_background(run):
     mixed = run.augmented([*TRAINING, *AUDITED[:12]], strength=1)
     assert len({donor_of(mixed[index]["video"]) for index in [*range(30)] * 3}) > 15
     with pytest.raises(wa.AuditError, match=r"audited.*Give the training set"):
-        run.augmented(AUDITED[::-1])
+        run.augmented([(item["video"].flip([-1] * (index % 2)), 0) for index, item in enumerate(AUDITED)])
 
 
 class Flipping(torch.utils.data.Dataset):
@@ -166,6 +175,33 @@ def test_items_come_back_in_their_own_form(run, name):
     if name == "normalised":
         assert item.pop("id") == expected.pop("id")
     torch.testing.assert_close(item, expected, atol=1 if name == "bytes" else 0.02, rtol=0)
+
+
+def test_clips_may_differ_in_width(run):
+    clips = [
+        {"video": item["video"][..., index:], "mask": item["mask"][..., index:]}
+        for index, item in enumerate(TRAINING[:8])
+    ]
+    edited = [item["video"] for item in run.augmented(clips, strength=np.float32(1))]
+    assert [(video.shape[3], donor_of(video) == index) for index, video in enumerate(edited)] == [
+        (48 - n, False) for n in range(8)
+    ]
+
+
+@pytest.mark.slow
+def test_clips_that_are_yet_to_be_normalised_are_not_taken_for_the_audits(tmp_path):
+    run = audited(
+        Model(),
+        [((item["video"] - 0.5) / 0.2, 0) for item in AUDITED],
+        tmp_path / "run",
+        mean=0.5,
+        std=0.2,
+        skip_cues=True,
+    )
+    with pytest.warns(UserWarning, match="changes nothing"), pytest.raises(wa.AuditError, match="mean=0 and std=1"):
+        run.augmented(TRAINING)
+    with pytest.warns(UserWarning, match="changes nothing"):
+        assert run.augmented(TRAINING, mean=0, std=1)[0] is TRAINING[0]
 
 
 def test_a_clip_that_fails_or_has_no_actor_gives_and_takes_nothing(run, capfd):

@@ -58,7 +58,7 @@ def compare(
     if (is_gated := fail_on_worse or max_accuracy_loss is not None) or shortcuts or page or try_cues:
         found = api.compare_shortcuts(first, second, page, try_cues=try_cues)
         if output_format is Format.table:
-            print_shortcut_changes(found, first, second)
+            print_shortcut_changes(found, second)
         else:
             print_result(found.table, output_format)
         most_loss = MOST_ACCURACY_LOSS if max_accuracy_loss is None else max_accuracy_loss
@@ -77,8 +77,8 @@ def compare(
         _print_head(head, list(classes))
 
 
-def print_shortcut_changes(found: "ShortcutComparison", first: "Run", second: "Run") -> None:
-    words = api.comparison_words(found, first, second)
+def print_shortcut_changes(found: "ShortcutComparison", second: "Run") -> None:
+    words = api.comparison_words(found, second)
     out.print(*map(printable, words.accuracy), sep="\n", style="bold", soft_wrap=True)
     out.print(words.basis, soft_wrap=True)
     _print_worse_classes(found.classes)

@@ -31,7 +31,7 @@ def demo(out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder.
     console.err.print("Training the model on with run.augmented(), and testing the same cues again", soft_wrap=True)
     page, repaired = Path(run.folder.location, "repair.html"), repaired_run(run, config)
     console.out.print("\nAfter training with the augmentation", style="bold")
-    print_shortcut_changes(api.compare_shortcuts(run, repaired, page), run, repaired)
+    print_shortcut_changes(api.compare_shortcuts(run, repaired, page), repaired)
     console.out.print("These verbs have no motion of their own, so their accuracy was all shortcut.", soft_wrap=True)
     console.out.print(f"Before and after: {page}", soft_wrap=True)
 

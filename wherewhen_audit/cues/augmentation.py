@@ -37,8 +37,8 @@ class Augmentation:
 
     def __init__(self, cues: Mapping[str, Cue], strength: float | None = None, *, is_bgr: bool = False) -> None:
         self._cues = {cue_id: cue.without_footage() for cue_id, cue in cues.items()}
-        self._strength, self._is_bgr = strength, is_bgr
         self._scrambler = Scrambler(self._cues.values(), strength, _USUAL_SWAP_SHARE)
+        self._strength, self._is_bgr = None if strength is None else float(strength), is_bgr
         self._recent: deque[Shot] = deque(maxlen=_RECENT_CLIPS * bool(self._scrambler.swaps))
 
     def __getstate__(self) -> dict[str, object]:

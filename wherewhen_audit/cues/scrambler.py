@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from numbers import Real
 
 from torch import Tensor
 from torch.nn import functional
@@ -24,7 +25,7 @@ class Scrambler:
 
     def __init__(self, cues: Iterable[Cue], strength: float | None, usual_swap_share: float) -> None:
         """With no `strength`, only that share of the clips takes another's footage, and all may get the other edits."""
-        if strength is not None and not (isinstance(strength, int | float) and 0 <= strength <= 1):
+        if strength is not None and not (isinstance(strength, Real) and 0 <= float(strength) <= 1):
             raise AuditError(f"strength is {strength!r}. Give the share of the clips to edit, from 0 to 1.")
         self.swap_share, self.edit_share = (usual_swap_share, 1.0) if strength is None else (strength, strength)
         by_aspect: dict[object, list[Cue]] = defaultdict(list)

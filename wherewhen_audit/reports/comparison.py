@@ -31,7 +31,7 @@ class ComparisonWords:
     line_to_copy: str
 
 
-def in_words(found: ShortcutComparison, locations: tuple[str, str]) -> ComparisonWords:
+def in_words(found: ShortcutComparison, second_location: str) -> ComparisonWords:
     counts = Counter(
         change.replace("class_lost", "lost with the class") for change in found.changes["change"].to_pylist()
     )
@@ -40,7 +40,7 @@ def in_words(found: ShortcutComparison, locations: tuple[str, str]) -> Compariso
         accuracy_sentences(found.classes, found.swapped_accuracy),
         basis(found.classes),
         f"{counted(len(found.changes), 'shortcut')}: {listed}" if counts else "Neither run proves a shortcut",
-        *_next_step(found, *map(shlex.quote, locations)),
+        *_next_step(found, shlex.quote(second_location)),
     )
 
 
@@ -77,8 +77,15 @@ def harms(found: ShortcutComparison, most_accuracy_loss: float) -> list[str]:
         for row in found.classes.accuracy
         if -row["change"] > most_accuracy_loss + 1e-9
     ]
+    repaired = {(row["head"], row["class_name"]) for row in found.changes.to_pylist() if row["proven_a"]}
+    emptied = [
+        row
+        for row in found.classes.worse_classes
+        if row["accuracy_b"] == 0
+        and ((row["accuracy_change_high"] or 0) < 0 or (row["head"], row["class_name"]) in repaired)
+    ]
     groups = {
-        "No longer recognised": [row["class_name"] for row in found.with_change("class_lost")],
+        "No longer recognised": [row["class_name"] for row in (*found.with_change("class_lost"), *emptied)],
         "New or stronger": [row["cue_id"] for row in found.with_change("new", "stronger")],
         "Proven in the second run, and not tried in the first": [
             row["cue_id"] for row in found.with_change("untested") if row["proven_b"]
@@ -104,11 +111,11 @@ def require_compared(found: ShortcutComparison, allowed_missing_share: float) ->
         )
 
 
-def _next_step(found: ShortcutComparison, first: str, second: str) -> tuple[str, str]:
+def _next_step(found: ShortcutComparison, second: str) -> tuple[str, str]:
     if 2 * found.classes.shared_clips < min(found.classes.labelled_clips):
         return "The runs share few clips. Audit both models on the same ones.", ""
     if found.with_change("untested"):
-        return "Try each run's cues on the other's model.", f"wherewhen-audit compare {first} {second} --try-cues"
+        return "Audit each model again with --cues-from the other run, which --try-cues does for runs of files.", ""
     if lost := found.with_change("class_lost"):
         names = first_few(dict.fromkeys(row["class_name"] for row in lost))
         return f"Without the cue, the model has little to know {names} by. Lower strength=, or add varied clips.", ""

@@ -96,6 +96,9 @@ def require_recognition(run: StoredRun) -> None:
     for row in run.rows(_AT_CHANCE):
         cause = f"the model gets {row['accuracy']:.0%} of the {row['head']} labels right, which guessing might too"
         raise _refusal(cause, "Check its training, and whether it is fed rightly, with `check`")
+
+
+def require_classes_recognised(run: StoredRun) -> None:
     if lost := [row["class_name"] for row in run.rows(_NEVER_RECOGNISED)]:
         raise _refusal(f"the model recognises no clip of {first_few(lost)}", "Train it further, or give --excuse")
 

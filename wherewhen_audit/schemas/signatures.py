@@ -10,3 +10,8 @@ SIGNATURE_TOLERANCE = 1e-4
 
 def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:
     return bool(np.allclose(first, second, rtol=0, atol=SIGNATURE_TOLERANCE))
+
+
+def mirrored_signature(signature: Sequence[float]) -> list[float]:
+    places = np.reshape(signature[: SIGNATURE_CELLS**2], (SIGNATURE_CELLS, -1))
+    return [*places[:, ::-1].flatten().tolist(), *signature[SIGNATURE_CELLS**2 :]]

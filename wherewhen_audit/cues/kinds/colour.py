@@ -18,7 +18,8 @@ _HUES = ("a warm", "a yellow-green", "a green", "a cyan", "a blue", "a violet", 
 _NOTICEABLE = torch.tensor([0.15, 0.03, 0.03, 0.4, 0.5])  # in each measure, for the description
 _LEAST_SEPARATION, _LEAST_CONFIRMED = 1.5, 0.3
 _FEWEST_ACTORS, _LEAST_ON_ACTOR = 4, 0.5
-_NEARLY_BLACK, _BLACKENED_SHARE = 0.12, 0.12  # a mean brightness. A few such clips of other classes are enough
+_NEARLY_BLACK, _BLACKENED_SHARE = 0.12 * 3**0.5, 0.12  # on the first axis. A few such clips of other classes are enough
+_BURNT, _MOST_BURNT = 1.5, 0.02
 _BLACK = 0.03  # keeps the gains of a dark clip finite
 
 
@@ -95,12 +96,18 @@ class Colour(Cue):
     def scrambled(self, shot: Shot, share: float) -> Tensor:
         """The clip takes on the colours of another, from either side. Few are made nearly black."""
         is_added = by_chance(share)
+        goal = shot.one_of(self.marked if is_added else self.others)
+        if self.differs[0] and goal[0] < _NEARLY_BLACK and not by_chance(_BLACKENED_SHARE):
+            return shot.video
         if not is_added and not self.is_in(shot):
             return shot.video
-        now, goal = _measures(shot), shot.one_of(self.marked if is_added else self.others)
-        edited = _changed(shot.video, (goal.to(now) - now) * self.differs.to(now)).clamp(0, 1)
-        is_blackened = edited.mean() < shot.video.mean().clamp(max=_NEARLY_BLACK)
-        return shot.video if is_blackened and not by_chance(_BLACKENED_SHARE) else edited
+        now = _measures(shot)
+        change = (goal.to(now) - now) * self.differs.to(now)
+        if now[0] < _NEARLY_BLACK:  # its hues are mostly the codec's blocks
+            change[4] = change[4].clamp(max=0)
+        edited = _changed(shot.video, change)
+        # A bright actor before a dark scene would turn white.
+        return shot.video if (edited[..., ::4, ::4] > _BURNT).float().mean() > _MOST_BURNT else edited
 
     def _carried(self, shot: Shot, start: Tensor, goal: Tensor) -> Edit:
         """The clip keeps its place among its kind, as the goal's spread allows. The control goes the other way."""

@@ -31,7 +31,7 @@ _OF_FILES = ("root", "annotations", "split", "fit", "frame_rule", "frame_stride"
 
 
 class TorchInputs:
-    def __init__(self, dataset: Any, config: RunConfig) -> None:
+    def __init__(self, dataset: Any, config: RunConfig, *, has_one_shape: bool = True) -> None:
         if isinstance(dataset, torch.utils.data.DataLoader):
             raise AuditError("data is a DataLoader. Give its .dataset: the audit makes its own batches.")
         if isinstance(dataset, torch.utils.data.IterableDataset) or not isinstance(dataset, Sized):
@@ -47,7 +47,7 @@ class TorchInputs:
         self._config, self._size, self._notes = config, len(dataset), list[str]()
         is_bgr = config.channels == "bgr"
         self.items = TorchItems(dataset, config.layout or "CTHW", config.mean, config.std, is_bgr)
-        self.sample = self._sample()
+        self.sample = self._sample(has_one_shape)
         grouped = [one for one in self.sample.values() if one.group is not None]
         if grouped and all(one.is_third_its_index for one in grouped):
             self.items = replace(self.items, ends_in_index=True)
@@ -153,7 +153,7 @@ class TorchInputs:
             raise AuditError(faults[0])
         return labels
 
-    def _sample(self) -> dict[int, RawItem]:
+    def _sample(self, has_one_shape: bool) -> dict[int, RawItem]:
         sample: dict[int, RawItem] = {}
         errors = []
         for index in random.Random(0).sample(range(self._size), min(self._size, _MOST_SAMPLED_ITEMS)):
@@ -166,7 +166,8 @@ class TorchInputs:
                     break
                 continue
             is_random = self.items.is_random or item.drew_random_numbers
-            sample[index], self.items = item, replace(self.items, clip_shape=frames.shape[:3], is_random=is_random)
+            shape = frames.shape[:3] if has_one_shape else ()
+            sample[index], self.items = item, replace(self.items, clip_shape=shape, is_random=is_random)
             labels = [one.label for one in sample.values()]
             is_in_doubt = self._config.multi_label is None and all(map(is_one_hot, labels))
             if len(sample) >= _SAMPLED_ITEMS and not is_in_doubt:

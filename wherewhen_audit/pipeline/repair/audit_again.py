@@ -11,7 +11,7 @@ import torch
 
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.readers.registry import read_dataset
-from wherewhen_audit.errors import AuditError
+from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import choose_device, device_of
 from wherewhen_audit.models.modules import borrowed
@@ -36,11 +36,19 @@ _IN_PYTHON = "Use the run that wa.audit returns, or give run.why the model and t
 
 
 def try_cues(run: StoredRun, live: Live | None, other: StoredRun) -> None:
-    with (
-        _recorded_config(run, live or Live(), {"cues_from": other.folder.location}) as config,
-        terminal_progress() as progress,
-    ):
-        run_audit(config, progress, live)
+    try:
+        with (
+            _recorded_config(run, live or Live(), {"cues_from": other.folder.location}) as config,
+            terminal_progress() as progress,
+        ):
+            run_audit(config, progress, live)
+    except RunStoppedError:
+        raise
+    except AuditError as error:
+        raise AuditError(
+            f"The cues of {other.folder.location} cannot be added to {run.folder.location}. Repeat its call, with "
+            f"the weights that it had, and with cues_from. The cause: {str(error).partition('. ')[0]}."
+        ) from None
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
 """A training set with a run's proven cues scrambled."""
 
-import json
 import operator
 import os
 from collections.abc import Sequence
@@ -20,7 +19,6 @@ from wherewhen_audit.cues.scrambler import Scrambler
 from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.pipeline.repair.filling import fill_cache
-from wherewhen_audit.pipeline.repair.segment_cache import Entry
 from wherewhen_audit.pipeline.repair.training_set import AuditedSigns, cache_for, read_as_audited
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.stored_cues import StoredCue
@@ -48,9 +46,9 @@ class AugmentedDataset(torch.utils.data.Dataset):
         self.cues = {one.cue_id: one.cue.description for one in cues}
         self._scrambler = Scrambler((one.cue.without_footage() for one in cues), strength, _USUAL_SWAP_SHARE)
         self._swapped_classes = {(one.head, one.class_name) for one in cues if one.cue.holds_footage}
-        self._videos, self._labels = read_as_audited(run.record, dataset, form)
+        self._videos, self._labels, listed_sha256 = read_as_audited(run.record, dataset, form)
         self._audited = AuditedSigns.of(run) if self._scrambler.swaps else None
-        self._cache = cache_for(run, self._videos, self._audited, cache) if self._audited else None
+        self._cache = cache_for(run, self._videos, self._audited, cache, listed_sha256) if self._audited else None
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -72,10 +70,13 @@ class AugmentedDataset(torch.utils.data.Dataset):
         is_swapped, is_edited = self._scrambler.chosen(seed / 2**32)
         if is_swapped and self._cache:
             item, original = self._cache.read(index)
-        elif is_edited:
-            original = self._videos.taken_from(item := self.dataset[index], index)
         else:
-            return self.dataset[index]
+            item = self.dataset[index]
+            if self._cache:
+                self._cache.confirm(index, item)
+            if not is_edited:
+                return item
+            original = self._videos.taken_from(item, index)
         with torch.random.fork_rng(devices=[]), torch.no_grad(), torch.autocast("cpu", enabled=False), cpu_by_default():
             torch.default_generator.manual_seed(seed)
             video = original
@@ -112,9 +113,9 @@ class AugmentedDataset(torch.utils.data.Dataset):
         for attempt in range((sought_tries + _DONOR_TRIES) * (len(self) > 1)):
             donor, given = (receiver + 1 + random_below(len(self) - 1)) % len(self), None
             with suppress(ClipError):  # it fails when its own turn comes
-                entry = self._cache.entry(donor)
-                if attempt < sought_tries and not self._rests_on_swaps(entry):
+                if attempt < sought_tries and not self._rests_on_swaps(self._cache.likely_label(donor)):
                     continue
+                entry = self._cache.entry(donor)
                 if self._audited.include(entry.signature, int(entry.checksums[0])):
                     continue
                 if not isinstance(cue, Scene):
@@ -125,9 +126,9 @@ class AugmentedDataset(torch.utils.data.Dataset):
                 return given
         return None
 
-    def _rests_on_swaps(self, entry: Entry) -> bool:
+    def _rests_on_swaps(self, label: Any) -> bool:
         assert self._labels is not None
         with suppress(AuditError):  # a class that the model lacks
-            labels, card = self._labels.read(json.loads(entry.label.tobytes())), self._labels.card
+            labels, card = self._labels.read(label), self._labels.card
             return any(name in card.classes_in(head, labels.get(head, "")) for head, name in self._swapped_classes)
         return False

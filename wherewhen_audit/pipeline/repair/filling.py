@@ -22,12 +22,13 @@ def fill_cache(cache: SegmentCache, workers: int | None, address: str | None, de
         "device": device,
     }
     config = build_config(None, {name: value for name, value in options.items() if value is not None})
-    lacking, total, faults = cache.lacking(), len(cache.videos.form.dataset), list[str]()
-    batches = [lacking[start : start + _CLIPS_AT_A_TIME] for start in range(0, len(lacking), _CLIPS_AT_A_TIME)]
+    total, faults = len(cache.videos.form.dataset), list[str]()
+    # A clip that has an entry is still read, to see that it fits.
+    batches = [list(range(total)[start : start + _CLIPS_AT_A_TIME]) for start in range(0, total, _CLIPS_AT_A_TIME)]
     with terminal_progress() as progress:
-        progress.begin("Segmenting", total, total - len(lacking))
+        progress.begin("Segmenting", total, 0)
         progress.working()
-        for batch, failed in _filled(cache, batches, config) if batches else ():
+        for batch, failed in _filled(cache, batches, config):
             faults += failed
             progress.advance(len(batch), len(failed))
         progress.end()

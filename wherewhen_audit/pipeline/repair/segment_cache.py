@@ -32,7 +32,7 @@ from wherewhen_audit.storage.atomic import write_whole
 from wherewhen_audit.text import describe
 
 _REVISION = 1  # raise it with any change in what a file holds
-_WITNESSES = 6
+_WITNESSES = 12
 
 
 class Witness(NamedTuple):
@@ -65,16 +65,21 @@ class Entry:
 
 @dataclass(frozen=True)
 class SegmentCache:
-    """A clip's random transforms are seeded by its index, so that its masks go on fitting it."""
+    """A clip's random transforms are seeded by its index, so that its masks go on fitting it.
+
+    Another training set, such as another fold, may have left an entry under the same index. So none is used before it
+    has been compared with its clip.
+    """
 
     videos: ItemVideos
     segmenter: str
     folder: Path
+    confirmed: Tensor  # by index, the checksum of the entry that fits, or -1. A loader's workers share it
 
-    def named_after(self, witnesses: list[Witness], segmenter_sha256: str) -> "SegmentCache":
-        """In a folder within this one, which other clips or another segmenter do not share."""
+    def named_after(self, witnesses: list[Witness], *identities: str) -> "SegmentCache":
+        """In a folder within this one, which another segmenter does not share, and other clips seldom do."""
         signs, count = [np.round(one.signature, 2).tolist() for one in witnesses], len(self.videos.form.dataset)
-        name = hashlib.sha256(repr([_REVISION, segmenter_sha256 or self.segmenter, count, signs]).encode()).hexdigest()
+        name = hashlib.sha256(repr([_REVISION, *identities, count, signs]).encode()).hexdigest()
         try:
             (self.folder / name[:16]).mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -106,11 +111,25 @@ class SegmentCache:
         return replace(shot, segmenter=lambda _: parts)
 
     def entry(self, index: int) -> Entry:
-        """Without reading the clip, if it has one."""
-        return self._stored(index) or self._fitting(index, *self.read(index))
+        """The clip is read only if it has not been compared with it yet."""
+        entry = self._stored(index)
+        return (
+            entry
+            if entry and entry.checksums[0] == int(self.confirmed[index])
+            else self._fitting(index, *self.read(index))
+        )
+
+    def likely_label(self, index: int) -> Any:
+        """Without reading the clip, if it has an entry."""
+        return json.loads((self._stored(index) or self.entry(index)).label.tobytes())
+
+    def confirm(self, index: int, item: Any) -> None:
+        """With an item that was read anyway, which spares reading it again as a donor."""
+        if self.confirmed[index] < 0 and (entry := self._stored(index)):
+            self._fits(index, entry, item, self.videos.taken_from(item, index))
 
     def lacking(self) -> list[int]:
-        present = {file.name for file in self.folder.iterdir()}
+        present = {file.name for file in self.folder.glob("*")}
         return [index for index in range(len(self.videos.form.dataset)) if self._file(index).name not in present]
 
     def fill(self, indices: Sequence[int], device: str) -> list[str]:
@@ -125,17 +144,14 @@ class SegmentCache:
 
     def _fitting(self, index: int, item: Any, video: Tensor, device: str = "cpu") -> Entry:
         """A clip that has changed is segmented again."""
-        columns = mask_columns(masks_in(item), tuple(video.shape[1:]), index)
-        sign, given_checksum = signature(video), zlib.crc32(columns.get("item_masks", b""))
-        entry = self._stored(index)
-        is_alike = entry and (tuple(entry.shape), entry.checksums[1]) == (video.shape[1:], given_checksum)
-        if entry and is_alike and same_signature(entry.signature.tolist(), sign):
+        if (entry := self._stored(index)) and self._fits(index, entry, item, video):
             return entry
+        columns = mask_columns(masks_in(item), tuple(video.shape[1:]), index)
         masks, scene = self._segmented(Shot(str(index), "", video.clamp(0, 1)), columns, device)
         picture = b"" if scene is None else zlib.compress(as_frames(scene[:, None]).tobytes())
         entry = Entry(
-            np.array(sign),
-            np.array([frames_checksum(as_frames(video)), given_checksum]),
+            np.array(signature(video)),
+            np.array([frames_checksum(as_frames(video)), zlib.crc32(columns.get("item_masks", b""))]),
             np.array(video.shape[1:]),
             *(
                 np.frombuffer(content, np.uint8)
@@ -147,7 +163,15 @@ class SegmentCache:
             write_whole(self._file(index), _seal(content) + content)
         except OSError as error:
             raise self._unwritable(error) from None
+        self.confirmed[index] = int(entry.checksums[0])
         return entry
+
+    def _fits(self, index: int, entry: Entry, item: Any, video: Tensor) -> bool:
+        given = mask_columns(masks_in(item), tuple(video.shape[1:]), index).get("item_masks", b"")
+        is_alike = (tuple(entry.shape), entry.checksums[1]) == (video.shape[1:], zlib.crc32(given))
+        if fits := is_alike and same_signature(entry.signature.tolist(), signature(video)):
+            self.confirmed[index] = int(entry.checksums[0])
+        return fits
 
     def _segmented(self, shot: Shot, columns: dict[str, Any], device: str) -> tuple[bytes, Tensor | None]:
         given = None

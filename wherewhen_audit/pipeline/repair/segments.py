@@ -10,6 +10,7 @@ from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.given_masks import NO_MASKS, GivenMasks, masks_in_files
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.default_device import cpu_by_default
+from wherewhen_audit.models.process_state import seeded
 from wherewhen_audit.models.segmenters.segmenter import Segmenter, locate_segmenter
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.inputs.segmenting import segmented
@@ -35,7 +36,8 @@ def segmented_video(record: RunRecord, clip: Clip) -> Row:
 
 @lru_cache(maxsize=1)
 def loaded_segmenter(name: str, device: str = "cpu") -> Segmenter | None:
-    return None if name == MOTION else locate_segmenter(name).load(torch.device(device))
+    with seeded():  # building a layer draws random numbers
+        return None if name == MOTION else locate_segmenter(name).load(torch.device(device))
 
 
 def _given_masks(record: RunRecord, clip: Clip) -> GivenMasks:

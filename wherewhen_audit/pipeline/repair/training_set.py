@@ -27,7 +27,7 @@ from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.config import DATASET_FORM_OPTIONS
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.segments import MOTION
-from wherewhen_audit.schemas.signatures import SIGNATURE_TOLERANCE, same_signature
+from wherewhen_audit.schemas.signatures import SIGNATURE_TOLERANCE, mirrored_signature, same_signature
 from wherewhen_audit.storage.downloads import cache_folder
 
 
@@ -35,7 +35,7 @@ from wherewhen_audit.storage.downloads import cache_folder
 class AuditedSigns:
     """By which the audited clips are known, should any be among the training clips."""
 
-    signatures: np.ndarray  # (clips, values), of a Dataset's items
+    signatures: np.ndarray  # (clips, values), of a Dataset's items and their mirror images
     checksums: frozenset[int]  # of frames from files
 
     @classmethod
@@ -43,7 +43,8 @@ class AuditedSigns:
         """An audit of the training split holds nothing out."""
         is_held_out = not standard_split(run.record.dataset.split or "test").startswith(TRAINING_SPLIT)
         rows = run.rows("select item_signature, frames_checksum from latest_screen") if is_held_out else []
-        signatures = np.array([row["item_signature"] for row in rows if row["item_signature"]], np.float32)
+        own = [row["item_signature"] for row in rows if row["item_signature"]]
+        signatures = np.array([*own, *map(mirrored_signature, own)], np.float32)
         return cls(signatures, frozenset(row["frames_checksum"] for row in rows))
 
     def include(self, signature: np.ndarray, checksum: int) -> bool:
@@ -69,8 +70,8 @@ def built_by(spec: str) -> Any:
         return names[factory]()
 
 
-def read_as_audited(record: RunRecord, dataset: Any, form: dict[str, Any]) -> tuple[ItemVideos, ItemLabels | None]:
-    """`form` overrides what the audit was told of its own items. Labels that do not fit the model are done without."""
+def read_as_audited(record: RunRecord, dataset: Any, form: dict[str, Any]) -> tuple[ItemVideos, ItemLabels | None, str]:
+    """With its labels, if they fit the model, and a hash of those that it lists. `form` overrides the audit's."""
     if unknown := sorted(form.keys() - set(DATASET_FORM_OPTIONS)):
         raise AuditError(
             f"augmented takes no {unknown[0]}=. It takes cues, strength, cache, layout, mean, std and channels."
@@ -79,16 +80,30 @@ def read_as_audited(record: RunRecord, dataset: Any, form: dict[str, Any]) -> tu
         raise AuditError(f"The training set is given as {dataset}. Give the torch Dataset that you train on.")
     config, _ = read_call(None, (), recorded_options(record, DATASET_FORM_OPTIONS) | form)
     with torch.random.fork_rng(devices=[]):
-        inputs = TorchInputs(dataset, config)
-    videos = ItemVideos(replace(inputs.items, clip_shape=()), inputs.pathways())
+        inputs = TorchInputs(dataset, config, has_one_shape=False)
+    clips = [item.pathways[-1] for item in inputs.sample.values()]
+    is_normalised = any(config.mean or ()) or any(one != 1 for one in config.std or ())
+    if is_normalised and not form.keys() & {"mean", "std"} and all(0 <= one.min() <= one.max() <= 1 for one in clips):
+        raise AuditError(
+            "The audit's clips were normalised, and the training set's values lie from 0 to 1. If you normalise them "
+            "later, give mean=0 and std=1. If not, give their mean= and std=."
+        )
+    if all(one.shape[inputs.items.layout.index("T")] < 2 for one in clips):
+        raise AuditError("The training set's clips have one frame. Give clips of two or more.")
+    videos, listed_sha256 = ItemVideos(inputs.items, inputs.pathways()), inputs.clip_set().annotations_sha256
     with suppress(AuditError):
-        return videos, inputs.item_labels(record.model)
-    return videos, None
+        return videos, inputs.item_labels(record.model), listed_sha256
+    return videos, None, listed_sha256
 
 
-def cache_for(run: StoredRun, videos: ItemVideos, audited: AuditedSigns, root: Path | None) -> SegmentCache:
-    choice = run.record.segmenter
-    cache = SegmentCache(videos, MOTION, (root or cache_folder() / "segments").expanduser().absolute())
+def cache_for(
+    run: StoredRun, videos: ItemVideos, audited: AuditedSigns, root: Path | None, listed_sha256: str
+) -> SegmentCache:
+    choice, folder = run.record.segmenter, (root or cache_folder() / "segments").expanduser().absolute()
+    with torch.inference_mode(False):
+        cache = SegmentCache(
+            videos, MOTION, folder, torch.full((len(videos.form.dataset),), -1, device="cpu").share_memory_()
+        )
     witnesses, again = cache.witnesses(), cache.witnesses()
     if changing := [
         one.position
@@ -106,7 +121,7 @@ def cache_for(run: StoredRun, videos: ItemVideos, audited: AuditedSigns, root: P
         )
     if choice and choice.used != MOTION:
         locate_segmenter(choice.used)  # so that it is fetched once, and not by each of a loader's workers
-        return replace(cache, segmenter=choice.used).named_after(witnesses, choice.sha256)
+        return replace(cache, segmenter=choice.used).named_after(witnesses, listed_sha256, choice.sha256 or choice.used)
     # The audit may have done without a network only because its own clips had masks, or the weights were not at hand.
     is_open = choice is None or choice.reason in ("all_given", "no_weights")
     if is_open and any(not one.has_mask and one.side_pixels >= SMALLEST_SIDE_PIXELS for one in witnesses):
@@ -114,4 +129,4 @@ def cache_for(run: StoredRun, videos: ItemVideos, audited: AuditedSigns, root: P
             cache = replace(cache, segmenter=",".join(locate_segmenter(PATCHES).names))
         except AuditError as error:
             warnings.warn(f"Actors are guessed by their motion. {error}", stacklevel=4)
-    return cache.named_after(witnesses, "")
+    return cache.named_after(witnesses, listed_sha256, cache.segmenter)

@@ -12,11 +12,11 @@ with proven as (
     where proven_a or proven_b
 ),
 cues as (
-    -- B may find again by itself a cue that it was also given, or find another under the same name.
-    select * replace (if(id_a is null and count(*) over namesakes > 1, cue_id || ':second', cue_id) as cue_id)
-    from proven
-    window namesakes as (partition by proven.cue_id)
-    qualify id_a is not null or not bool_or(id_a is not null and proven_b) over namesakes
+    -- A run may find again by itself a cue that it was also given, or find another under the same name.
+    select * replace (if(id_a is null and count(*) over (partition by proven.cue_id) > 1, cue_id || ':second', cue_id) as cue_id)
+    from (select *, id_a is not null and id_b is not null as is_paired from proven) as proven
+    window namesakes as (partition by regexp_replace(proven.cue_id, ':(earlier_)+([^:]*)$', ':\2'))
+    qualify is_paired or not if(proven_a, bool_or(is_paired and proven_a) over namesakes, bool_or(is_paired and proven_b) over namesakes)
 ),
 gains as (
     select cues.cue_id, is_added, source_group, -1 as side, net from cues join gains_a on gains_a.cue_id = id_a

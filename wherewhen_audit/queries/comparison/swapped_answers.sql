@@ -7,3 +7,4 @@ join trials_b as b using (clip_id, is_added, draw)
 join changes on (id_a, id_b) = (a.cue_id, b.cue_id)
 join shared_plan using (clip_id)
 where a.donor_clip_id is not distinct from b.donor_clip_id and labels[a.head] is not null
+    and is_right_a is not null and is_right_b is not null  -- an earlier release stored no answers

@@ -22,7 +22,7 @@ class AnsweredReel:
 
 
 def comparison_html(comparison: ShortcutComparison, first: StoredRun, second: StoredRun) -> str:
-    rows, runs = comparison.changes.to_pylist(), (first, second)
+    rows, runs, names = comparison.changes.to_pylist(), (first, second), _names(first, second)
     reels: dict[str, list[AnsweredReel]] = {}
     for side, run in enumerate(runs):
         own = {row["id_b" if side else "id_a"]: row for row in rows if row["proven_a"] != bool(side)}
@@ -42,7 +42,7 @@ def comparison_html(comparison: ShortcutComparison, first: StoredRun, second: St
         second,
         comparison={"changes": comparison.table, "unsearched": comparison.unsearched},
         worse_classes=comparison.classes.worse_classes,
-        words=in_words(comparison, names := _names(first, second)),
+        words=in_words(comparison, names[1]),
         names=names,
         meanings=MEANINGS,
         rows=rows,
