@@ -9,9 +9,9 @@ import pytest
 import wherewhen_audit as wa
 from tests.pipeline.helpers import Recorder
 from tests.python.cued_clips import CUES, NAMES, Reader, dataset, with_logo
-from wherewhen_audit import api
 from wherewhen_audit.pipeline.audit import run_audit
 from wherewhen_audit.pipeline.inputs.python_call import read_call
+from wherewhen_audit.reports import gates
 
 CLIPS = dataset(with_logo, 20)
 READS = {"logo": CUES["overlay"][1], "blind": lambda video: video[..., 40:, :8].mean((1, 2, 3, 4))}
@@ -39,8 +39,10 @@ class Copier(Recorder):
 
 
 def passes_gate(run):
+    """But for its check that the model has learned something, which the blind one has not."""
     try:
-        api.require_complete(run, 0, cues=True)
+        run.require_whole(0)
+        gates.require_cues_tested(run)
     except wa.AuditError:
         return False
     return not run.rows("from shortcuts where proven")

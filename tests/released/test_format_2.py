@@ -11,6 +11,7 @@ the augmentation of `run/`, and `every_kind.safetensors` also has a cue of each 
 that release gave them, and six clips as it augmented them with the cues that hold no footage.
 """
 
+import collections
 import errno
 import itertools
 import json
@@ -26,8 +27,10 @@ import torch
 
 import wherewhen_audit as wa
 from tests.released.helpers import answer_files, assert_same_rows, command, stored_files
-from wherewhen_audit.cues.augmentation import Augmentation
+from wherewhen_audit.cues.cue import by_chance, random_below
+from wherewhen_audit.cues.kinds import colour
 from wherewhen_audit.cues.saving import cues_from_bytes
+from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.storage.folder import Folder
 
 pytestmark = pytest.mark.usefixtures("format_2")
@@ -66,9 +69,33 @@ def test_what_was_proven_still_is_and_an_open_cue_asks_for_a_resume(name, newly)
     assert wa.open_run(name).rows("from cue_outcomes where contains(why, 'lets the sample grow')")
 
 
-def test_two_runs_compare_as_they_did():
-    changes = pa.Table.from_pandas(wa.compare("run", "repaired", shortcuts=True))
-    assert_same_rows(changes, Path("answers/compared/shortcuts.parquet"), 1e-6, REJUDGED)
+def test_two_runs_compare_with_the_released_figures_and_a_class_at_zero_is_lost():
+    """The release called that class's cues gone, and gave the stronger cue's other direction."""
+    changes = wa.compare("run", "repaired", shortcuts=True)
+    reworded = ["change", "measure", "effect_change", "effect_change_low", "effect_change_high"]
+    assert_same_rows(
+        pa.Table.from_pandas(changes), Path("answers/compared/shortcuts.parquet"), 1e-6, REJUDGED + reworded
+    )
+    assert changes.change.tolist() == ["class_lost", "class_lost", "stronger", "unchanged"]
+    assert changes.effect_change.tolist() == pytest.approx([-1, -1, 11 / 36, -1 / 3])
+    assert "swapped" not in command("compare", "run", "repaired", "--shortcuts")  # it stored no answers
+
+
+def as_the_release_drew(cues, clip):
+    """Which clips get which cue has changed since. What a cue does to a clip has not."""
+    by_aspect = collections.defaultdict(list)
+    for cue in sorted(cues, key=lambda cue: cue.kind.layer):
+        by_aspect[cue.aspect].append(cue)
+    counts = collections.Counter(alike[0].kind.shown_as for alike in by_aspect.values())
+    for alike in by_aspect.values():
+        cue = alike[random_below(len(alike))]
+        shot, share = Shot(str(random_below(2**31)), "", clip), min(0.5, 1.5 / counts[cue.kind.shown_as])
+        if isinstance(cue, colour.Colour):
+            goal = shot.one_of(cue.marked if by_chance(share) else cue.others)
+            clip = colour._changed(clip, (goal - colour._measures(shot)) * cue.differs).clamp(0, 1)
+        else:
+            clip = cue.scrambled(shot, share).clamp(0, 1)
+    return clip
 
 
 @pytest.mark.parametrize("name", ["cues", "every_kind"])
@@ -76,7 +103,9 @@ def test_a_saved_augmentation_edits_as_it_did_but_holds_no_footage(name):
     released = np.load("answers/augmented.npz")
     clips, saved = torch.from_numpy(released["clips"]) / 255, cues_from_bytes(Path(f"{name}.safetensors").read_bytes())
     torch.manual_seed(0)
-    edited = Augmentation({key: cue for key, cue in saved.items() if not cue.holds_footage})(clips)
+    edited = torch.stack(
+        [as_the_release_drew([cue for cue in saved.values() if not cue.holds_footage], clip) for clip in clips]
+    )
     np.testing.assert_allclose(255 * edited, released[name], atol=1)
     for augment in [
         wa.load_augmentation(f"{name}.safetensors"),

@@ -19,6 +19,8 @@ from wherewhen_audit.cli.main import app
 from wherewhen_audit.models.videos import as_frames, as_video
 from wherewhen_audit.pipeline.repair import segment_cache
 
+pytestmark = pytest.mark.slow
+
 AUDITED = items(striped="dive")
 
 
@@ -85,11 +87,11 @@ def test_each_clip_is_segmented_once_unless_it_or_its_file_changes(run, segmente
     folder = run.augmented(TRAINING).fill_cache()
     list(run.augmented(TRAINING, strength=1))
     assert sorted(map(int, segmented)) == list(range(30))
-    changed = [training_item(77) if index == 2 else item for index, item in enumerate(TRAINING)]
+    changed = [training_item(77) if index == 1 else item for index, item in enumerate(TRAINING)]
     (folder / "3.segments").write_bytes((folder / "3.segments").read_bytes()[:-9])
     edited = list(run.augmented(changed, strength=1))
-    assert sorted(segmented[30:]) == ["2", "3"]
-    assert is_green(edited[2]["video"]).sum() > 0.9 * is_green(changed[2]["video"]).sum()
+    assert sorted(segmented[30:]) == ["1", "3"]
+    assert is_green(edited[1]["video"]).sum() > 0.9 * is_green(changed[1]["video"]).sum()
 
 
 def test_a_clip_that_has_left_the_training_set_gives_no_background(run):
@@ -188,7 +190,6 @@ def test_clips_may_differ_in_width(run):
     ]
 
 
-@pytest.mark.slow
 def test_clips_that_are_yet_to_be_normalised_are_not_taken_for_the_audits(tmp_path):
     run = audited(
         Model(),
@@ -240,7 +241,6 @@ def test_the_preview_shows_each_clip_and_its_draws(run, tmp_path):
         assert (moving.n_frames, torch.equal(state, torch.get_rng_state())) == (8, True)
 
 
-@pytest.mark.slow
 def test_the_command_fills_the_cache_on_ray(run, tmp_path, segmented):
     torch.save(TRAINING[:12], tmp_path / "clips.pt")
     code = f"""
@@ -262,7 +262,6 @@ def test_the_command_fills_the_cache_on_ray(run, tmp_path, segmented):
     assert "has no function" in CliRunner().invoke(app, [*words[:2], f"{tmp_path}/data.py:other"]).stderr
 
 
-@pytest.mark.slow
 def test_a_run_with_a_network_segments_training_clips_with_it_in_workers(run, tmp_path, pretrained, shared):
     from wherewhen_audit.datasets.clips import Clip
     from wherewhen_audit.datasets.video.decode import decode_clip

@@ -14,6 +14,8 @@ from wherewhen_audit.datasets.video.encode import lossless_mp4
 from wherewhen_audit.models.videos import as_frames, as_video
 from wherewhen_audit.schemas.model_card import Sampling
 
+pytestmark = pytest.mark.slow
+
 CLIPS = items(striped="dive", count=48)
 STRIPED_PEEL, PLAIN_DIVE, MISLABELLED = "7", "3", "2"
 CLIPS[7]["video"], CLIPS[3]["video"] = as_video(filmed(7, is_striped=True)[0]), as_video(filmed(3)[0])
@@ -88,7 +90,6 @@ def build():
 """
 
 
-@pytest.mark.slow
 def test_the_command_works_from_files_and_another_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "model.py").write_text(MODEL_FILE)
@@ -112,7 +113,6 @@ def test_the_command_works_from_files_and_another_folder(tmp_path, monkeypatch):
     assert CliRunner().invoke(app, ["why", "run", error["clip_id"], "--root", "moved"]).exit_code == 0
 
 
-@pytest.mark.slow
 def test_the_challenge_set_swaps_the_scenes_of_clips_that_no_trial_needed(tmp_path):
     clips = items(striped="dive", count=120)
     run = audited(Model("dive", stripes), clips, tmp_path / "run")

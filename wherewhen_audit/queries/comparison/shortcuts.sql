@@ -41,7 +41,7 @@ measured as (
     select cues.*, is_added, effect_change, reach, coalesce(abs(effect_change) >= 0.1 and abs(effect_change) > reach, false) as has_moved
     from cues left join (from per_test where runs = 2) using (cue_id)
     qualify row_number() over (partition by cue_id order by has_moved desc,
-        if(is_added, greatest(others_captured_a, others_captured_b), greatest(recall_lost_a, recall_lost_b)) desc, is_added) = 1
+        if(is_added, greatest(others_captured_a, others_captured_b), greatest(recall_lost_a, recall_lost_b)) desc, is_added desc) = 1
 ),
 judged as (
     select *,
