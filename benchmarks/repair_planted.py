@@ -92,7 +92,8 @@ def repaired(seed: int, sources: str, work: Path) -> pd.DataFrame:
 def print_results(scores: pd.DataFrame) -> None:
     rows = pd.concat([scores, scores.assign(kind="all"), scores[scores.proven].assign(kind="all that are proven")])
     table = 100 * rows.pivot_table("swapped", "kind", "arm", sort=False)
-    table["gap closed"] = 100 * (table.augmented - table[_PLAIN]) / (table[_CLEAN] - table[_PLAIN])
+    gap = table[_CLEAN] - table[_PLAIN]
+    table["gap closed"] = 100 * (table.augmented - table[_PLAIN]) / gap.where(gap > 0)
     table["cues"] = rows[rows.arm == _PLAIN].kind.value_counts()
     table.loc["on clips with no cue"] = 100 * scores.drop_duplicates(["seed", "arm"]).groupby("arm").clean.mean()
     print(f"Accuracy with the cues swapped, of {scores.seed.nunique()} models, %\n{table.round(1).to_string()}")

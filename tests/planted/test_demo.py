@@ -46,11 +46,13 @@ def test_the_demo_goes_through_every_stage(demo):
 
 @pytest.mark.slow
 def test_the_demo_trains_its_shortcuts_out(demo):
-    changes = compare(demo[0], demo[0] / "repaired", shortcuts=True).set_index("class_name").change
-    # The augmentation parts clips by motion, and so leaves a margin of the old kitchen.
-    assert changes.pop("chop") in ("weaker", "gone")
-    assert changes.to_dict() == {"wash": "gone", "cook": "gone", "peel": "unchanged"}
-    assert " gone" in (demo[0] / "repair.html").read_text()
+    """Their verbs have nothing else to be known by, and the onion is left alone."""
+    changes = compare(demo[0], demo[0] / "repaired", shortcuts=True).set_index("class_name")
+    assert changes.proven_b["peel"]
+    repaired = changes.drop("peel")
+    assert repaired.change.to_dict() == dict.fromkeys(["wash", "cook", "chop"], "class_lost")
+    assert repaired[["recall_lost_b", "others_captured_b"]].max(axis=None) < 0.1
+    assert "3 lost with the class" in (demo[0] / "repair.html").read_text()
 
 
 @pytest.mark.slow

@@ -125,7 +125,9 @@ def test_proposals_from_other_pixels_are_not_taken_over_nor_taken_for_the_same_c
     model = Reader(lambda video: READ_LOGO(video.flip(-1)), mirrored)
     run = audit(model, mirrored, cues_from=whole.folder.location, **OPTIONS)
     assert "top left" in run.rows("from shortcuts where proven and class_name = ?", [NAMES[1]])[0]["description"]
-    assert sorted(wa.compare(whole, run, shortcuts=True).change) == ["gone", "new"]
+    assert run.rows("select proven from shortcuts where cue_id like '%:earlier_overlay'") == [{"proven": False}]
+    with pytest.raises(wa.AuditError, match="other footage"):
+        wa.compare(whole, run, shortcuts=True)
 
 
 @pytest.mark.parametrize("lost", ["propose", "trial"])

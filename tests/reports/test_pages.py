@@ -39,7 +39,7 @@ def downloaded(page, name):
 def test_the_first_screen_shows_the_shortcut_and_its_class_plays_the_proof(open_page, pages):
     page = open_page(pages / "audit.html")
     assert page.locator("header").evaluate("header => header.getBoundingClientRect().bottom") < 768
-    assert "augmentation()" in page.inner_text("#next pre")
+    assert "run.augmented(" in page.inner_text("#next pre")
     page.locator("#proven a").first.click()
     reels = page.locator(".proof").first.locator("figure")
     cued, plain = (wa.open_run(pages / "a").record.model.class_names["action"][index] for index in (1, 0))

@@ -10,6 +10,7 @@ import wherewhen_audit as wa
 from tests.python import cued_clips
 from tests.segments.filmed import NAMES, Model, audited, filmed, items, proven, stripes
 from wherewhen_audit.cli.main import app
+from wherewhen_audit.cues.donors import Donors
 from wherewhen_audit.datasets.video.encode import lossless_mp4
 from wherewhen_audit.models.videos import as_frames, as_video
 from wherewhen_audit.schemas.model_card import Sampling
@@ -58,6 +59,11 @@ def test_why_gives_the_answer_under_each_edit(run, tmp_path):
     assert run.why(PLAIN_DIVE).query("edit == 'with_cue'").correct.tolist() == [True]
     assert "No proven cue explains this error." in run.why(MISLABELLED).sentences
     assert run.why("5").set_index("edit").predicted[["intact", "frozen"]].tolist() == ["sit", "peel"]
+
+
+def test_why_swaps_with_the_donors_that_explained_the_error(run, monkeypatch):
+    monkeypatch.setattr(Donors, "of_counterfactual", lambda *_: ())
+    assert run.why(STRIPED_PEEL).query("edit == 'without_cue'").correct.tolist() == [True]
 
 
 def test_why_refuses_another_model_and_other_frames(run):

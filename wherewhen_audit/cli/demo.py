@@ -32,7 +32,10 @@ def demo(out: Annotated[str, typer.Option(metavar="RUN", help="The run's folder.
     page, repaired = Path(run.folder.location, "repair.html"), repaired_run(run, config)
     console.out.print("\nAfter training with the augmentation", style="bold")
     print_shortcut_changes(api.compare_shortcuts(run, repaired, page), repaired)
-    console.out.print("These verbs have no motion of their own, so their accuracy was all shortcut.", soft_wrap=True)
+    console.out.print(
+        "These verbs have no motion of their own. Their accuracy was all shortcut, so they are lost with it.",
+        soft_wrap=True,
+    )
     console.out.print(f"Before and after: {page}", soft_wrap=True)
 
 

@@ -94,7 +94,7 @@ def _sentences(rows: list[Row]) -> list[str]:
 def _mask_sentences(shown: Illustration) -> list[str]:
     if (masks := shown.masks) is None or shown.masks_note:
         return [shown.masks_note] * bool(shown.masks_note)
-    kept = ", ".join(str(frame + 1) for frame in np.flatnonzero(masks.keep)) or "none"
+    kept = ", ".join(f"t={frame}" for frame in np.flatnonzero(masks.keep)) or "none"
     return [
         f"Its masks cover {masks.appearance.mean():.0%} of the picture. Of {len(masks.keep)} frames, they keep {kept}."
     ]

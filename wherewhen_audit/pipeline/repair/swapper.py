@@ -57,9 +57,9 @@ class Swapper:
         return replace(shot, segmenter=lambda one: stored_parts(row(), one))
 
     def _read(self, clip_id: str) -> Shot | None:
-        clip = self._clips.by_id[clip_id]
+        clip = self._clips.by_id.get(clip_id)
         try:
-            return self.parted(clip, *self._clips.read(clip))
+            return self.parted(clip, *self._clips.read(clip)) if clip else None
         except ClipError:
             return None
 

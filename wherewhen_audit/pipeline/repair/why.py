@@ -33,6 +33,11 @@ from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
 from wherewhen_audit.schemas.tables import Row
 
 _PICTURE_PIXELS = 160
+# An error that the run has tried gets the same donors again, so that the answers are those of `explained_errors`.
+_TRIED = """
+    select cue_id, is_added, donor_clip_ids from latest_corrections join tried_cues using (proposal_id, name)
+    where clip_id = ? and error is null
+"""
 
 
 class _Variant(NamedTuple):
@@ -95,16 +100,20 @@ def _cue_edits(run: StoredRun, clip: Clip, shot: Shot, swapper: Swapper) -> Iter
     predicted = {
         row["head"]: row["predicted"] for row in run.rows("from predictions where clip_id = ?", [clip.clip_id])
     }
+    tried = {(row["cue_id"], row["is_added"]): row["donor_clip_ids"] for row in run.rows(_TRIED, [clip.clip_id])}
     for one in stored_cues(run)[0]:
         is_label, is_answer = (
             one.class_name in card.classes_in(one.head, side.get(one.head, "")) for side in (clip.labels, predicted)
         )
-        cue, swaps = one.for_clip(clip.clip_id), one.cue.kind.swaps
+        cue, swaps = one.cue, one.cue.kind.swaps
         if not one.in_data or not (is_label or is_answer or (cue.can_be_recognised and not swaps)):
             continue
         for is_added in (False, True) if is_label and not is_answer else (False,):
-            givers = swapper.donors(one.head, swaps).of_counterfactual(clip, one.class_name, is_added) if swaps else ()
-            donors = [found for giver in givers if (found := swapper.donor_shot(giver.clip_id))]
+            givers = tried.get((one.cue_id, is_added))
+            if swaps and not givers:
+                pair = swapper.donors(one.head, swaps).of_counterfactual(clip, one.class_name, is_added)
+                givers = [giver.clip_id for giver in pair]
+            donors = [found for giver in givers or () if (found := swapper.donor_shot(giver))]
             made = counterfactual(cue, shot, donors, is_added=is_added)
             edit, words = (
                 "with_cue" if is_added else "without_cue",

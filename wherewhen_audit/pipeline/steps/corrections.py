@@ -48,6 +48,7 @@ class Corrections(BatchStep[Correcting]):
     table = step_table(
         "corrections",
         *CUE_KEY,
+        ("donor_clip_ids", pa.list_(pa.string())),  # of a swap and of its control
         ("is_pictured", pa.bool_()),  # an example, which repeats another row's edit
         *((f"{side}_index", pa.int32()) for side in _SIDES),  # the answers; null where the edit does not apply
         ("error_reel", pa.struct([("frames", pa.int32()), *((f"{side}_jpeg", pa.binary()) for side in _SIDES)])),
@@ -77,7 +78,7 @@ class Corrections(BatchStep[Correcting]):
                     else ()
                 )
                 keys = cue_keys(*cue, "added" if is_added else "removed", clip.clip_id)
-                keys |= {"is_added": is_added, "is_pictured": False}
+                keys |= {"is_added": is_added, "is_pictured": False, "donor_clip_ids": [one.clip_id for one in donors]}
                 items[*cue, clip.clip_id] = Item(clip, Correcting(is_added, row["head"]), keys, donors)
         swaps.segment([item.clip for item in items.values() if item.companions])
         yield list(items.values())
