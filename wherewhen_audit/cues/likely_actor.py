@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wherewhen_audit.cues.backdrop import typical_frame
 from wherewhen_audit.cues.shot import Parts, Shot, measured
-from wherewhen_audit.method.pixels import filled_in, moved, smooth
+from wherewhen_audit.method.pixels import filled_in, grown, moved, smooth
 
 _SIDE_PIXELS = 56  # at which it is worked out
 _LEVELS = 14  # of each colour
-_LIKELY, _POSSIBLE = 0.55, 0.35
+_LIKELY, _POSSIBLE, _POSSIBLE_BESIDE_MASKS = 0.55, 0.35, 0.4
+_MARGIN = 0.03  # of the frame
 _LEAST_CHANGE = 0.1  # of the clip's contrast
 
 
@@ -31,6 +33,18 @@ def guessed_scene(shot: Shot) -> Tensor | None:
         return None
     middle = len(likelihood) // 2
     return filled_in(shot.video[:, middle], _enlarged(likelihood[middle, None], shot)[0] > _POSSIBLE)
+
+
+def cleared_scene(shot: Shot) -> Tensor:
+    """The same of a clip that has masks. What moves outside them, such as a ball or a missed limb, is filled in too."""
+    parts = shot.parts
+    assert parts is not None
+    frame, likelihood = typical_frame(parts.both), _likelihood(shot)
+    hole = grown(parts.both[frame], max(1, round(_MARGIN * shot.side)))
+    wider = (
+        hole if likelihood is None else hole | (_enlarged(likelihood[frame, None], shot)[0] > _POSSIBLE_BESIDE_MASKS)
+    )
+    return filled_in(shot.video[:, frame], hole if wider.all() else wider)
 
 
 @measured

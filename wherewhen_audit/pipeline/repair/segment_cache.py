@@ -14,8 +14,7 @@ import safetensors.numpy
 import torch
 from torch import Tensor
 
-from wherewhen_audit.cues.backdrop import empty_scene
-from wherewhen_audit.cues.likely_actor import guessed_parts, guessed_scene
+from wherewhen_audit.cues.likely_actor import cleared_scene, guessed_parts, guessed_scene
 from wherewhen_audit.cues.shot import Shot, stored_parts
 from wherewhen_audit.datasets.frames import frames_checksum
 from wherewhen_audit.datasets.item_masks import mask_columns, masks_in
@@ -31,7 +30,7 @@ from wherewhen_audit.schemas.signatures import same_signature
 from wherewhen_audit.storage.atomic import write_whole
 from wherewhen_audit.text import describe
 
-_REVISION = 1  # raise it with any change in what a file holds
+_REVISION = 2  # raise it with any change in what a file holds
 _WITNESSES = 12
 
 
@@ -183,7 +182,7 @@ class SegmentCache:
         needs_network = given is None or isinstance(given, ObjectOnly)
         row = segmented(shot, given, loaded_segmenter(self.segmenter, device) if needs_network else None)
         parted = replace(shot, segmenter=lambda one: stored_parts(row, one))
-        return row.get("masks", b""), empty_scene(parted) if "scene" in row["parts"] else None
+        return row.get("masks", b""), cleared_scene(parted) if "scene" in row["parts"] else None
 
     def _stored(self, index: int) -> Entry | None:
         """None for a damaged one too."""
