@@ -57,7 +57,7 @@ def arms(run: Run, rows: pd.DataFrame, cache: Path, *, with_trade: bool) -> dict
         "colour jitter": lambda: Arm(plain, jittered),
         "mixed with stills": lambda: Arm(plain, mixed_with_stills),
     }
-    for strength in (0.1, 0.25, 0.6, 0.8, 1):
+    for strength in (0.1, 0.4, 0.6, 0.8, 1):
         others[f"strength {strength}"] = lambda s=strength: Arm(run.augmented(plain, strength=s, cache=cache / "ours"))
     return found | (others if with_trade else {})
 

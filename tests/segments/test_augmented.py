@@ -66,7 +66,7 @@ def segmented(monkeypatch):
     return calls
 
 
-@pytest.mark.parametrize(("strength", "share"), [(0, 0), (None, 0.4), (0.7, 0.7), (1, 1)])
+@pytest.mark.parametrize(("strength", "share"), [(0, 0), (None, 0.3), (0.7, 0.7), (1, 1)])
 def test_strength_is_the_share_of_clips_that_take_another_background(run, strength, share):
     augmented = run.augmented(TRAINING, strength=strength)
     is_swapped = [donor_of(item["video"]) != index for _ in range(5) for index, item in enumerate(augmented)]

@@ -128,7 +128,7 @@ class Run(StoredRun):
         """A Dataset of the same items, with the proven cues scrambled. Backgrounds come from its own clips.
 
         `cues` chooses among them, by `cue_id`, kind or class. `strength` is the share of the clips that are edited.
-        By default 0.4 of them get another background, and any may get the milder edits. Each clip is segmented once,
+        By default 0.3 of them get another background, and any may get the milder edits. Each clip is segmented once,
         into the folder `cache`. `form` may give `layout`, `mean`, `std` and `channels`, if they are not the audit's.
         """
         from wherewhen_audit.pipeline.repair.augmented import AugmentedDataset
