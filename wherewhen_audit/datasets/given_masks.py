@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wherewhen_audit.datasets.clips import MASK_NAMES, Clip, ClipSet
+from wherewhen_audit.datasets.item_masks import item_segments
 from wherewhen_audit.datasets.readers.visor import visor_files, visor_segments
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.schemas.model_card import Sampling
@@ -35,8 +36,8 @@ class GivenMasks:
         if known.get("item_masks_fault"):
             raise ClipError(known["item_masks_fault"])
         shape = (self.sampling.num_frames, *self.sampling.frame_size)
-        if known.get("item_masks"):
-            return (Segments if known["item_has_actor"] else ObjectOnly).from_bytes(known["item_masks"], shape)
+        if own := item_segments(known, shape):
+            return own
         if paths := self.paths(clip):
             from wherewhen_audit.datasets.video.mask_files import read_masks
 

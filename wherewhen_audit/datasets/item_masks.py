@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from wherewhen_audit.datasets.clips import MASK_NAMES
-from wherewhen_audit.schemas.segments import Segments
+from wherewhen_audit.schemas.segments import ObjectOnly, Segments
 
 
 def masks_in(item: Any) -> dict[str, np.ndarray]:
@@ -29,3 +29,10 @@ def mask_columns(masks: Mapping[str, np.ndarray], shape: tuple[int, ...], index:
         is_soft = 0 < mask.max() <= 1 and len(np.unique(mask)) > 2
         fitted[name] = np.broadcast_to(mask.squeeze() > (0.5 if is_soft else 0), shape)
     return {"item_masks": Segments(*fitted.values()).as_bytes(), "item_has_actor": "mask" in masks} if masks else {}
+
+
+def item_segments(columns: Mapping[str, Any], shape: tuple[int, ...]) -> Segments | None:
+    """From what `mask_columns` gave."""
+    if not columns.get("item_masks"):
+        return None
+    return (Segments if columns["item_has_actor"] else ObjectOnly).from_bytes(columns["item_masks"], shape)

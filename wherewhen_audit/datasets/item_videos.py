@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wherewhen_audit.datasets.torch_items import TorchItems, video_key
+from wherewhen_audit.datasets.torch_items import TorchItems, as_pathways, is_list_of_clips, video_key
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,7 @@ class ItemVideos:
 
     def taken_from(self, item: Any, index: int) -> Tensor:
         """(3, T, H, W)."""
-        held = _held(item)
-        clips = (self.form.clip_axes(index, _as_tensor(one)) for one in (held if self._is_list(held) else [held]))
+        clips = (self.form.clip_axes(index, one.as_subclass(Tensor)) for one in as_pathways(_held(item)))
         video = max(clips, key=lambda one: one.shape[1]).float()
         if self.form.mean or self.form.std:
             mean, std = self._mean_and_std()
@@ -33,7 +32,7 @@ class ItemVideos:
         if self.form.mean or self.form.std:
             mean, std = self._mean_and_std()
             video = (video - mean) / std
-        if self._is_list(held):
+        if is_list_of_clips(held):
             clips = [video[:, list(frames)] for frames in self.pathways] if self.pathways else [video]
             new = type(held)(self._like(old, one) for old, one in zip(held, clips, strict=True))
         else:
@@ -47,7 +46,7 @@ class ItemVideos:
         return new
 
     def _like(self, old: Any, video: Tensor) -> Any:
-        dtype = _as_tensor(old).dtype
+        dtype = as_pathways(old)[0].dtype
         video = video.permute(*("CTHW".index(axis) for axis in self.form.layout))
         video = (video if dtype.is_floating_point else video.round()).to(dtype).contiguous()
         if isinstance(old, Tensor):
@@ -58,15 +57,6 @@ class ItemVideos:
         mean, std = (torch.tensor(one).view(-1, 1, 1, 1) for one in (self.form.mean or [0.0], self.form.std or [1.0]))
         return mean, std
 
-    @staticmethod
-    def _is_list(held: Any) -> bool:
-        return isinstance(held, list | tuple) and all(np.ndim(one) == 4 for one in held)
-
 
 def _held(item: Any) -> Any:
     return item[video_key(item)] if isinstance(item, Mapping) else item[0] if isinstance(item, tuple | list) else item
-
-
-def _as_tensor(video: Any) -> Tensor:
-    video = video.copy() if isinstance(video, np.ndarray) else video
-    return torch.as_tensor(video).detach().cpu().as_subclass(Tensor)

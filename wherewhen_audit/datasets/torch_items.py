@@ -68,12 +68,8 @@ class TorchItems:
         except Exception as error:  # the Dataset is not our code
             raise ClipError(f"dataset[{index}] failed: {describe(error)}") from error
         video, label, group = _parts(item, index)
-        is_list = isinstance(video, list | tuple) and all(np.ndim(one) == 4 for one in video)
         try:
-            pathways = [
-                torch.as_tensor(one.copy() if isinstance(one, np.ndarray) else one).detach().cpu()
-                for one in (video if is_list else [video])
-            ]
+            pathways = as_pathways(video)
         except (TypeError, ValueError, RuntimeError):
             raise ClipError(f"dataset[{index}] gives its video as a {type(video).__name__}. Give a tensor.") from None
         group = _plain(group)
@@ -135,6 +131,16 @@ def _indices(dataset: Any, index: int) -> list[int]:
         part = bisect.bisect_right(dataset.cumulative_sizes, index)
         return [index, *_indices(dataset.datasets[part], index - [0, *dataset.cumulative_sizes][part])]
     return [index]
+
+
+def is_list_of_clips(video: Any) -> bool:
+    return isinstance(video, list | tuple) and all(np.ndim(one) == 4 for one in video)
+
+
+def as_pathways(video: Any) -> list[Tensor]:
+    """What an item holds as its video, on the CPU."""
+    clips = video if is_list_of_clips(video) else [video]
+    return [torch.as_tensor(one.copy() if isinstance(one, np.ndarray) else one).detach().cpu() for one in clips]
 
 
 def label_of(item: Any, index: int) -> Any:

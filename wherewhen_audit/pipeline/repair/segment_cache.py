@@ -17,7 +17,7 @@ from torch import Tensor
 from wherewhen_audit.cues.likely_actor import cleared_scene, guessed_parts, guessed_scene
 from wherewhen_audit.cues.shot import Shot, stored_parts
 from wherewhen_audit.datasets.frames import frames_checksum
-from wherewhen_audit.datasets.item_masks import mask_columns, masks_in
+from wherewhen_audit.datasets.item_masks import item_segments, mask_columns, masks_in
 from wherewhen_audit.datasets.item_randomness import read_repeatably
 from wherewhen_audit.datasets.item_videos import ItemVideos
 from wherewhen_audit.datasets.torch_items import label_of, signature
@@ -173,10 +173,8 @@ class SegmentCache:
         return fits
 
     def _segmented(self, shot: Shot, columns: dict[str, Any], device: str) -> tuple[bytes, Tensor | None]:
-        given = None
-        if content := columns.get("item_masks"):
-            given = (Segments if columns["item_has_actor"] else ObjectOnly).from_bytes(content, tuple(shot.shape))
-        elif self.segmenter == MOTION:
+        given = item_segments(columns, tuple(shot.shape))
+        if given is None and self.segmenter == MOTION:
             parts = guessed_parts(shot)
             return Segments(parts.actor.numpy(), parts.object.numpy()).as_bytes() if parts else b"", guessed_scene(shot)
         needs_network = given is None or isinstance(given, ObjectOnly)
