@@ -6,6 +6,7 @@ import pytest
 from huggingface_hub import constants
 
 os.environ["WHEREWHEN_AUDIT_OFFLINE"] = "1"  # tests of downloads unset it, and name a server of their own
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for tests that import ONNX Runtime themselves
 # So that no test depends on which pretrained networks this machine has. The fixture `pretrained` gives them back.
 _NO_MODELS = tempfile.TemporaryDirectory()
 HUB_CACHE = os.environ.setdefault("REAL_HF_HUB_CACHE", constants.HF_HUB_CACHE)

@@ -20,7 +20,7 @@ from wherewhen_audit.schemas.config import AUDIT, SCAN, OptionSet, RunConfig
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
-    from torch import Tensor, nn
+    from torch import Tensor
 
     from wherewhen_audit.pipeline.check.preflight import Preflight
     from wherewhen_audit.pipeline.inputs.inputs import Live
@@ -39,13 +39,14 @@ if TYPE_CHECKING:
     from wherewhen_audit.reports.summary import Summary
 
 
-def audit(model: nn.Module | str | os.PathLike[str] | None, data: Any, **options: Any) -> Run:
+def audit(model: Callable[..., Any] | str | os.PathLike[str] | None, data: Any, **options: Any) -> Run:
     """Audit a model on a dataset, and write the report into the run. The same call resumes.
 
-    `model` is an `nn.Module`, which is left as it was, or a SPEC. `data` is a dataset's name, a folder of class
-    folders, a manifest (a path or a DataFrame), or a torch Dataset whose items are `(video, label)` or
-    `(video, label, group)`. By default a video is (3, T, H, W) in [0, 1]; `layout`, `mean` and `std` say otherwise,
-    for the Dataset and the model alike.
+    `model` is an `nn.Module`, which is left as it was, a function of a batch of clips that gives scores or class names,
+    or a SPEC. `data` is a dataset's name, a folder of class folders, a manifest (a path or a DataFrame), or a Dataset,
+    indexed or iterable, whose items are `(video, label)`, `(video, label, group)` or as video libraries give them.
+    By default a video is (3, T, H, W) in [0, 1]; `layout`, `mean` and `std` say otherwise, for the Dataset and the
+    model alike.
 
     `options` are those of the command `run`, such as `out`, `class_names` and `masks_per_class`. The work is done in
     this process, unless `workers` or `address` asks for Ray.

@@ -38,6 +38,25 @@ class RunStoppedError(AuditError):
     exit_code = ExitCode.RUN_STOPPED
 
 
+_RESUMES = "What was finished is committed. The same command resumes."
+
+
+class Interrupted(KeyboardInterrupt):
+    """Neither this nor the next is an Exception, so a loop that skips what fails still stops."""
+
+    exit_code = ExitCode.INTERRUPTED
+
+    def __str__(self) -> str:
+        return f"Stopped by SIGINT. {_RESUMES}"
+
+
+class Terminated(SystemExit):
+    code = exit_code = ExitCode.TERMINATED
+
+    def __str__(self) -> str:
+        return f"Stopped by SIGTERM. {_RESUMES}"
+
+
 class ClipError(AuditError):
     """One clip cannot be audited. In a run it becomes a `failed` row."""
 

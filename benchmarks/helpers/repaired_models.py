@@ -19,14 +19,14 @@ _features: dict[bytes, Tensor] = {}  # by frame, since many heads meet the same 
 
 
 @functools.cache
-def _pretrained() -> nn.Module:
+def pretrained() -> nn.Module:
     network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
     return network.eval().to(memory_format=torch.channels_last)
 
 
 @functools.cache
 def _frozen() -> nn.Module:
-    return copy.deepcopy(_pretrained()).to(torch.bfloat16 if _IS_QUICK_IN_BFLOAT16 else torch.float32)
+    return copy.deepcopy(pretrained()).to(torch.bfloat16 if _IS_QUICK_IN_BFLOAT16 else torch.float32)
 
 
 def _normalised(frames: Tensor) -> Tensor:
@@ -61,7 +61,7 @@ class Classifier(nn.Module):
         return self.head(self.features(video[:, :, ::2]))
 
 
-def _viewed(video: Tensor, frames: int) -> Tensor:
+def viewed(video: Tensor, frames: int) -> Tensor:
     """Some frames of each clip, mirrored or not."""
     chosen = (clip[:, torch.randperm(clip.shape[1])[:frames]] for clip in video)
     return torch.stack([clip.flip(-1) if torch.rand(()) < 0.5 else clip for clip in chosen])
@@ -71,7 +71,7 @@ def frozen_head(arm: Arm, classes: int, seed: int, penalty: float = USUAL_PENALT
     """A logistic regression on standardised features, with that `penalty` on its squared weights."""
     torch.manual_seed(seed)
     model = Classifier(classes).eval()
-    seen = [(model.features(_viewed(video, 4)), labels) for video, labels in arm.batches(HEAD_VIEWS)]
+    seen = [(model.features(viewed(video, 4)), labels) for video, labels in arm.batches(HEAD_VIEWS)]
     features, labels = map(torch.cat, zip(*seen, strict=True))
     norm, linear = model.head
     norm.running_mean, norm.running_var = features.mean(0), features.var(0)
@@ -91,7 +91,7 @@ def fine_tuned(arm: Arm, start: Classifier, seed: int) -> Classifier:
     """Every weight trains on from `start`, which may be frozen."""
     torch.manual_seed(seed)
     model = copy.deepcopy(start).eval()
-    model.backbone = model.backbone or copy.deepcopy(_pretrained())
+    model.backbone = model.backbone or copy.deepcopy(pretrained())
     rates = [{"params": model.backbone.parameters(), "lr": 1e-4}, {"params": model.head.parameters(), "lr": 1e-3}]
     optimiser = torch.optim.AdamW(rates, fused=True)
     steps = FINE_TUNING_VIEWS * len(arm.loader())
@@ -99,7 +99,7 @@ def fine_tuned(arm: Arm, start: Classifier, seed: int) -> Classifier:
     for video, labels in arm.batches(FINE_TUNING_VIEWS):
         optimiser.zero_grad()
         with torch.autocast("cpu", enabled=_IS_QUICK_IN_BFLOAT16):
-            features = model.features(_viewed(video, 2))
+            features = model.features(viewed(video, 2))
         functional.cross_entropy(model.head(features.float()), labels, label_smoothing=0.1).backward()
         optimiser.step()
         schedule.step()

@@ -14,7 +14,6 @@ import pytest
 import torch
 
 from tests.pipeline.helpers import add_clip, audit, command_line, stored, using
-from wherewhen_audit import AuditError
 from wherewhen_audit.models.speedups import allocator
 from wherewhen_audit.pipeline.engine.ray.cluster import connected
 from wherewhen_audit.pipeline.registry import run_folder
@@ -75,11 +74,13 @@ def test_a_run_in_this_process_leaves_it_as_it_was(inputs, tmp_path, monkeypatch
     assert run.rows("select explained, failed from coverage") == [{"explained": 9, "failed": 0}]
 
 
-@pytest.mark.parametrize(("name", "exit_code"), [("SIGINT", 130), ("SIGTERM", 143)])
-def test_a_signal_ends_the_batch_in_flight_and_keeps_the_rest(inputs, monkeypatch, name, exit_code):
+@pytest.mark.parametrize(
+    ("name", "ending", "exit_code"), [("SIGINT", KeyboardInterrupt, 130), ("SIGTERM", SystemExit, 143)]
+)
+def test_a_signal_ends_the_batch_in_flight_and_keeps_the_rest(inputs, monkeypatch, name, ending, exit_code):
     inputs = using(inputs, "signalled") | {"batch_size": 5}
     monkeypatch.setenv("SIGNAL", name)
-    with pytest.raises(AuditError, match=f"Stopped by {name}") as stopped:
+    with pytest.raises(ending, match=f"Stopped by {name}") as stopped:
         audit(inputs)
     before = stored(run_folder(inputs["out"]), "screen")
     assert (stopped.value.exit_code, len(before)) == (exit_code, 10)

@@ -139,10 +139,9 @@ def test_verbs_and_nouns_are_labelled_by_head(audit):
     [
         (lambda video, label, _: (video.transpose(0, 1), label), {}, 'Give layout="TCHW"'),
         (lambda video, label, _: ((video - 0.45) / 0.225, label), {}, "Give the mean= and std="),
-        (lambda video, label, _: ((video * 255).byte(), label), {}, "Divide by 255"),
+        (lambda video, label, _: (video * 255, label), {}, "Divide by 255"),
         (lambda video, label, _: (video, COLOURS[label]), {}, "Give class_names"),
         (lambda video, label, _: (video, label + 1), {}, "Count them from 0"),
-        (lambda video, label, _: (video, torch.zeros(1, 9), label), {}, r"must be \(video, label\)"),
         (None, {"num_frames": 8}, "the Dataset's items have 4"),
         (None, {"fit": "squash"}, "for video files"),
         (None, {"class_name": COLOURS}, "Did you mean 'class_names'"),
@@ -234,8 +233,9 @@ def with_classes(classes, count=6, **options):
 def test_concatenated_datasets_keep_their_class_order(audit):
     part = with_classes(COLOURS[::-1], wrap=lambda video, label, _: (video, 2 - label))
     assert accuracy(audit(ColourNet(), part + part, class_names=COLOURS)) == 1
-    with pytest.raises(wa.AuditError, match="number their classes differently"):
-        audit(ColourNet(), part + with_classes(COLOURS))
+    hot = with_classes(["green", "blue", "red"], wrap=lambda video, label, _: (video, torch.eye(3)[label - 1]))
+    mixed = torch.utils.data.Subset(part + with_classes(COLOURS) + hot, range(1, 18))
+    assert accuracy(audit(ColourNet(), mixed, class_names=COLOURS, out="mixed")) == 1
 
 
 def test_a_datasets_classes_tell_which_output_and_axis_they_are_for(audit):

@@ -90,7 +90,7 @@ def test_a_stopped_run_resumes_trial_by_trial_and_shows_no_half_tested_cue(audit
             os.kill(os.getpid(), signal.SIGTERM)
         return READ_LOGO(video)
 
-    with pytest.raises(wa.AuditError, match="Stopped by SIGTERM"):
+    with pytest.raises(SystemExit, match="Stopped by SIGTERM"):
         audit(Reader(stopping, clips), clips, batch_size=3, **OPTIONS)
     stopped = wa.open_run("run")
     assert (stopped.folder.dataset("trial").count_rows(), stopped.rows("from shortcuts")) == (19 * 3, [])

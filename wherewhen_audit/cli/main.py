@@ -27,7 +27,7 @@ from wherewhen_audit.cli.sql import sql
 from wherewhen_audit.cli.status import status
 from wherewhen_audit.cli.streams import take_streams
 from wherewhen_audit.cli.why import why
-from wherewhen_audit.errors import AuditError, ExitCode, refuse_secrets
+from wherewhen_audit.errors import AuditError, ExitCode, Interrupted, Terminated, refuse_secrets
 
 
 class _Commands(TyperGroup):
@@ -38,7 +38,7 @@ class _Commands(TyperGroup):
             for word in ctx.args:
                 refuse_secrets(word)
             return super().invoke(ctx)
-        except AuditError as error:
+        except (AuditError, Interrupted, Terminated) as error:
             _fail(str(error), error.exit_code)
         except ValidationError as error:
             first = error.errors()[0]

@@ -110,6 +110,7 @@ def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None)
     flagged = sum(row["suspected_shortcut"] for row in classes)
     size = counted(len(classes), "class", "classes")
     found = "never flagged" if head == "noun" else f"{flagged:,} needing no motion"
+    found = found if run.record.model.has_scores else "with no verdicts on motion"
     out.print(f"\n{printable(head)}: {size}, {found}", style="bold")
     if head != "noun":
         _say("Without motion: the share of a class's recognition that is left, from 0 to 1.", "dim")

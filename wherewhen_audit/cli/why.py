@@ -33,7 +33,7 @@ def why(
     has_heads = answers["head"].nunique() > 1
     table = class_table(*["Head"] * has_heads, "Answer", "Label's share", "Under the control", first="The clip")
     for row in answers.astype(object).where(answers.notna(), None).to_dict("records"):
-        answer = "" if row["predicted"] is None else f"{row['predicted']} {row['probability']:.0%}"
+        answer = (row["predicted"] or "") + ("" if row["probability"] is None else f" {row['probability']:.0%}")
         share = "" if row["label_probability"] is None else f"{row['label_probability']:.0%}"
         cells = (row["description"], *[row["head"]] * has_heads, answer, share, row["control_predicted"] or "")
         table.add_row(*map(printable, cells), style={True: "blue", False: "dark_orange"}.get(row["correct"]))

@@ -55,4 +55,5 @@ class ClipSet:
     unfiled_clips: tuple[Clip, ...] = ()  # videos in no class's folder, which only a scan has use for
     empty_classes: tuple[str, ...] = ()  # folders with no video, which a model may have a class for
     unread_splits: tuple[str, ...] = ()  # of every split: those that are there, and gave no clip
+    unsampled_clips: int = 0  # of a stream: those that were read and not kept
     label_ids: dict[str, str] = field(default_factory=dict)  # by action name, where the annotations give both

@@ -15,8 +15,9 @@ import torch
 _LEAST_WATCH_SECONDS, _MOST_WATCH_SECONDS = 0.01, 0.5
 
 
-def read_repeatably(dataset: Any, index: int, *, surely_draws: bool) -> tuple[Any, bool]:
-    """The item, and whether it drew random numbers."""
+def read_repeatably(dataset: Any, index: int, *, surely_draws: bool, seed: int | None = None) -> tuple[Any, bool]:
+    """The item, and whether it drew random numbers. They are seeded by its index, unless another `seed` is given."""
+    seed = index if seed is None else seed
     if not surely_draws:
         for is_again in (False, True):  # another thread may draw only now and then, but an item draws at each reading
             before, started = _position(), time.perf_counter()
@@ -28,9 +29,9 @@ def read_repeatably(dataset: Any, index: int, *, surely_draws: bool) -> tuple[An
             if _is_drawn_on(time.perf_counter() - started):
                 return item, False
     states = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    random.seed(index)
-    np.random.seed(index)
-    torch.default_generator.manual_seed(index)
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
     try:
         return dataset[index], True
     finally:

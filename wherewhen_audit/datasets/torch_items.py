@@ -1,10 +1,8 @@
 """The items of a user's torch Dataset, as clips. The Dataset does its own decoding and resizing."""
 
-import bisect
-import enum
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,29 +10,48 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.datasets.clips import GROUP_NAMES, MASK_NAMES, Clip
+from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip
+from wherewhen_audit.datasets.item_arrays import as_pathways, is_list_of_clips
 from wherewhen_audit.datasets.item_masks import mask_columns, masks_in
+from wherewhen_audit.datasets.item_parts import ItemKeys, file_group
 from wherewhen_audit.datasets.item_randomness import read_repeatably
+from wherewhen_audit.datasets.nested import own_class_names, places, source_file
 from wherewhen_audit.default_device import users_default
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.schemas.signatures import SIGNATURE_CELLS
 from wherewhen_audit.text import describe
 
-_VIDEO_KEYS = ("video", "pixel_values", "pixel_values_videos", "frames", "clip")
-_LABEL_KEYS = ("label", "labels", "target", "targets")
 _OVERSHOOT = 0.3  # bicubic resizing and added noise leave [0, 1] a little
 _SIGNATURE_FRAMES = 16
 
 
 @dataclass(frozen=True)
 class RawItem:
-    pathways: list[Tensor]  # one clip, unless the model takes a list of them
+    pathways: list[Tensor]  # of one view
     label: Any  # in JSON's types
     group: str | None
-    drew_random_numbers: bool
     is_third_its_index: bool
     masks: Mapping[str, np.ndarray]
+    views: int
+    is_list: bool  # whether it holds its clips in a list, be it of one
+    drew_random_numbers: bool = False
+
+
+def raw_item(item: Any, keys: ItemKeys, indices: Sequence[int]) -> RawItem:
+    """`indices` are the item's, the outermost Dataset's first. Raises ClipError."""
+    video, label, group, may_be_index = keys.parts(item, index := indices[0])
+    try:
+        pathways = as_pathways(video)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ClipError(f"dataset[{index}] has a video that is no tensor of frames: {describe(error)}") from None
+    views = len(pathways[0]) if pathways[0].ndim == 5 else 1
+    if not 0 <= (view := int(keys.given.get("view", views // 2))) < views:
+        raise ClipError(f"dataset[{index}] has no view {view}: it has {views}, counted from 0.")
+    pathways = [one[view] if one.ndim == 5 else one for one in pathways]
+    is_index = may_be_index and type(group) is int and group in indices
+    group = None if group is None else str(group)
+    return RawItem(pathways, label, group, is_index, masks_in(item), views, is_list_of_clips(video))
 
 
 @dataclass(frozen=True)
@@ -44,9 +61,11 @@ class TorchItems:
     mean: Sequence[float] | None
     std: Sequence[float] | None
     is_bgr: bool
-    clip_shape: tuple[int, ...] = ()  # (T, H, W), once the first item has shown it
+    keys: ItemKeys = field(default_factory=ItemKeys)
+    clip_shape: tuple[int, ...] = ()  # (T, H, W), once a few items have shown it
     is_random: bool = False  # whether an item has been seen to draw random numbers
     ends_in_index: bool = False  # whether its items are (video, label, index), and so have no group
+    names_labels: bool = False  # its parts number their classes differently, so each label is given its name
     reads_in_any_thread = False  # it may hold a connection, and it draws on the process's random streams
 
     def read(self, clips: Sequence[Clip]) -> list[DecodedClip | ClipError]:
@@ -61,46 +80,62 @@ class TorchItems:
     def can_see(self, path: str) -> bool:
         return True
 
-    def raw(self, index: int) -> RawItem:
+    def fetched(self, index: int, seed: int | None = None) -> tuple[Any, bool]:
+        """The item as the Dataset gives it, and whether it drew random numbers."""
         try:
             with torch.no_grad(), users_default():
-                item, draws = read_repeatably(self.dataset, index, surely_draws=self.is_random)
+                return read_repeatably(self.dataset, index, surely_draws=self.is_random, seed=seed)
         except Exception as error:  # the Dataset is not our code
             raise ClipError(f"dataset[{index}] failed: {describe(error)}") from error
-        video, label, group = _parts(item, index)
-        try:
-            pathways = as_pathways(video)
-        except (TypeError, ValueError, RuntimeError):
-            raise ClipError(f"dataset[{index}] gives its video as a {type(video).__name__}. Give a tensor.") from None
-        group = _plain(group)
-        is_index = not isinstance(item, Mapping) and type(group) is int and group in _indices(self.dataset, index)
-        has_group = group is not None and not (is_index and self.ends_in_index)
-        return RawItem(pathways, _plain(label), str(group) if has_group else None, draws, is_index, masks_in(item))
+
+    def raw(self, index: int) -> RawItem:
+        return self.parsed(index, *self.fetched(index))
+
+    def parsed(self, index: int, item: Any, drew_random_numbers: bool = False) -> RawItem:
+        found = raw_item(item, self.keys, [place for _, place in places(self.dataset, index)])
+        group = None if found.is_third_its_index and self.ends_in_index else found.group
+        if group is None and (file := source_file(self.dataset, index)):
+            group = file_group(file)
+        label = self._by_name(index, found.label) if self.names_labels else found.label
+        return replace(found, label=label, group=group, drew_random_numbers=drew_random_numbers)
 
     def clip_axes(self, index: int, video: Tensor) -> Tensor:
         """As (3, T, H, W)."""
         if video.ndim != 4 or video.shape[self.layout.index("C")] != 3:
             likely = {1: 'layout="TCHW"', 3: 'layout="THWC"', 0: 'layout="CTHW"'}
             hints = [words for axis, words in likely.items() if video.ndim == 4 and video.shape[axis] == 3]
+            is_normalised = video.numel() and video.min() < -_OVERSHOOT and not (self.mean or self.std)
+            remedy = hints and hints[0] + ", and the mean= and std= that it normalises with" * bool(is_normalised)
             raise ClipError(
                 f"dataset[{index}] gives a video of shape {tuple(video.shape)}, which is not {self.layout} "
-                f"with 3 colours. {f'Give {hints[0]}.' if hints else 'Give one RGB clip an item.'}"
+                f"with 3 colours. Give {remedy or 'one RGB clip an item'}."
             )
         return video.permute(*(self.layout.index(axis) for axis in "CTHW"))
 
+    def longest(self, index: int, item: RawItem) -> Tensor:
+        return max((self.clip_axes(index, one) for one in item.pathways), key=lambda one: one.shape[1])
+
+    def mean_and_std(self, video: Tensor) -> tuple[Tensor, Tensor] | None:
+        """What turns its values into pixels in [0, 1]. Whole numbers are bytes, whatever the model takes."""
+        mean, std = (None, [1 / 255]) if is_bytes(video) else (self.mean, self.std)
+        if not (mean or std):
+            return None
+        shift, scale = (torch.tensor(one, dtype=torch.float64).view(-1, 1, 1, 1) for one in (mean or [0], std or [1]))
+        return shift, scale
+
     def decoded(self, index: int, item: RawItem) -> DecodedClip:
-        video = max((self.clip_axes(index, one) for one in item.pathways), key=lambda one: one.shape[1]).double()
+        video = self.longest(index, item)
         if self.clip_shape and video.shape[1:] != self.clip_shape:
             raise ClipError(
                 f"dataset[{index}] has (T, H, W) = {tuple(video.shape[1:])}, and others have {self.clip_shape}. "
                 "Give every item the same shape."
             )
-        mean, std = (
-            torch.tensor(v, dtype=torch.float64).view(-1, 1, 1, 1) for v in (self.mean or [0], self.std or [1])
-        )
-        pixels = (video * std + mean).float()
+        if not video.numel():
+            raise ClipError(f"dataset[{index}] has an empty video, of shape {tuple(video.shape)}.")
+        scale = self.mean_and_std(video)
+        pixels = (video.double() * scale[1] + scale[0] if scale else video).to(torch.float32, copy=not scale)
         if not -_OVERSHOOT <= pixels.min() <= pixels.max() <= 1 + _OVERSHOOT:
-            raise ClipError(self._range_fault(index, video))
+            raise ClipError(self._range_fault(index, video.double()))
         pixels = pixels.flip(0) if self.is_bgr else pixels
         columns = {"item_label": json.dumps(item.label), "item_group": item.group, "item_signature": signature(pixels)}
         return DecodedClip(
@@ -115,71 +150,37 @@ class TorchItems:
             return f"{found}. Divide by 255 in the Dataset, or give std=1/255 if the model takes them so."
         return f"{found}, not from 0 to 1. Give the mean= and std= that it normalises with."
 
+    def _by_name(self, index: int, label: Any) -> Any:
+        lists = (own_class_names(one, self.keys.given.get("label")) for one, _ in reversed(places(self.dataset, index)))
+        by_head = next(filter(None, lists), {})
+
+        def named(value: Any, names: Sequence[str]) -> Any:
+            if isinstance(value, list):
+                is_vector = len(value) == len(names) and all(not isinstance(v, str) and 0 <= v <= 1 for v in value)
+                if is_vector:
+                    cutoff = max(value) if abs(sum(value) - 1) < 0.01 else 0.5
+                    return [name for name, share in zip(names, value, strict=True) if share >= cutoff]
+                return [named(one, names) for one in value]
+            if value is None or isinstance(value, str) or not value >= 0:
+                return value
+            if value not in range(len(names)):
+                raise ClipError(
+                    f"dataset[{index}] has the label {value}, and its part of the Dataset names {len(names)} classes. "
+                    "The parts number theirs differently, so give each a whole list `classes`."
+                )
+            return names[int(value)]
+
+        if isinstance(label, Mapping):
+            return {head: named(value, by_head.get(head, ())) for head, value in label.items()}
+        return named(label, next(iter(by_head.values()), ()))
+
+
+def is_bytes(video: Tensor) -> bool:
+    return not video.is_floating_point() and video.dtype != torch.bool
+
 
 def signature(video: Tensor) -> list[float]:
     """Means of a clip by place, colour and frame, and its sharpness."""
     by_place = functional.adaptive_avg_pool2d(video.mean((0, 1))[None], SIGNATURE_CELLS)
     by_time = functional.adaptive_avg_pool1d(video.mean((2, 3)), min(video.shape[1], _SIGNATURE_FRAMES))
     return torch.cat([by_place.flatten(), by_time.flatten(), video.diff().abs().mean()[None]]).tolist()
-
-
-def _indices(dataset: Any, index: int) -> list[int]:
-    """An item's index, also in each Dataset that this one is a subset or a concatenation of."""
-    if isinstance(dataset, torch.utils.data.Subset):
-        return [index, *_indices(dataset.dataset, int(dataset.indices[index]))]
-    if isinstance(dataset, torch.utils.data.ConcatDataset):
-        part = bisect.bisect_right(dataset.cumulative_sizes, index)
-        return [index, *_indices(dataset.datasets[part], index - [0, *dataset.cumulative_sizes][part])]
-    return [index]
-
-
-def is_list_of_clips(video: Any) -> bool:
-    return isinstance(video, list | tuple) and all(np.ndim(one) == 4 for one in video)
-
-
-def as_pathways(video: Any) -> list[Tensor]:
-    """What an item holds as its video, on the CPU."""
-    clips = video if is_list_of_clips(video) else [video]
-    return [torch.as_tensor(one.copy() if isinstance(one, np.ndarray) else one).detach().cpu() for one in clips]
-
-
-def label_of(item: Any, index: int) -> Any:
-    """In JSON's types."""
-    return _plain(_parts(item, index)[1])
-
-
-def video_key(item: Mapping[str, Any]) -> str:
-    """Empty if it has none."""
-    return next((key for key in _VIDEO_KEYS if key in item), "")
-
-
-def _parts(item: Any, index: int) -> tuple[Any, Any, Any]:
-    if isinstance(item, Mapping) and (key := video_key(item)):
-        by_head = {head: item[head] for head in ("verb", "noun", "action") if head in item}
-        label = next((item[key] for key in _LABEL_KEYS if key in item), by_head or None)
-        if (
-            label is None
-            and not any(name in item for name in _LABEL_KEYS)
-            and item.keys() - {key, *GROUP_NAMES, *MASK_NAMES}
-        ):
-            raise ClipError(f"dataset[{index}] has the keys {', '.join(map(str, item))}. Give its label as `label`.")
-        name = next((name for name in GROUP_NAMES if item.get(name) is not None), "group")
-        return item[key], label, item.get(name) if "group" in name else f"{name}={_plain(item[name])}"
-    if isinstance(item, Tensor | np.ndarray):
-        return item, None, None
-    if isinstance(item, tuple | list) and len(item) in (2, 3) and getattr(item[1], "ndim", 0) < 2:
-        return item[0], item[1], item[2] if len(item) == 3 else None
-    parts = item.values() if isinstance(item, Mapping) else item if isinstance(item, tuple | list) else [item]
-    found = ", ".join(f"{type(part).__name__}{tuple(getattr(part, 'shape', ())) or ''}" for part in parts)
-    raise ClipError(f"dataset[{index}] gives ({found}). An item must be (video, label) or (video, label, group).")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, enum.Enum):
-        return value.name
-    if isinstance(value, Mapping):
-        return {str(key): _plain(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [_plain(inner) for inner in (value if isinstance(value, list | tuple) else sorted(value))]
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return value if value is None or isinstance(value, int | float | list) else str(value)

@@ -17,7 +17,6 @@ from wherewhen_audit.storage.atomic import write_whole
 CLIPS_PER_VERB = 20
 MASKS_PER_CLASS = 6
 INPUTS_FOLDER = "demo_inputs"
-_SEED = 7
 
 _MODEL_FILE = '''\
 from wherewhen_audit.demo.network import demo_model
@@ -29,7 +28,7 @@ def build():
 '''
 
 
-def prepare_demo(out: str) -> RunConfig:
+def prepare_demo(out: str, seed: int = 7) -> RunConfig:
     """Writes whichever inputs are missing into the run's folder, where later commands find the videos again."""
     if "://" in out:
         raise AuditError(f"The demo keeps its videos in the run, so it cannot use {out}. Give --out a local folder.")
@@ -38,7 +37,7 @@ def prepare_demo(out: str) -> RunConfig:
     if not inputs.is_dir() and (run.is_file() or any(run.glob("*"))):
         raise AuditError(f"{run} already holds something other than a demo. Give --out a new or empty folder.")
 
-    scenes = draw_scenes(DEMO_WORLD, CLIPS_PER_VERB, _SEED)
+    scenes = draw_scenes(DEMO_WORLD, CLIPS_PER_VERB, seed)
     rows = [
         {
             "path": f"clips/{row['clip_id']}.mp4",

@@ -18,13 +18,13 @@ from wherewhen_audit.pipeline.run import Run
 from wherewhen_audit.schemas.config import RunConfig
 
 _CLIPS_PER_VERB, _STEPS = 60, 200
-_WEIGHTS = f"{INPUTS_FOLDER}/repaired.safetensors"
+WEIGHTS = f"{INPUTS_FOLDER}/repaired.safetensors"
 
 
 def repaired_run(run: Run, config: RunConfig) -> Run:
     """The onion is left alone, since the noun head needs it. With exact masks, every clip can be edited."""
     model = demo_model()
-    if not run.folder.has(_WEIGHTS):
+    if not run.folder.has(WEIGHTS):
         cues = [row["cue_id"] for row in run.rows("from shortcuts where proven and kind <> 'object'")]
         scenes = draw_scenes(DEMO_WORLD, _CLIPS_PER_VERB, seed=0, training=True)
         with seeded(), api.progress_shown() as progress, tempfile.TemporaryDirectory() as cache:
@@ -36,8 +36,8 @@ def repaired_run(run: Run, config: RunConfig) -> Run:
             progress.working()
             train(model, scenes, lambda index: augmented[index]["video"], _STEPS, lambda: progress.advance(1, 0))
             progress.end()
-        run.folder.write_bytes(_WEIGHTS, safetensors.torch.save(model.state_dict()))
-    model.load_state_dict(safetensors.torch.load(run.folder.read_bytes(_WEIGHTS)))
+        run.folder.write_bytes(WEIGHTS, safetensors.torch.save(model.state_dict()))
+    model.load_state_dict(safetensors.torch.load(run.folder.read_bytes(WEIGHTS)))
     quick = {"masks_per_class": 0, "skip_cues": True, "workers": 0}
     again = {"model": None, "out": f"{config.out}/repaired", "cues_from": config.out}
     return api.run(config.model_copy(update=quick | again), Live(model))

@@ -3,7 +3,7 @@
 import itertools
 import random
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,13 +47,25 @@ PROBES = {
 }
 
 
-def probe_settings() -> dict[str, Any]:
-    """A setting's name is its own among all the probes."""
-    return {"probes": list(PROBES)} | {name: v for probe in PROBES.values() for name, v in probe.settings.items()}
+def probe_settings(*, has_scores: bool = True) -> dict[str, Any]:
+    """A setting's name is its own among all the probes. Names cannot be averaged, so they get one variant of each."""
+    usual = {name: value for probe in PROBES.values() for name, value in probe.settings.items()}
+    return {"probes": list(PROBES)} | usual | ({} if has_scores else {"still_positions": [1 / 2], "shuffles": 1})
+
+
+def variants(num_frames: int, settings: Mapping[str, Any]) -> dict[tuple[str, int], FrameOrder | Edit]:
+    """By probe and number. Each costs a pass."""
+    return {
+        (name, number): variant
+        for name, probe in PROBES.items()
+        for number, variant in enumerate(
+            probe.variants(num_frames, **{key: settings.get(key, usual) for key, usual in probe.settings.items()})
+        )
+    }
 
 
 @torch.no_grad()
-def screen(scorer: Scorer, video: Tensor) -> dict[tuple[str, int], Logits]:
+def screen(scorer: Scorer, video: Tensor, settings: Mapping[str, Any] | None = None) -> dict[tuple[str, int], Logits]:
     """Logits by (probe, variant). Every clip gets the same edits, so that their scores can be ranked together."""
     reordered = scorer.reordering(video)
 
@@ -65,11 +77,7 @@ def screen(scorer: Scorer, video: Tensor) -> dict[tuple[str, int], Logits]:
         first_frames = torch.arange(len(video), device=video.device) * video.shape[2]  # of a still
         return scorer.reordering(edited, first_frames)(first_frames.new_zeros(len(video), video.shape[2]))
 
-    return {
-        (name, number): score(variant)
-        for name, probe in PROBES.items()
-        for number, variant in enumerate(probe.variants(video.shape[2], **probe.settings))
-    }
+    return {key: score(variant) for key, variant in variants(video.shape[2], settings or {}).items()}
 
 
 def _shuffled(frames: int, variant: int) -> list[int]:

@@ -1,8 +1,9 @@
 """Makes a network keep the contract: it is fed as it was trained, and its output becomes logits by head."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import astuple, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import torch.fx
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhen_audit.models.contract import Logits, as_heads
+from wherewhen_audit.models.named_answers import marked
+from wherewhen_audit.schemas.model_card import Precision
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -29,6 +32,9 @@ class InputForm:
     layout: str = "CTHW"  # the order of a clip's axes
     pathways: tuple[tuple[int, ...], ...] = ()  # if it takes a list of clips: the frames of each
     fixed_batch_size: int | None = None
+    runs_as_it_is: bool = False  # it is not converted to float32, and gets no speed-up
+    precision: Precision = "float32"  # the one that it then computes in
+    needs: Literal["its input cast", "autocast", ""] = ""  # to that precision
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,8 @@ class OutputForm:
     part_indices: Mapping[str, Sequence[int]] = field(default_factory=dict)
     keeps_contract: bool = False  # whether `as_heads` gives the same as the readings
     is_whole: bool = True  # whether the readings leave no output out
+    answers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by head, the classes of one that gives names
+    gives_several: bool = False  # names for one clip
 
 
 class Adapter(nn.Module):
@@ -109,7 +117,11 @@ class Adapter(nn.Module):
         pixels, axes = self._pixels(video), (0, *(1 + "CTHW".index(axis) for axis in self.takes.layout))
         clips = [pixels[:, :, list(frames)] for frames in self.takes.pathways] or [pixels]
         arranged = clips if self.takes.layout == "CTHW" else [clip.permute(*axes).contiguous() for clip in clips]
-        return self.network(arranged if self.takes.pathways else arranged[0])
+        dtype = getattr(torch, self.takes.precision)
+        arranged = [clip.to(dtype) for clip in arranged] if self.takes.needs == "its input cast" else arranged
+        with _autocast(dtype) if self.takes.needs == "autocast" else nullcontext():
+            output = self.network(arranged if self.takes.pathways else arranged[0])
+        return marked(output, self.gives.answers, len(video), video.device) if self.gives.answers else output
 
     @property
     def run_framewise_layers(self) -> Callable[[Tensor], Tensor]:
@@ -128,6 +140,14 @@ class Adapter(nn.Module):
         actions = {part: getattr(self, f"{part}_actions") for part in self.gives.part_indices}
         readings = {head: astuple(reading) for head, reading in self.gives.readings.items()}  # tracing takes tuples
         return _audited(output, clips, readings, self.gives.heads, actions)
+
+
+def _autocast(dtype: torch.dtype) -> ExitStack:
+    """On each kind of device, since a function may move its clips."""
+    stack = ExitStack()
+    for kind in ["cpu", *["cuda"] * torch.cuda.is_available()]:
+        stack.enter_context(torch.autocast(kind, dtype))
+    return stack
 
 
 def _audited(

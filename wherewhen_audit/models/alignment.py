@@ -1,6 +1,7 @@
 """Decides which of a dataset's labels each head of a model answers, and names every output."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from wherewhen_audit.datasets.clips import Clip, ClipSet
@@ -22,6 +23,7 @@ class GuessedOrder:
     labels: list[str]
     is_named: bool = False  # the outputs have names, and the labels are numbers
     are_positions: bool = False  # the labels count the outputs, whatever those are called
+    datasets_order: Sequence[str | None] = ()  # its own list, by which its label numbers are read, if that differs
 
 
 @dataclass

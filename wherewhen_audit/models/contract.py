@@ -65,6 +65,10 @@ class Classifier(nn.Module):
     def forward(self, video: Tensor) -> Logits:
         return as_heads(self.network(video))
 
+    @property
+    def runs_as_it_is(self) -> bool:
+        return bool(self.forms and self.forms[0].runs_as_it_is)
+
     def moved_to(self, device: torch.device) -> "Classifier":
         move(self, device)
         self.runs_on = device

@@ -16,17 +16,22 @@ NO_GRADIENT = "No gradient reaches the model's input"
 
 NOT_REPEATABLE = (
     "The model gives different outputs for the same clip, so its results cannot be repeated. Look for dropout or "
-    "random sampling that stays on in evaluation mode, as F.dropout does without training=self.training."
+    "random sampling that stays on in evaluation mode, as F.dropout does without training=self.training. A "
+    "language model must decode greedily, at a temperature of 0."
 )
 
-_MOST_MOVEMENT = 0.01  # of the logits' range
+_MOST_MOVEMENT, _MOST_LOWERED_MOVEMENT = 0.01, 0.1  # of the logits' range, in float32 and in 16 bits
 
 
 def gradient_error(fault: str) -> AuditError:
     return AuditError(
-        f"{fault}, so masks cannot be optimised. Remove torch.no_grad, detach and NumPy steps from its forward pass, "
-        "or screen only with --masks-per-class 0."
+        f"{fault}, so masks cannot be optimised. They take a PyTorch model with no torch.no_grad, detach or NumPy step "
+        "in its forward pass."
     )
+
+
+def without_masks_note(fault: str) -> str:
+    return f"{fault}, so the run has no masks of where and when it looks. Nothing else needs gradients."
 
 
 class Diagnosis:
@@ -34,6 +39,8 @@ class Diagnosis:
 
     def __init__(self, model: Classifier, video: Tensor | None = None) -> None:
         self._model = model
+        is_lowered = model.runs_as_it_is and model.card.precision != "float32"
+        self._most_movement = _MOST_LOWERED_MOVEMENT if is_lowered else _MOST_MOVEMENT
         sampling = model.card.sampling
         made_up = varied_video((sampling.num_frames, *sampling.frame_size), 2).to(device_of(model))
         self._video = made_up if video is None else torch.cat([video, made_up.to(video.device)])[:2]
@@ -45,13 +52,13 @@ class Diagnosis:
 
     @cached_property
     def is_repeatable(self) -> bool:
-        return not self._moved(self._score(self._video)) > _MOST_MOVEMENT  # NaN is another fault
+        return not self._moved(self._score(self._video)) > self._most_movement  # NaN is another fault
 
     @cached_property
     def batch_fault(self) -> str | None:
         """Each clip is tried: a recurrent layer that runs along the batch leaves the first as it is."""
         moved = self._moved(torch.cat([self._score(clip[None]) for clip in self._video]))
-        if not (self.is_repeatable and moved > _MOST_MOVEMENT):
+        if not (self.is_repeatable and moved > self._most_movement):
             return None
         return (
             f"A clip's logits move by {moved:.0%} of their range when it is scored beside another clip. Look for a "
@@ -74,14 +81,20 @@ class Diagnosis:
             return "The gradient at the model's input is not finite"
         return None if self._gradient.any() else "The gradient at the model's input is zero everywhere"
 
+    @property
+    def why_no_gradient(self) -> str | None:
+        """Only for a model that has none at all: one clip's may be zero or not finite where the next one's is fine."""
+        return self._gradient if isinstance(self._gradient, str) else None
+
     def require_gradient(self) -> None:
-        """Refuses only a model that has none: one clip's may be zero or not finite where the next one's is fine."""
-        if isinstance(self._gradient, str):
-            raise gradient_error(self._gradient)
+        if self.why_no_gradient:
+            raise gradient_error(self.why_no_gradient)
 
     @cached_property
     def _gradient(self) -> Tensor | str:
         """Of the first clip's highest and lowest scores with respect to that clip, or the reason that there is none."""
+        if not self._model.card.has_scores:
+            return NO_GRADIENT
         video = self._video[:1].clone().requires_grad_()
         try:
             with torch.enable_grad():

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any
 
 import torch
@@ -13,11 +14,12 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm, Reading
 from wherewhen_audit.models.contract import head_keys
 from wherewhen_audit.models.given import GivenForm
+from wherewhen_audit.models.named_answers import answers_by_head, classes_of, marked
 from wherewhen_audit.models.outputs import OutputReader, RowsError, is_from_a_linear_layer, keeps_contract, last_step
 from wherewhen_audit.models.scorer import running
 from wherewhen_audit.models.videos import varied_video
 
-_FIXED_BATCH_SIZES = (4, 8, 16, 32)
+FIXED_BATCH_SIZES = (4, 8, 16, 32)
 
 
 class KindInDoubtError(AuditError):
@@ -53,17 +55,23 @@ class FormFinder:
         given: GivenForm,
         class_counts: Mapping[str, int],
         labelled_heads: Sequence[str] = (),
+        *,
+        known_names: Mapping[str, Sequence[str]] = MappingProxyType({}),
+        arithmetic: Mapping[str, Any] = MappingProxyType({}),
+        other_batch_sizes: Sequence[int] = FIXED_BATCH_SIZES,
     ) -> None:
+        """`known_names` are those that it may answer with. `arithmetic` has fields of `InputForm`."""
         self._clip_shape, self._device, self._given = clip_shape, device, given
         self._class_counts, self._labelled_heads = class_counts, labelled_heads
-        self._adapter = Adapter(nn.Identity(), input_form(given, clip_shape[0])).to(device)
+        self._adapter = Adapter(nn.Identity(), replace(input_form(given, clip_shape[0]), **arithmetic)).to(device)
+        self._known_names, self._other_batch_sizes = known_names, other_batch_sizes
         del self._adapter.network
         self._adapter.network = network  # which is not to be moved
         self.notes: list[str] = []
 
     def find(self) -> tuple[InputForm, OutputForm]:
         usual = 3 if self._clip_shape[0] == 2 else 2  # not to be mistaken for the frames
-        sizes = [1] if self._given.batch_size == 1 else [usual, 1, self._given.batch_size, *_FIXED_BATCH_SIZES]
+        sizes = [1] if self._given.batch_size == 1 else [usual, 1, self._given.batch_size, *self._other_batch_sizes]
         errors: dict[int, Exception] = {}
         for clips in filter(None, dict.fromkeys(sizes)):
             try:
@@ -80,18 +88,29 @@ class FormFinder:
         is_fixed = clips != usual or not self._takes_one_clip(readings)
         if is_fixed and self._given.batch_size != clips:
             self.notes.append(f"The model takes only batches of {clips}, so it is given those.")
+        takes = replace(self._adapter.takes, fixed_batch_size=clips if is_fixed else None)
+        if self._adapter.gives.answers:
+            return takes, replace(self._adapter.gives, readings=readings)
+        if (dtype := next(iter(readings.values())).scores(output, clips).dtype).itemsize == 2 and takes.runs_as_it_is:
+            takes = replace(takes, precision="float16" if dtype == torch.float16 else "bfloat16")
         kinds = {head: self._given.output or self._kind(head, one, output, clips) for head, one in readings.items()}
         readings = {head: replace(reading, kind=kinds[head]) for head, reading in readings.items()}
         if any(reading.kind == "softmax" and reading.shape == (1,) for reading in readings.values()):
             raise AuditError("A softmax of one score is always 1. Give --output sigmoid or --output logits.")
-        takes = replace(self._adapter.takes, fixed_batch_size=clips if is_fixed else None)
         is_plain = not is_fixed and self._is_plain(output, readings, clips)
         keys = [reading.key for reading in readings.values()]
         is_whole = keys == [None] or keys == list(output if isinstance(output, Mapping) else range(len(output)))
         return takes, OutputForm(readings, keeps_contract=is_plain, is_whole=is_whole)
 
     def _read(self, clips: int) -> tuple[Any, dict[str, Reading]]:
+        self._adapter.gives = OutputForm()
         output = self._run(self._video(clips))
+        if answers := answers_by_head(output):
+            classes = classes_of(answers, self._known_names)
+            several = any(isinstance(one, list) for own in answers.values() for one in own)
+            self._adapter.gives = OutputForm(answers=classes, gives_several=several)
+            readings = {head: Reading(head, (len(names),)) for head, names in classes.items()}
+            return marked(output, classes, clips, self._device), readings
         self._with_graph = functools.cache(functools.partial(self._run_with_graph, clips, output))
         counts, heads = self._class_counts, self._labelled_heads
         reader = OutputReader(self._given, self._clip_shape[0], counts, heads, self._with_graph)
@@ -169,7 +188,7 @@ def as_options(takes: InputForm, gives: OutputForm) -> dict[str, Any]:
         "std": takes.std and [round(value, 6) for value in takes.std],
         "channels": "bgr" if takes.bgr else None,
         "pathways": [list(frames) for frames in takes.pathways],
-        "output": kinds if kinds != "logits" else None,
+        "output": "names" if gives.answers else kinds if kinds != "logits" else None,
         "heads": None if gives.is_whole else [str(reading.key) for reading in readings],
         "over_frames": next((reading.over_frames for reading in readings if reading.frame_axis), None),
     }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from wherewhen_audit.models.adapter import InputForm, OutputForm
+from wherewhen_audit.models.calls import Calls
 from wherewhen_audit.models.sampling import PartialSampling
 
 ClassNames = Sequence[str] | Mapping[str, Sequence[str]]
@@ -40,3 +41,5 @@ class Given:
     dataset_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the dataset's classes, by head
     forms: tuple[InputForm, OutputForm] | None = None  # those that the driver found, which a worker takes over
     device: str = "cpu"  # as the option has it: where a network that fails on the CPU is tried next
+    calls: Calls | None = None  # which count a function's, in the driver
+    is_in_training: bool = False  # so the network is only called: it is not converted, moved or even hashed

@@ -4,12 +4,11 @@ import difflib
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
-
-from torch import nn
 
 from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
@@ -19,6 +18,7 @@ from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.families.checkpoint_file import read_checkpoint
 from wherewhen_audit.models.families.huggingface import load_huggingface, locate_repository
 from wherewhen_audit.models.families.image_encoder import load_encoder
+from wherewhen_audit.models.families.onnx_file import file_sha256, open_session
 from wherewhen_audit.models.families.published import PUBLISHED, PublishedModel
 from wherewhen_audit.models.families.user_code import load_user_model
 from wherewhen_audit.models.families.user_network import adopt, blaming_user_code
@@ -37,17 +37,17 @@ _PLUGINS = "wherewhen_audit.models"  # entry points: each takes the rest of a SP
 class ModelSource:
     """Where a model is built from."""
 
-    kind: Literal["checkpoint", "huggingface", "code", "plugin", "live", "encoder"]
+    kind: Literal["checkpoint", "huggingface", "code", "onnx", "plugin", "live", "encoder"]
     path: Path  # absolute
     remote_name: str = ""  # the SPEC that downloads it, if there is one
     factory_name: str = ""
     import_folders: tuple[Path, ...] = ()  # where a user's code finds their other modules
-    network: nn.Module | None = None  # a live one
+    network: Any = None  # a live one
     revision: str = ""  # of a download from the Hub
 
     @property
     def is_users(self) -> bool:
-        return self.kind in ("code", "plugin", "live")
+        return self.kind in ("code", "onnx", "plugin", "live")
 
 
 @cpu_by_default()
@@ -60,8 +60,9 @@ def load_model(
 ) -> Classifier:
     """Load a module that maps RGB clips (B, 3, T, H, W) in [0, 1] to a dict of logits by head.
 
-    `spec` is a published model's name (`epic100-tsm`, ...), a checkpoint file, `hf:ID_OR_DIR`, `torchvision:NAME` or
-    `FILE.py:FACTORY`. The other arguments give what the model does not say about itself. `class_names` is a list in
+    `spec` is a published model's name (`epic100-tsm`, ...), a checkpoint or ONNX file, `hf:ID_OR_DIR`,
+    `torchvision:NAME` or `FILE.py:FACTORY`.
+    The other arguments give what the model does not say about itself. `class_names` is a list in
     the order of the outputs, or a dict of lists by head. The result's `num_frames`, `resize`, `input_size` and
     `class_names` (a dict by head, or None) are the settings that apply.
     """
@@ -101,7 +102,7 @@ def locate_model(spec: str) -> ModelSource:
         path = path.resolve()
         return ModelSource("code", path, "", factory_name, tuple(dict.fromkeys([path.parent, Path.cwd()])))
     if path.is_file():
-        return ModelSource("checkpoint", path)
+        return ModelSource("onnx" if path.suffix.lower() == ".onnx" else "checkpoint", path)
     if path.is_dir():
         raise AuditError(
             f"The model {spec} is a folder. Give a checkpoint in it, or hf:{spec} for a Hugging Face model."
@@ -140,7 +141,7 @@ def load_source(source: ModelSource, given: Given) -> Classifier:
     class_names, names_origin = given.class_names, given.names_origin
     counts = model.card.class_counts
     names = dict(model.card.class_names)
-    if class_names is not None:
+    if class_names is not None and model.card.has_scores:
         names |= _names_by_head(class_names, counts, names_origin)
     if names.keys() != counts.keys() and model.own_names is not None:
         names = _names_by_head(model.own_names, counts, f"class_names in {model.card.spec}") | names
@@ -151,10 +152,25 @@ def load_source(source: ModelSource, given: Given) -> Classifier:
     return model.eval()
 
 
+def load_as_listed(source: ModelSource, given: Given, may_take_a_list: bool) -> tuple[Classifier, Given]:
+    """With what it was given in the end. PySlowFast's items hold even one clip in a list, as its models take it."""
+    if may_take_a_list and not given.form.pathways and source.is_users:
+        as_listed = replace(given, form=replace(given.form, pathways=(tuple(range(given.sampling.num_frames or 0)),)))
+        with suppress(AuditError):
+            return load_source(source, as_listed), as_listed
+    return load_source(source, given), given
+
+
 def _load_users(source: ModelSource, given: Given) -> Classifier:
     if source.kind == "code":
         _require_here(source.path)
         return load_user_model(source.path, source.factory_name, source.import_folders, given)
+    if source.kind == "onnx":
+        _require_here(source.path)
+        model = adopt(open_session(source.path, given.device), str(source.path), given)
+        model.tensors_sha256 = file_sha256(source.path)
+        model.card = replace(model.card, family="onnx", weights_sha256=model.tensors_sha256)
+        return model
     with seeded():
         if source.network is not None:
             return _adopt_live(source.network, given)
@@ -164,8 +180,12 @@ def _load_users(source: ModelSource, given: Given) -> Classifier:
         return adopt(network, source.remote_name, given)
 
 
-def _adopt_live(network: nn.Module, given: Given) -> Classifier:
-    spec, notes = type(network).__name__, list[str]()
+def live_name(model: Any) -> str:
+    return getattr(model, "__name__", None) or type(model).__name__
+
+
+def _adopt_live(network: Any, given: Given) -> Classifier:
+    spec, notes = live_name(network), list[str]()
     if type(network).__module__.startswith("torchvision.models.video") and given.sampling.frame_rule != AS_GIVEN:
         from wherewhen_audit.models.families.torchvision_video import with_own_transforms
 

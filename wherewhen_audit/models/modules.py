@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -67,6 +67,18 @@ def _changed_attributes(module: nn.Module, change: Callable[[Tensor], Tensor]) -
 
 
 @contextlib.contextmanager
+def in_evaluation_mode(modules: Iterable[nn.Module]) -> Iterator[None]:
+    training = [module for module in modules if getattr(module, "training", False)]  # a frozen graph has no mode
+    try:
+        for module in training:
+            module.training = False
+        yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+@contextlib.contextmanager
 def borrowed(network: nn.Module) -> Iterator[None]:
     """Within, the network may be moved, converted and run. It ends with the very tensors and modes that it had.
 
@@ -82,7 +94,7 @@ def borrowed(network: nn.Module) -> Iterator[None]:
         for held in tensors
         if not (nn.parameter.is_lazy(held) or held.is_inference())
     ]
-    modes = [(module, module.training) for module in modules]
+    modes = [(module, getattr(module, "training", False)) for module in modules]
     spares = []
     try:
         for tensor, values, _ in states:

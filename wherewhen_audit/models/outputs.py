@@ -62,7 +62,7 @@ class OutputReader:
                 f"The model returned {_described(output)}. Say which are class scores with --heads, as in --heads "
                 f"{next(iter(tensors), 0)}."
                 if tensors
-                else f"The model returned {_described(output)}. It must return tensors of class scores."
+                else f"The model returned {_described(output)}. It must return class scores, or a name for each clip."
             )
         if len(keys) > 1 and (named := {head: key for head, key in keys.items() if self._is_expected(head)}):
             # A verb's noun is a head even without labels. Another output without names or labels may be anything.
@@ -117,7 +117,8 @@ class OutputReader:
         if len(shape) > 2 or not (shape or values.numel() == clips) or not values.is_floating_point():
             raise RowsError(
                 f"For {clips} clip{'s' * (clips > 1)}, the model returned {head} scores of shape {tuple(values.shape)} "
-                f"and type {values.dtype}. It must return floats of shape (clips, classes), or those for each frame."
+                f"and type {values.dtype}. It must return floats of shape (clips, classes), or those for each frame, "
+                "or a class name for each clip."
             )
         count = self.class_counts.get(head) or self.class_counts.get("")
         if len(shape) == 1 and (self.given.frame_axis or (count == 2 and shape[0] == self.num_frames > 2)):

@@ -16,7 +16,7 @@ from wherewhen_audit.default_device import cpu_by_default
 def process_state_kept() -> Iterator[None]:
     """Puts back the working folder, the random streams, and torch's thread count and gradient mode.
 
-    Within, gradients are on and tensors are made on the CPU, whatever the caller has set.
+    Within, gradients are on, autocast is off and tensors are made on the CPU, whatever the caller has set.
     """
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     with contextlib.ExitStack() as stack:
@@ -27,6 +27,8 @@ def process_state_kept() -> Iterator[None]:
         stack.callback(np.random.set_state, np.random.get_state())
         stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         stack.enter_context(torch.inference_mode(False))
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
         stack.callback(_restore_threads, torch.get_num_threads())
         yield
 

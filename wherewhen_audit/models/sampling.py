@@ -48,9 +48,16 @@ def settle_sampling(
     if given.frame_rule == AS_GIVEN:
         return _sampling(given.known()), []
 
+    if given.frame_stride and not given.frame_rule and not (stated.frame_rule or "dense").startswith("dense"):
+        stated = replace(stated, frame_rule=None)
     if given.fit == "crop" and isinstance(stated.resize, tuple):
         stated = replace(stated, resize=min(stated.resize))
     known = replace(stated, **given.known())
+    if known.frame_stride and known.frame_rule is None:
+        known = replace(known, frame_rule="dense_centred")
+        notes.append(f"A frame stride of {known.frame_stride} means --frame-rule dense_centred, unless you give one.")
+    elif known.frame_stride and not (known.frame_rule or "").startswith("dense"):
+        notes.append(f"The frame stride is not used, since the frame rule {known.frame_rule} has none.")
     fit = known.fit or ("squash" if isinstance(known.resize, tuple) else "crop")
     margin = resize_per_crop if fit == "crop" else 1.0
     input_size = known.input_size or (_scaled(known.resize, 1 / margin) if known.resize else 224)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from wherewhen_audit.default_device import users_default
 from wherewhen_audit.models.contract import Logits, as_heads
+from wherewhen_audit.models.modules import in_evaluation_mode
 from wherewhen_audit.models.precision import arithmetic, setting
 from wherewhen_audit.models.speedups.frame_memory import FrameMemory
 from wherewhen_audit.models.videos import take_frames
@@ -62,11 +63,8 @@ class Scorer:
 @contextlib.contextmanager
 def running(model: Any, device: torch.device, autocast: Precision = "float32") -> Iterator[None]:
     modules = list(getattr(model, "modules", tuple)())
-    training = [module for module in modules if module.training]
     with contextlib.ExitStack() as stack:
-        for module in training:
-            module.training = False
-            stack.callback(setattr, module, "training", True)
+        stack.enter_context(in_evaluation_mode(modules))
         stack.enter_context(arithmetic(device, autocast))
         stack.enter_context(users_default(device))
         if device.type == "cuda" and device.index is not None and device.index != torch.cuda.current_device():

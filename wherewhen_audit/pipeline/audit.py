@@ -1,9 +1,9 @@
 """An audit: its inputs, then every step in turn. The same call resumes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
-from wherewhen_audit.models.modules import borrowed
+from wherewhen_audit.models.diagnosis import gradient_error
 from wherewhen_audit.models.process_state import process_state_kept
 from wherewhen_audit.pipeline.engine.flow import run_steps
 from wherewhen_audit.pipeline.engine.session import Session
@@ -27,9 +27,12 @@ def run_audit(config: RunConfig, progress: Progress, live: Live | None = None) -
 def open_audit(command: str, config: RunConfig, progress: Progress, live: Live) -> Iterator[Session]:
     folder = run_folder(config.run_location)
     config = with_kept_choices(config, folder, progress.note)
-    with process_state_kept(), nullcontext() if live.model is None else borrowed(live.model):
+    with process_state_kept(), live.lent():
         with progress.waiting("Reading the dataset and loading the model"):
-            inputs = with_precision(prepare_inputs(config, folder, live), config, folder)
+            inputs = with_precision(prepare_inputs(config, folder, live, progress.note), config, folder)
+            if inputs.why_no_gradient and command == "evaluate":
+                raise gradient_error(inputs.why_no_gradient)
+            config = config.model_copy(update={"masks_per_class": 0} if inputs.why_no_gradient else {})
             session = Session(command, config, inputs, folder, progress)
         del inputs  # so that the session can let go of the model, where workers build their own
         with session.opened():

@@ -34,6 +34,10 @@ def with_precision(inputs: Inputs, config: RunConfig, folder: RunFolder) -> Inpu
 
 def _chosen(inputs: Inputs, config: RunConfig, folder: RunFolder) -> tuple[Precision, list[str]]:
     """With notes for the run."""
+    if inputs.model is not None and inputs.model.runs_as_it_is:
+        if config.precision not in (None, "auto", inputs.card.precision):
+            raise AuditError(f"This model can only be run as it is, in {inputs.card.precision}. Leave --precision out.")
+        return inputs.card.precision, []
     if config.precision not in (None, "auto"):
         return config.precision, []
     with suppress(AuditError, OSError):  # a new run

@@ -23,6 +23,7 @@ from wherewhen_audit.storage.ledger import stored_segments
 if TYPE_CHECKING:
     from wherewhen_audit.cues.augmentation import Augmentation
     from wherewhen_audit.pipeline.inputs.inputs import Live
+    from wherewhen_audit.pipeline.monitor.monitor import Monitor
     from wherewhen_audit.pipeline.repair.augmented import AugmentedDataset
     from wherewhen_audit.reports.stored_cues import StoredCue
     from wherewhen_audit.reports.why import ClipAnswers
@@ -109,6 +110,16 @@ class Run(StoredRun):
         changes = {"model": os.fspath(model) if is_spec else None, "device": device}
         return answer_why(self, clip_id, live, masks, root, {name: one for name, one in changes.items() if one})
 
+    def monitor(self, data: Any = None, cues: Sequence[str] | None = None, **options: Any) -> "Monitor":
+        """A function of any later model that gives the proven cues' effects on a fixed set of edited clips.
+
+        `data` is as for `audit`, and by default the run's own. `cues` chooses among them, as for `augmented`. `options`
+        say how the data are read and the model is fed, where that is not as in the audit.
+        """
+        from wherewhen_audit.pipeline.monitor.monitor import Monitor
+
+        return Monitor(self, self.live.dataset if data is None and self.live else data, cues, options)
+
     def try_cues_of(self, other: "Run") -> None:
         """Adds that run's proven cues to this one, as `cues_from` does."""
         from wherewhen_audit.pipeline.repair.audit_again import try_cues
@@ -129,7 +140,8 @@ class Run(StoredRun):
 
         `cues` chooses among them, by `cue_id`, kind or class. `strength` is the share of the clips that are edited.
         By default 0.3 of them get another background, and any may get the milder edits. Each clip is segmented once,
-        into the folder `cache`. `form` may give `layout`, `mean`, `std` and `channels`, if they are not the audit's.
+        into the folder `cache`. `form` may give `layout`, `mean`, `std`, `channels` and `item_keys`, if they are not
+        the audit's.
         """
         from wherewhen_audit.pipeline.repair.augmented import AugmentedDataset
 

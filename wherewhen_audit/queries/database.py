@@ -110,7 +110,7 @@ class Database:
             if name in self._sources:
                 self.load(name, self._sources[name]())
             elif name in RANK_TABLES:
-                self.prepare(["labelled_clips"])
+                self.prepare(["labelled_clips", "model_output"])
                 fill_rank_tables(self.connection, self.snapshot, saves_cache=self._saves_cache)
                 self._ready.update(RANK_TABLES)
             elif name in EFFECT_TABLES:

@@ -103,7 +103,12 @@ class StoredRun:
         """Call `question`, turning any failure into one message."""
         try:
             return question(self.database)
-        except (duckdb.Error, OSError, pa.ArrowException) as error:
+        except (duckdb.Error, OSError, pa.ArrowException, RuntimeError) as error:
+            # DuckDB turns Ctrl-C into an error of its own.
+            if isinstance(error.__cause__, KeyboardInterrupt) or "KeyboardInterrupt" in str(error)[:200]:
+                raise KeyboardInterrupt from None
+            if isinstance(error, RuntimeError) and not isinstance(error, pa.ArrowException):
+                raise
             if self.database.snapshot.is_outdated():
                 self.refresh()
                 return self.ask(question)

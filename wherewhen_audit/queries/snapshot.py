@@ -62,6 +62,7 @@ class Snapshot:
             "stored_plan": lambda: self.plan,
             "model_classes": self._classes,
             "multi_label_heads": lambda: pa.table({"head": pa.array(self.record.model.multi_label_heads, pa.string())}),
+            "model_output": lambda: pa.table({"has_scores": [self.record.model.has_scores]}),
             "stored_settings": self._settings,
             "stored_proposals": lambda: _records(Proposal, [one.model_dump() for one in self.record.proposals]),
             "cue_kinds": lambda: _records(CueKind, list(map(asdict, self.record.cue_kinds))),

@@ -35,7 +35,8 @@ def cue_reels(run: StoredRun, cue_ids: list[str]) -> dict[str, list[Reel]]:
         for side, caption in zip(("intact", "edited"), _CAPTIONS[row["is_added"]], strict=True):
             shown = row["reel"][side]
             answer = run.record.model.class_names[row["head"]][shown["class_index"]]
-            about = (row["clip_id"], caption, answer, shown["probability"], row["draw"] or 0, row["donor_clip_id"])
+            probability = shown["probability"] if run.record.model.has_scores else None
+            about = (row["clip_id"], caption, answer, probability, row["draw"] or 0, row["donor_clip_id"])
             reels[row["cue_id"]].append(Reel(shown["jpeg"], row["reel"]["frames"], *about))
     return dict(reels)
 

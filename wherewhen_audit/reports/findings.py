@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.outcomes import Outcomes, read_outcomes
+from wherewhen_audit.schemas.model_card import NO_CLASS
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.text import counted, first_few
 
@@ -16,6 +17,10 @@ _CLASSES = """
     from class_verdicts left join cue_coverage using (head, class_name)
     where head <> 'noun'
     order by reliance_low desc, head, class_name
+"""
+_UNNAMED = """
+    select head, count(*) filter (predicted = ?) as unnamed, count(*) as answers
+    from predictions group by head having unnamed > 0 order by head
 """
 
 
@@ -131,7 +136,12 @@ def _weak_evidence(run: StoredRun, classes: list[Row]) -> list[str]:
         "`check` tries other class orders and preprocessing."
         for row in run.rows("from head_accuracy where accuracy < ?", [_LOW_ACCURACY])
     ]
-    if unjudged := [row["class_name"] for row in classes if row["verdict"] not in ("appearance", "mixed", "motion")]:
+    doubts += [
+        f"{row['unnamed']:,} of its {row['answers']:,} {row['head']} answers name no class, and count as wrong."
+        for row in run.rows(_UNNAMED, [NO_CLASS])
+    ]
+    judged = ("appearance", "mixed", "motion", "no_scores")  # a note says why the last is not
+    if unjudged := [row["class_name"] for row in classes if row["verdict"] not in judged]:
         count = counted(len(unjudged), "class", "classes")
         doubts.append(f"The clips do not settle whether motion is needed in {count} ({first_few(unjudged)}).")
     [masks] = run.rows("select count(*) filter (not informative) as empty, count(*) as made from explanations")

@@ -104,6 +104,10 @@ def require_classes_recognised(run: StoredRun) -> None:
 
 
 def require_judged(run: StoredRun) -> None:
+    if not run.record.model.has_scores:
+        raise _refusal(
+            "verdicts on motion need scores, and the model gives only names", "Give --fail-on-proven instead"
+        )
     if not run.rows("from class_verdicts where head <> 'noun' and reliance_low is not null"):
         raise _refusal("no class could be judged", "The column why_no_verdict of class_verdicts says what is lacking")
 

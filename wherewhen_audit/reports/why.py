@@ -73,7 +73,8 @@ def _sentences(rows: list[Row]) -> list[str]:
             if intact["correct"]
             else f", and the label is {label or 'none'}"
         )
-        sentences.append(f"The model says {answer or 'none'} ({intact['probability']:.0%}){verdict}.")
+        certainty = "" if intact["probability"] is None else f" ({intact['probability']:.0%})"
+        sentences.append(f"The model says {answer or 'none'}{certainty}{verdict}.")
         by_cues = [row for row in edits if row["cue_id"] and row["predicted"] != answer]
         if intact["correct"] is False:
             causes = [row for row in by_cues if row["correct"] and row["control_predicted"] != label]

@@ -14,6 +14,7 @@ from wherewhen_audit.schemas.option_values import (
     Edits,
     Heads,
     InputSize,
+    ItemKeys,
     Layout,
     Mean,
     Names,
@@ -24,7 +25,7 @@ from wherewhen_audit.schemas.option_values import (
 from wherewhen_audit.schemas.run_record import RunKind
 from wherewhen_audit.schemas.segments import AUTO
 
-Topic = Literal["data", "model", "plan", "hardware", "scan"]
+Topic = Literal["data", "items", "model", "plan", "hardware", "scan"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def _within_limits(name: str) -> Any:
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 _DATASETS = "epic, epic55, epic100, egtea, ssv2, kinetics, ucf101, hmdb51, filelist, folder or manifest."
-_MODELS = "A published name (epic100-tsm, ...), a checkpoint, hf:ID_OR_DIR, torchvision:NAME or FILE.py:FACTORY."
+_MODELS = "A published name (epic100-tsm, ...), a checkpoint, FILE.onnx, hf:ID, torchvision:NAME or FILE.py:FACTORY."
 
 
 class RunConfig(BaseModel):
@@ -60,6 +61,7 @@ class RunConfig(BaseModel):
     groups_from: Annotated[
         str | None, Option("data", "SCAN", "Take source groups, and which clips have leaked, from this scan.", "path")
     ] = None
+    item_keys: Annotated[ItemKeys | None, Option("items", None, "Where a Dataset's item has each part.")] = None
     encoder: Annotated[
         str | None,
         Option("scan", "ID_OR_DIR", f"An image encoder of transformers. Default: {DEFAULT_ENCODER}.", "path"),
@@ -177,6 +179,9 @@ class RunConfig(BaseModel):
     batch_size: Annotated[int | None, Option("hardware", "N", "Clips per batch. Default: fitted to the model.")] = (
         Field(default=None, ge=1)
     )
+    max_calls: Annotated[
+        int | None, Option("hardware", "N", "The most clips that a model which is a function is asked about in all.")
+    ] = Field(default=None, ge=0)
     clip_timeout_seconds: Annotated[
         float | None, Option("hardware", "S", "A clip that takes longer is recorded as failed.")
     ] = Field(default=None, gt=0, allow_inf_nan=False)
@@ -227,7 +232,8 @@ SCAN = OptionSet(
     {"encoder": DEFAULT_ENCODER},
     "-scan",
 )
-DATASET_FORM_OPTIONS = ["class_names", "layout", "mean", "std", "channels"]  # say how a torch Dataset's items are read
+# These say how a torch Dataset's items are read.
+DATASET_FORM_OPTIONS = ["class_names", "layout", "mean", "std", "channels", "item_keys"]
 
 
 def flag(name: str) -> str:

@@ -20,6 +20,7 @@ Size = int | tuple[int, int]  # in pixels: a side, or a height and a width
 
 AS_GIVEN: Final = "as_given"  # the frame rule of a torch Dataset, which chooses and resizes its own frames
 LABEL_SEPARATOR = "|"  # between a clip's labels in a multi-label head
+NO_CLASS = "(no class)"  # the last class of a model that gives only names: any answer that names no other
 
 SAMPLING_LIMITS = {"num_frames": (2, 128), "resize": (8, 2048), "input_size": (8, 1024), "frame_stride": (1, 1024)}
 
@@ -88,6 +89,7 @@ class ModelCard:
     precision: Precision = "float32"  # of the stored scores
     code_sha256: dict[str, str] = field(default_factory=dict)  # by module of the user's; "" is the factory and weights
     revision: str = ""  # of a download from the Hub
+    has_scores: bool = True  # or else it gives only names, and its logits merely mark each answer
 
     def classes_in(self, head: str, label: str) -> list[str]:
         """Those that a clip's label names: several only in a multi-label head."""

@@ -59,6 +59,13 @@ def _names_a_head(key: str) -> bool:
     return not key.isdecimal() and key != "logits"
 
 
+def _item_keys(value: Any) -> Any:
+    roles = {"video", "label", "group", "view"}
+    if not isinstance(value, Mapping) or not value.keys() <= roles or isinstance(value.get("view"), str):
+        raise ValueError("Input should be a dict of keys or positions for video, label, group and view: {'label': 2}")
+    return value
+
+
 def _names(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(head): _names(names) for head, names in value.items()}
@@ -99,6 +106,7 @@ Mean = Annotated[tuple[_Finite, ...], BeforeValidator(_by_channel)]
 Std = Annotated[tuple[Annotated[_Finite, Field(gt=0)], ...], BeforeValidator(_by_channel)]
 Layout = Annotated[str, BeforeValidator(_layout)]
 Heads = Annotated[dict[str, str], BeforeValidator(_heads)]
+ItemKeys = Annotated[dict[str, int | str], BeforeValidator(_item_keys)]
 Pathways = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(_listed)]
 ClassNames = Annotated[list[str] | dict[str, list[str]], BeforeValidator(_names)]
 Device = Annotated[str, BeforeValidator(_device)]

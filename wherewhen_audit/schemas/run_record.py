@@ -44,6 +44,7 @@ class Invocation(BaseModel):
     working_folder: str = "."  # where relative paths among the options start
     versions: dict[str, str]
     hardware: str = ""
+    calls: int = 0  # the clips that a function was asked about, in the command's own process
     seconds: dict[str, float] = {}  # where time went: decoding, waiting, model, writing; and elapsed
 
 

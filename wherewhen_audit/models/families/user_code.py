@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from torch import nn
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.contract import Classifier
-from wherewhen_audit.models.families.user_network import Blaming, adopt, blaming_user_code
+from wherewhen_audit.models.families.user_network import Blaming, adopt, blaming_user_code, is_model
 from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.process_state import seeded
 
@@ -44,7 +45,7 @@ def _sha256(*texts: str) -> str:
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()
 
 
-def _build(file: Path, factory_name: str, blaming: Blaming) -> nn.Module:
+def _build(file: Path, factory_name: str, blaming: Blaming) -> Any:
     module = sys.modules[_MODULE_NAME] = ModuleType(_MODULE_NAME)
     module.__file__ = str(file)
     with blaming(f"Importing {file} failed"):
@@ -58,8 +59,9 @@ def _build(file: Path, factory_name: str, blaming: Blaming) -> nn.Module:
         )
     with blaming(f"{factory_name}() in {file} failed"):
         network = factory()
-    if not isinstance(network, nn.Module):
-        raise AuditError(f"{factory_name}() in {file} returned {type(network).__name__}, not a torch.nn.Module.")
+    if not is_model(network):
+        found = type(network).__name__
+        raise AuditError(f"{factory_name}() in {file} returned {found}, not a torch.nn.Module or a function.")
     return network
 
 

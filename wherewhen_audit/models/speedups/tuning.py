@@ -34,17 +34,21 @@ class TunedModel:
     def __init__(self, model: Any, example: Tensor, precision: Precision = "float32") -> None:
         self.plain, self._example, self._precision = Scorer(model), example[:1].detach().clone(), precision
         self.multi_label_heads = model.card.multi_label_heads if isinstance(model, Classifier) else ()
-        self.device = example.device
+        self.device, self._runs_as_it_is = example.device, isinstance(model, Classifier) and model.runs_as_it_is
         with torch.no_grad():
             self._logits = self.plain(self._example)
 
     @functools.cached_property
     def exact(self) -> Scorer:
+        if self._runs_as_it_is:
+            return self.plain
         return self._float32 if self._precision == "float32" else self.lowered(self._float32, self._precision)
 
     @functools.cached_property
     def quick(self) -> Scorer:
         _, reference = _logits_and_gradient(self.plain, self._example)
+        if self._runs_as_it_is:
+            return self.plain
 
         def agrees(candidate: Scorer) -> bool:
             logits, gradient = _logits_and_gradient(candidate, self._example)

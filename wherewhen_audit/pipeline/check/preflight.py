@@ -15,8 +15,9 @@ from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import decode_clips
 from wherewhen_audit.errors import AuditError, ClipError
+from wherewhen_audit.method.probes import probe_settings
 from wherewhen_audit.models.devices import choose_device
-from wherewhen_audit.models.diagnosis import NOT_REPEATABLE, Diagnosis, gradient_error
+from wherewhen_audit.models.diagnosis import NOT_REPEATABLE, Diagnosis, gradient_error, without_masks_note
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.check.findings import Finding, Level, accuracy_findings
 from wherewhen_audit.pipeline.check.forecast import forecast, rehearsed, rehearsed_masks
@@ -133,9 +134,9 @@ class Preflight:
 
         diagnosis = Diagnosis(model, as_video(frames[[0, -1]], host.device))
         clips, timed = clips[:batch_size], frames[:batch_size]
-        screened, screening = rehearsed(host, Screen(), {}, clips, timed)
+        screened, screening = rehearsed(host, Screen(), probe_settings(has_scores=card.has_scores), clips, timed)
         yield _output(inputs, logits, diagnosis, [row["error"] for row in screened if "error" in row])
-        yield _gradient(diagnosis.gradient_fault, config)
+        yield _gradient(diagnosis, config)
         masks = None
         if not diagnosis.gradient_fault and config.masks_per_class != 0:
             rows, masks = rehearsed_masks(host, clips[:2], timed[:2], config)
@@ -156,6 +157,7 @@ def _files(dataset: ClipSet) -> Finding:
 def _model_and_classes(inputs: Inputs, plan: list[Clip]) -> Iterator[Finding]:
     card, sampling, limits = inputs.card, inputs.card.sampling, read_thresholds({})
     rule = sampling.frame_rule.replace("_", " ")
+    rule += f", with a stride of {sampling.frame_stride}" * rule.startswith("dense")
     shape = f"{sampling.num_frames} frames ({rule}), {sampling.geometry}"
     yield Finding("ok", "Model", f"{card.spec} ({card.family}): {shape}.")
     yield from (Finding("note", "", note) for note in inputs.notes)
@@ -207,10 +209,13 @@ def _output(inputs: Inputs, logits: dict[str, torch.Tensor], diagnosis: Diagnosi
         return Finding("problem", "Output", NOT_REPEATABLE)
     if "softmax" in (inputs.card.form or {}).get("output", ""):
         return Finding("warning", "Output", "Already a softmax. Return logits: tiny probabilities lose their order.")
-    return Finding("ok", "Output", "Finite logits under every probe, the same in any batch.")
+    what = "Finite logits" if inputs.card.has_scores else "A name"
+    return Finding("ok", "Output", f"{what} under every probe, the same in any batch.")
 
 
-def _gradient(fault: str | None, config: RunConfig) -> Finding:
-    if fault is None:
+def _gradient(diagnosis: Diagnosis, config: RunConfig) -> Finding:
+    if diagnosis.why_no_gradient:
+        return Finding("note", "Gradients", without_masks_note(diagnosis.why_no_gradient))
+    if (fault := diagnosis.gradient_fault) is None:
         return Finding("ok", "Gradients", "They reach the input, so masks can be optimised.")
     return Finding("note" if config.masks_per_class == 0 else "problem", "Gradients", str(gradient_error(fault)))

@@ -69,7 +69,7 @@ def _find_recordings(session: Session, screen: Setup) -> None:
     if session.inputs.lacks_groups:
         rows = stored_rows(session.folder, "screen", screen.settings_hash, ["clip_id", "palette"])
         plan = with_found_recordings(session.plan, {row["clip_id"]: row["palette"] for row in rows if row["palette"]})
-        if (count := len({clip.source_group for clip in plan})) < len(plan):
+        if (count := len({clip.source_group for clip in plan})) < len({clip.source_group for clip in session.plan}):
             note = f"By their colours and layout, the {len(plan):,} clips are taken for {counted(count, 'recording')}."
             session.progress.note(note)
             session.record.notes.append(note)

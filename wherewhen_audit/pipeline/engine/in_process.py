@@ -10,6 +10,7 @@ import numpy as np
 from wherewhen_audit.allocation import allocated_memory_bytes
 from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.errors import RunStoppedError
+from wherewhen_audit.models.calls import Calls
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import choose_device, device_of
 from wherewhen_audit.pipeline.engine.decoding import DecodeReport, decode_batch
@@ -25,8 +26,10 @@ Decoding = tuple[Order, Callable[[], tuple[list[np.ndarray | None], DecodeReport
 
 
 class InProcessRunner:
-    def __init__(self, model: Classifier, frames: FrameSource, config: RunConfig, stop: StopRequest) -> None:
-        self._model, self._frames, self._config, self._stop = model, frames, config, stop
+    def __init__(
+        self, model: Classifier, frames: FrameSource, calls: Calls, config: RunConfig, stop: StopRequest
+    ) -> None:
+        self._model, self._frames, self._calls, self._config, self._stop = model, frames, calls, config, stop
         self._host: tuple[Host, Answerer] | None = None
         self.devices: Counter[str] = Counter()
         self.cache_bytes = MEMORY_SHARE * allocated_memory_bytes()
@@ -62,6 +65,8 @@ class InProcessRunner:
 
     def _work(self, job: Job, call: Call, frames: list[np.ndarray]) -> None:
         host, answerer = self._host_for(call.setup.step)
+        # Before the batch, so that no answer is paid for and lost.
+        self._calls.require(len(call.items) * call.setup.step.calls_for_each(call.setup.settings))
         job.progress.working()
         with self._stop.at_once():  # a batch may take hours, and nothing of it is stored yet
             answer = answerer.answer(call, partial(host.compute, call, frames))

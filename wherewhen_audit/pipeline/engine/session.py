@@ -34,6 +34,7 @@ from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import counted, first_few
 
 _SAVE_SECONDS = 10
+_FUNCTION_BATCH_SIZE = 4  # it may be slow or paid, so little is at stake in one batch
 
 
 class Session:
@@ -66,6 +67,7 @@ class Session:
                 raise
             self._invocation.finished_at = datetime.now(UTC)
             self.save_record()
+        self._stop.raise_if_received()
 
     def _take_over(self) -> None:
         lost = self._repaired() if self.folder.exists() else []
@@ -96,6 +98,7 @@ class Session:
     def save_record(self) -> None:
         self._claim.verify()
         self._invocation.seconds["elapsed"] = (datetime.now(UTC) - self._invocation.started_at).total_seconds()
+        self._invocation.calls = self.inputs.calls.made
         if self._runner:
             self._invocation.hardware = "; ".join(f"{count} x {name}" for name, count in self._runner.devices.items())
         self.folder.write_record(self.record)
@@ -219,6 +222,8 @@ class Session:
     def _job(self, setup: Setup, earlier_successes: int, committer: Committer) -> Job:
         step, runner = setup.step, self._started_runner()
         given_size, memory_bytes = step.batch_size or self.config.batch_size, runner.memory_bytes_per_worker(step)
+        if self.inputs.card.family == "function" and step.uses == "classifier":
+            given_size = given_size or _FUNCTION_BATCH_SIZE
         size = given_size or first_batch_size(self.inputs.card.sampling, step.needs_gradients, memory_bytes)
         self._cache.most_bytes = runner.cache_bytes
         backlog = Backlog(size, fitted=given_size is None and step.uses is not None)
@@ -243,7 +248,8 @@ class Session:
 
     def _started_runner(self) -> Runner:
         if self._runner is None and self.inputs.model is not None:
-            self._runner = InProcessRunner(self.inputs.model, self.inputs.frames, self.config, self._stop)
+            inputs = self.inputs
+            self._runner = InProcessRunner(self.inputs.model, inputs.frames, inputs.calls, self.config, self._stop)
         elif self._runner is None:
             from wherewhen_audit.pipeline.engine.ray.runner import ray_runner  # --workers 0 never imports Ray
 

@@ -6,15 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from wherewhen_audit.errors import AuditError, ExitCode
+from wherewhen_audit.errors import Interrupted, Terminated
 
-_EXIT_CODES = {signal.SIGINT: ExitCode.INTERRUPTED, signal.SIGTERM: ExitCode.TERMINATED}
-
-
-class RunInterruptedError(AuditError):
-    def __init__(self, received: signal.Signals) -> None:
-        super().__init__(f"Stopped by {received.name}. What was finished is committed. The same command resumes.")
-        self.exit_code = _EXIT_CODES[received]
+_ENDINGS = {signal.SIGINT: Interrupted, signal.SIGTERM: Terminated}
 
 
 class StopRequest:
@@ -25,7 +19,7 @@ class StopRequest:
 
     def __enter__(self) -> "StopRequest":
         if threading.current_thread() is threading.main_thread():  # no other may handle signals
-            self._previous = {number: signal.getsignal(number) for number in _EXIT_CODES}
+            self._previous = {number: signal.getsignal(number) for number in _ENDINGS}
         self._listen()
         return self
 
@@ -60,7 +54,7 @@ class StopRequest:
 
     def raise_if_received(self) -> None:
         if self._received:
-            raise RunInterruptedError(self._received)
+            raise _ENDINGS[self._received]
 
     def _listen(self) -> None:
         for number in self._previous:

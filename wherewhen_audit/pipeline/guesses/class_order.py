@@ -18,6 +18,8 @@ _MOST_SPELLED_OUT = 30  # names, in a message
 
 def class_order_fault(head: str, guess: GuessedOrder, labels: Labels, answers: Sequence[int]) -> str | None:
     """`labels` are in the order of the annotations, which training may have numbered its classes by."""
+    if guess.datasets_order:
+        return _renumbering_fault(guess, labels, answers)
     for how, order, renamed in _rivals(guess, labels, answers):
         contest = Contest(labels, answers, renamed)
         if contest.is_lost() or (contest := contest.where_they_differ()).is_lost(_LEAST_GAIN_OF_MOVED):
@@ -35,6 +37,18 @@ def class_order_fault(head: str, guess: GuessedOrder, labels: Labels, answers: S
                 f"With the classes {how}, it {contest}. {remedy}"
             )
     return None
+
+
+def _renumbering_fault(guess: GuessedOrder, labels: Labels, answers: Sequence[int]) -> str | None:
+    """A transform may have turned the Dataset's label numbers into the model's, and left its names as they were."""
+    contest = Contest(labels, answers, [guess.labels.index(str(guess.datasets_order[one])) for one in answers])
+    if not (contest.is_lost() or (contest := contest.where_they_differ()).is_lost(_LEAST_GAIN_OF_MOVED)):
+        return None
+    return (
+        f"The Dataset's label numbers were read by its own class names, {first_few(map(str, guess.datasets_order))}, "
+        f"which the model has in another order. With the numbers taken for the model's outputs, it {contest}. One "
+        "of the two lists is out of order: correct class_names=, or the Dataset's own."
+    )
 
 
 def _rivals(guess: GuessedOrder, labels: Labels, answers: Sequence[int]) -> Iterator[tuple[str, list[int], list[int]]]:

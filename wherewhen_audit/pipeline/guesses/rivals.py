@@ -72,15 +72,14 @@ class Rival:
 
 
 def rivals_of(card: ModelCard, doubted: Sequence[str]) -> list[Rival]:
-    """Those to the options that are `doubted`. A torch Dataset does its own preprocessing."""
+    """Those to the options that are `doubted`. A torch Dataset chooses and resizes its own frames."""
     rivals = []
     if own := (card.form or {}).get("over_frames"):
         rules = (rule for rule in ("mean", "last", "max") if rule != own)
         rivals += [
             Rival("over_frames", f"--over-frames {one}", f"--over-frames {own}", over_frames=one) for one in rules
         ]
-    if card.sampling.frame_rule != AS_GIVEN:
-        rivals += [*_of_colours(card), *_of_sampling(card.sampling)]
+    rivals += [*_of_colours(card), *(_of_sampling(card.sampling) if card.sampling.frame_rule != AS_GIVEN else ())]
     return [rival for rival in rivals if set(rival.doubts.split()) <= set(doubted)]
 
 

@@ -29,7 +29,10 @@ def build_config(file: Path | None, flags: dict[str, Any], accepted: OptionSet =
     values = accepted.defaults | (read_options(file) if file else {}) | flags
     for value in values.values():
         refuse_secrets(value)
-    if values.get("address") is None and str(values.get("workers")) != "0" and (address := _surrounding_cluster()):
+    if values.get("max_calls") is not None:
+        if values.get("address") or str(values.setdefault("workers", 0)) != "0":
+            raise AuditError("--max-calls counts in one process. Leave out --workers and --address.")
+    elif values.get("address") is None and str(values.get("workers")) != "0" and (address := _surrounding_cluster()):
         values["address"] = address
     for name in values.keys() - {*accepted.flags, *DATASET_FORM_OPTIONS}:
         raise AuditError(f"{name} is not an option of {KIND_WORDS[accepted.kind]}. Leave it out.")

@@ -17,7 +17,7 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.pipeline.inputs.changed_videos import changed_video
 from wherewhen_audit.pipeline.inputs.inputs import Inputs
 from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS
-from wherewhen_audit.pipeline.inputs.witnesses import witness_differences
+from wherewhen_audit.pipeline.inputs.witnesses import score_tolerance, witness_differences
 from wherewhen_audit.schemas.config import OPTIONS, RunConfig, flag
 from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.schemas.run_record import (
@@ -46,7 +46,7 @@ def resumed_record(folder: RunFolder, inputs: Inputs, config: RunConfig) -> RunR
         split=dataset.split,
         root=dataset.root,
         annotations_sha256=dataset.annotations_sha256,
-        annotated_clips=len(dataset.clips),
+        annotated_clips=len(dataset.clips) + dataset.unsampled_clips,
         empty_classes=list(dataset.empty_classes),
         unread_splits=list(dataset.unread_splits),
     )
@@ -93,7 +93,8 @@ def _differences(
     are_heads_summed = bool(inputs.recipe.gives and inputs.recipe.gives.part_indices)
     if record.is_unsettled and not are_heads_summed and card.class_counts == inputs.card.class_counts:
         card = replace(card, class_names=inputs.card.class_names)  # scores are stored by position
-    if found := _dataset_differences(record.dataset, dataset) + _model_differences(card, inputs.card):
+    runs_as_it_is = bool(inputs.model and inputs.model.runs_as_it_is)
+    if found := _dataset_differences(record.dataset, dataset) + _model_differences(card, inputs.card, runs_as_it_is):
         return found
     screened = succeeded(latest_outcomes(folder, "screen", record.current.get("screen", "")))
     found = [] if inputs.item_labels else _video_differences(folder, record, inputs.clips, screened)
@@ -132,7 +133,7 @@ def _video_differences(folder: RunFolder, record: RunRecord, clips: list[Clip], 
     return [found] if (found := changed_video(folder, record, by_id)) else []
 
 
-def _model_differences(then: ModelCard, now: ModelCard) -> list[str]:
+def _model_differences(then: ModelCard, now: ModelCard, runs_as_it_is: bool) -> list[str]:
     found = changed("--precision", then.precision, now.precision)
     before = then.sampling.as_options()
     for name, value in now.sampling.as_options().items():
@@ -156,7 +157,9 @@ def _model_differences(then: ModelCard, now: ModelCard) -> list[str]:
         )
     elif not found and len(then.probe_logits) == len(now.probe_logits) > 0:
         moved = np.abs(np.subtract(then.probe_logits, now.probe_logits)).max()
-        if moved > _ROUNDING_SHARE * max(np.ptp(then.probe_logits), np.abs(then.probe_logits).max()):
+        is_lowered = now.precision != "float32" and runs_as_it_is
+        share = score_tolerance(now) if is_lowered else _ROUNDING_SHARE
+        if moved > share * max(np.ptp(then.probe_logits), np.abs(then.probe_logits).max()):
             found.append(f"the model computes something else: its logits for a made-up clip have moved by {moved:.3g}")
     if counts := changed("the model's class count", then.class_counts, now.class_counts):
         return found + counts

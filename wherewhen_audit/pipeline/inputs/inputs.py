@@ -1,17 +1,19 @@
 """What a run's steps work on."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
-
-from torch import nn
 
 from wherewhen_audit.cues.cue import Cue
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.frames import FrameSource
 from wherewhen_audit.datasets.given_masks import NO_MASKS, GivenMasks
 from wherewhen_audit.models.alignment import GuessedOrder
+from wherewhen_audit.models.calls import Calls
 from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.functions import is_sealed
+from wherewhen_audit.models.modules import borrowed
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.pipeline.inputs.item_labels import LabelsOfItems
 from wherewhen_audit.pipeline.inputs.suspicions import GivenCue
@@ -23,8 +25,12 @@ from wherewhen_audit.schemas.run_record import RunKind, RunRecord
 class Live:
     """Inputs that are Python objects, and so are not among a run's options."""
 
-    model: nn.Module | None = None
+    model: Any = None
     dataset: Any = None
+
+    def lent(self) -> AbstractContextManager[None]:
+        """Within, its model may be converted and moved, if it is one that ever is."""
+        return nullcontext() if is_sealed(self.model) else borrowed(self.model)
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Inputs:
     lacks_groups: bool = False  # so that the run looks for recordings itself
     given_masks: GivenMasks = NO_MASKS
     given_cues: list[GivenCue] = field(default_factory=list)
+    calls: Calls = field(default_factory=Calls)
+    why_no_gradient: str | None = None  # known only where masks are asked for
 
     def edits_of(self, source: str, record: RunRecord) -> Cue | None:
         """The user's edits behind a suspicion, if it is this command that gave them."""

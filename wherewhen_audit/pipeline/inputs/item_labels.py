@@ -9,7 +9,7 @@ from wherewhen_audit.datasets.clips import GROUP_NAMES, Clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.labels import match_names
 from wherewhen_audit.pipeline.inputs.plan import leading_head
-from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
+from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, NO_CLASS, ModelCard
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.text import first_few
 
@@ -56,7 +56,7 @@ class LabelsOfItems(Protocol):
 @dataclass(frozen=True)
 class ItemLabels:
     card: ModelCard
-    dataset_names: Sequence[str]  # what its label numbers stand for, if it says so and they are the model's names
+    dataset_names: Mapping[str, Sequence[str]]  # by head: what its label numbers stand for, in the model's spelling
     lists_are_vectors: bool = True  # or else they are indices, as lists of several lengths must be
 
     def read(self, label: Any) -> dict[str, str]:
@@ -82,7 +82,10 @@ class ItemLabels:
                 except AuditError as error:
                     faults[clip.clip_id] = f"{clip.path}: {error}."
             clips.append(clip)
-        numbers, top = {row["item_label"] for row in rows.values()}, str(max(self.card.class_counts.values()))
+        numbers, top = (
+            {row["item_label"] for row in rows.values()},
+            str(max(len(self._numbered(head)) for head in self.card.class_names)),
+        )
         if faults and top in numbers and "0" not in numbers:
             raise AuditError(f"The Dataset's labels reach {top} and none is 0. Count them from 0, as the outputs are.")
         if len(faults) > max(1, _MOST_UNKNOWN_SHARE * len(rows)):
@@ -90,9 +93,12 @@ class ItemLabels:
             raise AuditError(f"{len(faults):,} of {len(rows):,} items have an unusable label, such as {example}")
         return clips, faults
 
+    def _numbered(self, head: str) -> Sequence[str]:
+        return self.dataset_names.get(head) or [name for name in self.card.class_names[head] if name != NO_CLASS]
+
     def _classes(self, head: str, value: Any) -> set[str] | None:
         """None for an unlabelled clip."""
-        count = len(self.dataset_names or self.card.class_names[head])
+        count = len(self._numbered(head))
         if not isinstance(value, list):
             is_unlabelled = value is None or (not isinstance(value, str) and not value >= 0)  # -1, -100 or NaN
             return None if is_unlabelled else {self._class(head, value)}
@@ -119,7 +125,7 @@ class ItemLabels:
                     "class_names=[...] in the order of the model's outputs"
                 )
             value = int(value)
-        numbered = self.dataset_names or names
+        numbered = self._numbered(head)
         if not isinstance(value, int | float) or value not in range(len(numbered)):
             raise AuditError(f"its label {value!r} is not a class name, or an index from 0 to {len(numbered) - 1}")
         return numbered[int(value)]

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from torch import nn
 
+from wherewhen_audit.datasets.hub_videos import as_manifest, has_video_files
 from wherewhen_audit.datasets.readers.manifest import manifest_text
 from wherewhen_audit.datasets.readers.registry import is_dataset_name
 from wherewhen_audit.errors import AuditError, refuse_secrets
+from wherewhen_audit.models.families.user_network import is_model
 from wherewhen_audit.pipeline.inputs.config_file import build_config, named_options, read_options, tidied
 from wherewhen_audit.pipeline.inputs.inputs import Live
 from wherewhen_audit.schemas.config import AUDIT, OptionSet, RunConfig
@@ -30,17 +31,18 @@ def read_call(
         refuse_secrets(value)
     if isinstance(model, str | os.PathLike):
         options["model"] = os.fspath(model)
-    elif model is not None and not isinstance(model, nn.Module):
+    elif model is not None and not is_model(model):
         raise AuditError(
-            f"model is a {type(model).__name__}. Give a torch.nn.Module, or a SPEC such as model.py:build."
+            f"model is a {type(model).__name__}. Give a torch.nn.Module, a function, or a SPEC such as model.py:build."
         )
+    data = as_manifest(data) if has_video_files(data) else data
     is_named = isinstance(data, str | os.PathLike | pd.DataFrame)
     options = {"root": os.curdir} | options if isinstance(data, pd.DataFrame) else options
     options |= _data_options(data, options, accepted) if is_named else {"dataset": TORCH_DATASET}
 
     in_process = {} if options.keys() & {"address", "clip_timeout_seconds"} else {"workers": 0}
     config = build_config(None, in_process | options, accepted)
-    is_live = isinstance(model, nn.Module)
+    is_live = is_model(model)
     config = config.model_copy(update={"model": None}) if is_live else config
     return config, Live(model if is_live else None, None if is_named else data)
 

@@ -59,12 +59,21 @@ class Regrouping:
 
 
 def with_found_recordings(plan: list[Clip], palettes: Mapping[str, bytes]) -> list[Clip]:
-    """A clip with no label or no palette stays alone."""
+    """A clip with no label or no palette is linked to no other. Clips that share a group stay together."""
     known = sorted((clip for clip in plan if clip.labels and clip.clip_id in palettes), key=lambda clip: clip.clip_id)
     labels = [repr(sorted(clip.labels.items())) for clip in known]
     firsts = first_of_recording([palettes[clip.clip_id] for clip in known], labels) if known else ()
-    groups = {clip.clip_id: known[first].source_group for clip, first in zip(known, firsts, strict=True)}
-    return [replace(clip, source_group=groups.get(clip.clip_id, clip.source_group)) for clip in plan]
+    joined_to: dict[str, str] = {}
+
+    def root(group: str) -> str:
+        while group in joined_to:
+            group = joined_to[group]
+        return group
+
+    for clip, first in zip(known, firsts, strict=True):
+        if (own := root(clip.source_group)) != (other := root(known[first].source_group)):
+            joined_to[own] = other
+    return [replace(clip, source_group=root(clip.source_group)) for clip in plan]
 
 
 def _of_files(rows: list[Row], clips: list[Clip], scan: StoredRun) -> dict[str, Row]:

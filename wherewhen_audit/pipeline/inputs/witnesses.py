@@ -9,7 +9,7 @@ import torch
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip, frames_checksum
 from wherewhen_audit.datasets.torch_items import TorchItems
-from wherewhen_audit.errors import ClipError
+from wherewhen_audit.errors import ClipError, RunStoppedError
 from wherewhen_audit.models.devices import choose_device, device_of
 from wherewhen_audit.models.precision import AUTO_TOLERANCE
 from wherewhen_audit.models.scorer import Scorer
@@ -26,7 +26,7 @@ from wherewhen_audit.text import changed, describe
 
 _FEWEST_CLIPS = 8
 # By how much of the model its hash leaves out. A live one's code has no hash at all, so it gets every class.
-_MOST_SCORED = {"checkpoint": 4, "huggingface": 4, "code": 32, "plugin": 32, "encoder": 0}
+_MOST_SCORED = {"checkpoint": 4, "huggingface": 4, "onnx": 4, "code": 32, "plugin": 32, "encoder": 0}
 _LOWERED_TOLERANCE = 0.1  # of the logits' range, between float32 and a 16-bit precision
 
 
@@ -38,7 +38,8 @@ def witness_differences(
     if inputs.item_labels:
         clips, _ = inputs.item_labels.applied(clips, items)
     witnesses = _one_of_each_class(clips, seed=len(record.invocations))
-    scored = {clip.clip_id for clip in witnesses[: _MOST_SCORED.get(inputs.recipe.source.kind)]}
+    most = _FEWEST_CLIPS if inputs.card.family == "function" else _MOST_SCORED.get(inputs.recipe.source.kind)
+    scored = {clip.clip_id for clip in witnesses[:most]}  # a function's answers may be paid for
     stored, errors = intact_logits(folder, record, scored) if scored else {}, []
     for clip in (clip for clip in witnesses if items or clip.clip_id in scored):
         [decoded] = inputs.frames.read([clip])
@@ -47,6 +48,8 @@ def witness_differences(
         if clip.clip_id in scored and isinstance(decoded, DecodedClip):
             try:
                 now = _logits(inputs, config, decoded)
+            except RunStoppedError:
+                raise
             except Exception as error:  # the model is not our code
                 return [f"the model scored {clip.path}, and now fails on it ({describe(error)})"]
             moved = np.max([np.abs(now[head] - stored[clip.clip_id, head][1]).max() for head in now])

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import choose_device, device_of
-from wherewhen_audit.models.modules import borrowed
 from wherewhen_audit.models.process_state import process_state_kept
 from wherewhen_audit.models.scorer import Scorer
 from wherewhen_audit.pipeline.audit import run_audit
@@ -24,6 +24,7 @@ from wherewhen_audit.pipeline.inputs.prepare import load_inputs
 from wherewhen_audit.pipeline.inputs.torch_inputs import TorchInputs
 from wherewhen_audit.pipeline.inputs.witnesses import score_tolerance
 from wherewhen_audit.pipeline.progress import terminal_progress
+from wherewhen_audit.pipeline.repair.footage import audited_dataset, recorded_options
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.config import RunConfig, options_about
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
@@ -36,9 +37,11 @@ _IN_PYTHON = "Use the run that wa.audit returns, or give run.why the model and t
 
 
 def try_cues(run: StoredRun, live: Live | None, other: StoredRun) -> None:
+    live = Live(live and live.model, audited_dataset(run, live and live.dataset))
+    budget = recorded_options(run.record, ["max_calls"])
     try:
         with (
-            _recorded_config(run, live or Live(), {"cues_from": other.folder.location}) as config,
+            _recorded_config(run, live, {"cues_from": other.folder.location} | budget) as config,
             terminal_progress() as progress,
         ):
             run_audit(config, progress, live)
@@ -54,8 +57,8 @@ def try_cues(run: StoredRun, live: Live | None, other: StoredRun) -> None:
 @contextlib.contextmanager
 def audited_model(run: StoredRun, live: Live, changes: dict[str, Any]) -> Iterator[Classifier]:
     """`changes` are options that differ from the run's, such as where its files have moved to."""
-    lent = contextlib.nullcontext() if live.model is None else borrowed(live.model)
-    with _recorded_config(run, live, changes) as config, process_state_kept(), lent:
+    live = replace(live, dataset=audited_dataset(run, live.dataset))
+    with _recorded_config(run, live, changes) as config, process_state_kept(), live.lent():
         items = None if live.dataset is None else TorchInputs(live.dataset, config)
         clips = (
             items.clip_set() if items else read_dataset(config.dataset, config.root, config.annotations, config.split)

@@ -83,7 +83,7 @@ class AugmentedDataset(torch.utils.data.Dataset):
             if is_swapped and self._cache:
                 video = self._scrambler.swapped(self._cache.parted(index, item, video), partial(self._supplied, index))
             video = self._scrambler.edited(video) if is_edited else video
-            return item if video is original else self._videos.put_into(item, video)
+            return item if video is original else self._videos.put_into(item, index, video)
 
     def fill_cache(self, *, workers: int | None = 0, address: str | None = None, device: str = "auto") -> Path | None:
         """Segment every clip now, and not when it is first swapped. Gives the folder, or None if no cue needs masks.

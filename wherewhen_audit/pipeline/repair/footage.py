@@ -8,12 +8,15 @@ import numpy as np
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
+from wherewhen_audit.datasets.hub_videos import has_video_files
+from wherewhen_audit.datasets.stream_sample import is_stream
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.engine.decoding import decode_batch
 from wherewhen_audit.pipeline.engine.work import Failure
 from wherewhen_audit.pipeline.inputs.python_call import read_call
+from wherewhen_audit.pipeline.inputs.streams import kept_sample
 from wherewhen_audit.pipeline.inputs.torch_inputs import TorchInputs
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.queries.run import StoredRun
@@ -32,10 +35,10 @@ _SCREENED = """
 class AuditedClips:
     """Those that were screened. Other frames than the run had are refused."""
 
-    def __init__(self, run: StoredRun, data: Any, root: str | None) -> None:
+    def __init__(self, run: StoredRun, data: Any, root: str | None, frames: FrameSource | None = None) -> None:
         """`data` is the torch Dataset, if the run was made from one. `root` is where its videos have moved to."""
         rows = run.rows(_SCREENED)
-        self.frames = _frame_source(run, data)
+        self.frames = frames or _frame_source(run, data)
         self._signs = {row["clip_id"]: row.pop("signs") for row in rows}
         self.by_id = {row["clip_id"]: relocated(Clip(**row), run.record.dataset.root, root) for row in rows}
 
@@ -79,8 +82,15 @@ def shots_of(
     progress.end()
 
 
+def audited_dataset(run: StoredRun, data: Any) -> Any:
+    """What the run read of `data`: a stream's sample, or no Dataset at all if it only lists files."""
+    if data is None or is_stream(data):
+        return kept_sample(run.folder) or data
+    return None if has_video_files(data) else data
+
+
 def _frame_source(run: StoredRun, data: Any) -> FrameSource:
-    record = run.record
+    record, data = run.record, audited_dataset(run, data)
     if (record.dataset.name == TORCH_DATASET) != (data is not None):
         remedy = "a torch Dataset. In Python, give it as data=dataset" if data is None else "files. Leave data out"
         raise AuditError(f"{run.folder.location} was made from {remedy}.")

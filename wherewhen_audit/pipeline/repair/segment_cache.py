@@ -20,7 +20,7 @@ from wherewhen_audit.datasets.frames import frames_checksum
 from wherewhen_audit.datasets.item_masks import item_segments, mask_columns, masks_in
 from wherewhen_audit.datasets.item_randomness import read_repeatably
 from wherewhen_audit.datasets.item_videos import ItemVideos
-from wherewhen_audit.datasets.torch_items import label_of, signature
+from wherewhen_audit.datasets.torch_items import signature
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.models.videos import as_frames
 from wherewhen_audit.pipeline.inputs.segmenting import segmented
@@ -154,7 +154,7 @@ class SegmentCache:
             np.array(video.shape[1:]),
             *(
                 np.frombuffer(content, np.uint8)
-                for content in (json.dumps(label_of(item, index)).encode(), masks, picture)
+                for content in (json.dumps(self.videos.form.parsed(index, item).label).encode(), masks, picture)
             ),
         )
         try:

@@ -74,7 +74,8 @@ def read_as_audited(record: RunRecord, dataset: Any, form: dict[str, Any]) -> tu
     """With its labels, if they fit the model, and a hash of those that it lists. `form` overrides the audit's."""
     if unknown := sorted(form.keys() - set(DATASET_FORM_OPTIONS)):
         raise AuditError(
-            f"augmented takes no {unknown[0]}=. It takes cues, strength, cache, layout, mean, std and channels."
+            f"augmented takes no {unknown[0]}=. It takes cues, strength, cache, layout, mean, std, channels and "
+            "item_keys."
         )
     if isinstance(dataset, str | Path):
         raise AuditError(f"The training set is given as {dataset}. Give the torch Dataset that you train on.")
@@ -82,6 +83,8 @@ def read_as_audited(record: RunRecord, dataset: Any, form: dict[str, Any]) -> tu
     with torch.random.fork_rng(devices=[]):
         inputs = TorchInputs(dataset, config, has_one_shape=False)
     clips = [item.pathways[-1] for item in inputs.sample.values()]
+    if (views := max(item.views for item in inputs.sample.values())) > 1:
+        raise AuditError(f"The training set's items have {views} views. Give it one, since each is segmented alone.")
     is_normalised = any(config.mean or ()) or any(one != 1 for one in config.std or ())
     if is_normalised and not form.keys() & {"mean", "std"} and all(0 <= one.min() <= one.max() <= 1 for one in clips):
         raise AuditError(
@@ -112,7 +115,8 @@ def cache_for(
     ]:
         raise AuditError(
             f"dataset[{changing[0]}] differs each time it is read, so no stored mask would fit it. It has random "
-            "transforms with a generator of their own. Apply them to the augmented Dataset's items instead."
+            "transforms with a generator of their own. Apply them to the augmented Dataset's items instead. Or it "
+            "ignores its index."
         )
     if witnesses and all(audited.include(np.array(one.signature), one.checksum) for one in witnesses):
         raise AuditError(

@@ -16,7 +16,7 @@ from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.method.masks.explain import explain_tensor
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import device_of
-from wherewhen_audit.models.diagnosis import Diagnosis
+from wherewhen_audit.models.diagnosis import Diagnosis, without_masks_note
 from wherewhen_audit.models.scorer import Scorer
 from wherewhen_audit.models.videos import as_frames
 from wherewhen_audit.pipeline.inputs.inputs import Live
@@ -135,7 +135,7 @@ def _cue_edits(run: StoredRun, clip: Clip, shot: Shot, swapper: Swapper) -> Iter
 @torch.no_grad()
 def _answers(model: Classifier, card: ModelCard, clip: Clip, video: Tensor | None) -> dict[str, Row]:
     """By head. One whose scores are not finite has none."""
-    answers = {}
+    answers: dict[str, Row] = {}
     for head, [logits] in (
         {} if video is None else Scorer(model)(video.clamp(0, 1)[None].to(device_of(model)))
     ).items():
@@ -145,11 +145,9 @@ def _answers(model: Classifier, card: ModelCard, clip: Clip, video: Tensor | Non
         predicted, label = LABEL_SEPARATOR.join(names[index] for index in called), clip.labels.get(head)
         own = [float(chances[names.index(name)]) for name in card.classes_in(head, label or "") if name in names]
         if np.isfinite(chances).all():
-            answers[head] = {"predicted": predicted, "probability": float(chances.max())}
-            answers[head] |= {
-                "label_probability": min(own, default=None),
-                "correct": None if label is None else predicted == label,
-            }
+            answers[head] = {"predicted": predicted, "correct": None if label is None else predicted == label}
+            if card.has_scores:
+                answers[head] |= {"probability": float(chances.max()), "label_probability": min(own, default=None)}
     return answers
 
 
@@ -160,6 +158,8 @@ def _mask_pair(run: StoredRun, model: Classifier, shot: Shot, is_wanted: bool | 
     for row in run.rows("select informative from explanations where clip_id = ?", [shot.clip_id]):
         return run.masks(shot.clip_id), UNINFORMATIVE * (row["informative"] is False)
     if is_wanted is None and not run.record.masks_planned:
+        if any(without_masks_note("") in note for note in run.record.notes):
+            return None, "The model has no gradients, and so no masks."
         return None, "The run has no masks. To make this clip's, give --masks, or masks=True."
     video, options = shot.video[None].to(device_of(model)), run.record.invocations[-1].options
     Diagnosis(model, video).require_gradient()

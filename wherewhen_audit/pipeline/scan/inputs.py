@@ -22,6 +22,7 @@ from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
 from wherewhen_audit.pipeline.inputs.item_labels import is_one_hot, with_item_groups
 from wherewhen_audit.pipeline.inputs.kept_choices import at_kept_revision
 from wherewhen_audit.pipeline.inputs.moves import with_earlier_ids
+from wherewhen_audit.pipeline.inputs.streams import indexed
 from wherewhen_audit.pipeline.inputs.torch_inputs import NO_GROUPS, TorchInputs
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
@@ -37,7 +38,7 @@ def prepare_scan(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
         dataset = read_every_split(config.dataset, config.root, config.annotations, config.split)
         dataset = with_earlier_ids(dataset, folder)
     else:
-        items, dataset = _read_datasets(live.dataset, config)
+        items, dataset = _read_datasets(live.dataset, config, folder)
         item_labels = _PlainLabels(config.class_names or items.class_names)
     source = locate_encoder(at_kept_revision(config.encoder or "", folder))
     encoder = load_source(source, Given())
@@ -54,11 +55,12 @@ def prepare_scan(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
     return Inputs("scan", dataset, dataset.clips, frames, item_labels, recipe, card, notes, recipe.adapt(encoder))
 
 
-def _read_datasets(data: Any, config: RunConfig) -> tuple[TorchInputs, ClipSet]:
+def _read_datasets(data: Any, config: RunConfig, folder: RunFolder) -> tuple[TorchInputs, ClipSet]:
     """One torch Dataset, or a dict of them by split."""
     by_split = data if isinstance(data, Mapping) else {"": data}
     if not by_split:
         raise AuditError('data is an empty dict. Give a Dataset for each split: {"train": ..., "test": ...}.')
+    by_split = {split: indexed(one, config, folder, f"items/{n}") for n, (split, one) in enumerate(by_split.items())}
     parts = [TorchInputs(one, config) for one in by_split.values()]
     for part in parts:
         part.require_repeatable()

@@ -104,6 +104,9 @@ class Corrections(BatchStep[Correcting]):
                 parted = {clip.clip_id: segments[clip.clip_id] for clip in item.clips if item.companions}
                 yield replace(item, task=replace(item.task, cue=cue, segments=parted))
 
+    def calls_for_each(self, settings: Settings) -> int:
+        return len(_SIDES)
+
     def compute(self, batch: Batch[Correcting], settings: Settings) -> list[Row]:
         return [_row(batch, item) for item in batch.items]
 

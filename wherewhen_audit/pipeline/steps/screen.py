@@ -52,16 +52,19 @@ class Screen(BatchStep[None]):
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         from wherewhen_audit.method.probes import probe_settings
 
-        heads = record.model.multi_label_heads
-        return (
-            probe_settings() | ({"multi_label_heads": list(heads)} if heads else {}) | super().settings(config, record)
-        )
+        heads, probes = record.model.multi_label_heads, probe_settings(has_scores=record.model.has_scores)
+        return probes | ({"multi_label_heads": list(heads)} if heads else {}) | super().settings(config, record)
+
+    def calls_for_each(self, settings: Settings) -> int:
+        from wherewhen_audit.method.probes import variants
+
+        return len(variants(2, settings))
 
     def compute(self, batch: Batch[None], settings: Settings) -> list[Row]:
         from wherewhen_audit.method.probes import screen
         from wherewhen_audit.method.scanning.recordings import palettes
 
-        by_probe = screen(batch.model.exact, batch.video)
+        by_probe = screen(batch.model.exact, batch.video, settings)
         scores = [
             ({"head": head, "probe": probe, "variant": variant}, values.cpu().numpy())
             for (probe, variant), logits in by_probe.items()

@@ -163,6 +163,10 @@ class BatchStep(Step, Generic[Task]):
         """The items that are still to do, with whatever is too large to hold for all of them at once."""
         return iter(items)
 
+    def calls_for_each(self, settings: Settings) -> int:
+        """The clips that the classifier is usually asked about for one item."""
+        return int(self.uses == "classifier")
+
     def load(self, task: Task, device: torch.device) -> Any:
         """Any networks that it uses beside the run's model. A worker loads them once, for its first item."""
 

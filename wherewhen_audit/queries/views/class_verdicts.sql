@@ -8,13 +8,15 @@ with measured as (
     from class_sizes
     left join class_reliance using (head, class_index)
     left join (from class_recalls where probe = 'intact') using (head, class_index)
-    cross join thresholds
+    cross join thresholds cross join model_output
     window in_head as (partition by head)
 ),
 tested as (
     select *,
         case
-            when clips < min_clips or source_groups < min_groups or standard_error is null then 'too_few_clips'
+            when clips < min_clips or source_groups < min_groups then 'too_few_clips'
+            when not has_scores then 'no_scores'
+            when standard_error is null then 'too_few_clips'
             when kappa < min_learned or (alone and kappa < 0.75 and min_learned > 0) or intact_separability < min_learned
                 -- A class that is recognised in only a few of its groups has a wide interval, and is learned all the same.
                 or (kappa < 0.3 and intact_separability < t_95(degrees) * separability_error) then 'not_learned'
@@ -45,6 +47,8 @@ select head, class_name, clips, source_groups,
         when verdict = 'too_few_clips' then format(
             'It has {} screened clips from {} source groups. A verdict takes {} from {}, and clips of other classes.',
             clips, source_groups, min_clips, min_groups)
+        when verdict = 'no_scores'
+            then 'A verdict ranks clips by their scores, and the model gives only names. Its recall under each probe is known.'
         when verdict = 'not_learned' then format(
             'The model gets {:.0f}% of its {} intact clips right, which {}. A verdict takes {}.', 100 * recall, clips,
             if(alone and kappa >= min_learned, 'may be luck, since it has learned little else',

@@ -4,6 +4,7 @@
 -- `is_added` is true for a clip of another class, and false for one of its own, from which the cue was removed.
 -- `control_lead` is NULL where the edit changed too few answers to need a control.
 -- `donor_clip_id` gave a swap its scene, actor or object, and `draw` counts that clip's swaps from 0.
+-- Of a model that gives only names, just the sign of a lead says anything.
 -- The three `_answer` columns are the model's.
 -- A clip whose trial or control failed is left out.
 with trials as (

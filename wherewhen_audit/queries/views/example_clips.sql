@@ -7,8 +7,9 @@ with per_clip as (
     select clip_id, head, label as class_name, source_group,
         max(label_probability) filter (probe = 'intact') as intact_probability,
         max(label_probability) filter (probe = 'still') as still_probability,
-        least(1, min(label_precision) filter (probe in ('still', 'reversed', 'shuffled'))
-            / max(label_precision) filter (probe = 'intact')) as survival
+        min(label_precision) filter (probe in ('still', 'reversed', 'shuffled'))
+            / max(label_precision) filter (probe = 'intact') as share_kept,
+        if(share_kept > 1, 1, share_kept) as survival
     from probe_predictions
     group by all
     having bool_or(correct and probe = 'intact')

@@ -74,6 +74,7 @@ def _shortcut(row: Row, reels: list[Reel]) -> Figure:
         frames = np.array_split(np.asarray(Image.open(io.BytesIO(reel.jpeg))), reel.frames, axis=1)
         count = min(_FRAMES_OVER_TIME, reel.frames) if is_over_time else 1
         axes.imshow(np.hstack(frames[(reel.frames - count + 1) // 2 :][:count]))
-        axes.set(xticks=[], yticks=[], xlabel=f"{reel.caption}\n{reel.answer}, {reel.probability:.0%}")
+        certainty = "" if reel.probability is None else f", {reel.probability:.0%}"
+        axes.set(xticks=[], yticks=[], xlabel=f"{reel.caption}\n{reel.answer}{certainty}")
     figure.suptitle(textwrap.fill(row["sentence"], 95), fontsize=9)
     return figure

@@ -1,0 +1,68 @@
+"""What a Dataset says of itself, also from within a Subset or a ConcatDataset."""
+
+import bisect
+from collections.abc import Mapping
+from typing import Any
+
+from torch.utils.data import ConcatDataset, Subset
+
+from wherewhen_audit.datasets.item_parts import HEAD_KEYS, LABEL_KEYS, Key
+
+NamesByHead = dict[str, list[str]]  # in the order of the label numbers
+
+
+def nested(dataset: Any) -> list[Any]:
+    """A Dataset, and those that it is a subset or a concatenation of."""
+    if isinstance(dataset, ConcatDataset):
+        return [dataset, *(one for part in dataset.datasets for one in nested(part))]
+    return [dataset, *nested(dataset.dataset)] if isinstance(dataset, Subset) else [dataset]
+
+
+def places(dataset: Any, index: int) -> list[tuple[Any, int]]:
+    """Each Dataset that an item comes through, from the outside in, with its index there."""
+    if isinstance(dataset, Subset):
+        return [(dataset, index), *places(dataset.dataset, int(dataset.indices[index]))]
+    if isinstance(dataset, ConcatDataset):
+        part = bisect.bisect_right(dataset.cumulative_sizes, index)
+        return [(dataset, index), *places(dataset.datasets[part], index - [0, *dataset.cumulative_sizes][part])]
+    return [(dataset, index)]
+
+
+def own_class_names(dataset: Any, label_key: Key | None = None) -> NamesByHead:
+    """Not those of its parts."""
+    listed = getattr(dataset, "classes", getattr(dataset, "class_names", None))
+    if not isinstance(listed, Mapping):
+        listed = {"action": listed}
+    by_head = {head: as_list(names) for head, names in listed.items()}
+    if found := {head: names for head, names in by_head.items() if names and all(isinstance(n, str) for n in names)}:
+        return found
+    # A Hugging Face Dataset has them in a ClassLabel, or in a list of those.
+    features = getattr(dataset, "features", None)
+    columns = {
+        column: list(names)
+        for column, feature in (features.items() if isinstance(features, Mapping) else ())
+        if (names := getattr(getattr(feature, "feature", feature), "names", None))
+    }
+    if column := next((one for one in (label_key, *LABEL_KEYS) if one in columns), None):
+        return {"action": columns[column]}
+    return {head: columns[head] for head in HEAD_KEYS if head in columns}
+
+
+def class_name_lists(dataset: Any, label_key: Key | None = None) -> list[NamesByHead]:
+    """Each different one, the outermost first."""
+    found = [own_class_names(one, label_key) for one in nested(dataset)]
+    return [names for place, names in enumerate(found) if names and names not in found[:place]]
+
+
+def source_file(dataset: Any, index: int) -> str | None:
+    """torchvision's Datasets cut many clips from a video, and say which only here."""
+    innermost, place = places(dataset, index)[-1]
+    clips = getattr(innermost, "video_clips", None)
+    if hasattr(clips, "get_clip_location") and clips.num_clips() == len(innermost):  # type: ignore[union-attr]
+        return str(clips.video_paths[clips.get_clip_location(place)[0]])  # type: ignore[union-attr]
+    return None
+
+
+def as_list(values: Any) -> list[Any] | None:
+    values = values.tolist() if hasattr(values, "tolist") else values
+    return list(values) if isinstance(values, list | tuple | range) else None

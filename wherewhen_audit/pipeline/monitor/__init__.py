@@ -1,0 +1,1 @@
+"""The proven cues of a run, watched in any later model."""
