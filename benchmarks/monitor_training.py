@@ -108,7 +108,12 @@ def main() -> None:
             file.write_text(json.dumps(figures))
         curves[title] = pd.read_json(file)
         print(title, curves[title].T.round(2).to_string(), sep="\n")
-    print(watch)
+    audited = run.sql("from shortcuts").set_index("cue_id")
+    effects = {tuple(key.split("/", 1)): value for key, value in watch(first).items()}
+    errors = [abs(value - audited.loc[name, column]) for (column, name), value in effects.items() if name in watch.cues]
+    print(
+        f"{watch}. On the audited model, it is off by {np.mean(errors):.2f} on average and {max(errors):.2f} at most."
+    )
     draw(curves, sorted(watch.cues), PROJECT / "docs/monitor.png")
 
 

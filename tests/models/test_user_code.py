@@ -9,6 +9,7 @@ import torch
 import wherewhen_audit as wa
 from tests.models.published_files import MitTsm, random_clips, save_mit
 from tests.models.toy_project import colour_dataset, toy_model
+from wherewhen_audit import api
 from wherewhen_audit.pipeline.inputs.config_file import build_config
 from wherewhen_audit.pipeline.inputs.inputs import Live
 from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs
@@ -113,11 +114,11 @@ def test_a_softmax_output_is_audited_as_the_probabilities_that_it_is(tmp_path, r
 
 
 @pytest.mark.parametrize("returns", ["scores.detach()", "torch.from_numpy(scores.numpy())"])
-def test_a_model_without_gradients_can_only_be_screened(tmp_path, root, returns):
+def test_a_model_without_gradients_gets_no_masks_and_cannot_evaluate_any(tmp_path, root, returns):
     options = {"dataset": "folder", "root": root, "model": toy_model(tmp_path, returns=returns)}
-    with pytest.raises(wa.AuditError, match=r"gradient.*--masks-per-class 0"):
-        prepared(RunConfig(**options))
-    assert prepared(RunConfig(**options, masks_per_class=0)).card.family == "user"
+    assert any("has no masks" in note for note in prepared(RunConfig(**options)).notes)
+    with pytest.raises(wa.AuditError, match=r"gradient.*masks cannot be optimised"):
+        api.evaluate(RunConfig(**options, out=str(tmp_path / "run")), [], 1)
 
 
 def test_code_from_a_library_is_part_of_a_runs_identity(tmp_path, root, monkeypatch):

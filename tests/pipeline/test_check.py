@@ -63,7 +63,7 @@ def test_missing_and_unreadable_files_are_counted_and_named(check, root, tmp_pat
         ({"names": ["red", "green", "blu"]}, 2, r"Error: .*'blue' \(the model has 'blu'\)"),
         ({"weights": "torch.ones(3, 3).triu()"}, 0, "warning Accuracy .* no better than chance"),
         ({"returns": "scores.softmax(1)"}, 0, "warning Output Already a softmax"),
-        ({"returns": "scores.detach()"}, 2, "problem Gradients No gradient reaches"),
+        ({"returns": "scores.detach()"}, 0, "note Gradients No gradient reaches"),
         ({"returns": "scores.round()"}, 2, "problem Gradients .* zero everywhere"),
         ({"returns": "scores + 3 * torch.rand(scores.shape)"}, 2, "problem Output .* dropout"),
         ({"returns": "scores * torch.nan"}, 2, "problem Output It is not finite for 30 of 30"),

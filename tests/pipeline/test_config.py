@@ -74,7 +74,7 @@ def test_the_short_names_mean_what_the_long_ones_do(tmp_path):
 
 
 def test_every_option_is_a_flag():
-    assert set(inspect.signature(run).parameters) == {*RunConfig.model_fields, "config"} - {"encoder"}
+    assert set(inspect.signature(run).parameters) == {*RunConfig.model_fields, "config"} - {"encoder", "item_keys"}
 
 
 @pytest.mark.parametrize("name", ["epic100", "epic55", "egtea", "ssv2"])

@@ -16,6 +16,7 @@ from testbed.tensor_clips import COLOURS, ColourClips, ColourNet
 from tests.models.toy_project import colour_dataset
 from tests.python.cued_clips import CUES, NAMES, Reader, dataset, with_logo
 from tests.python.helpers import accuracy, gate, notes, stored_logits
+from wherewhen_audit import api
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.schemas.model_card import NO_CLASS
 
@@ -215,7 +216,7 @@ def test_names_prove_what_scores_do_and_no_figure_is_made_up_for_them(audit):
     assert [row["cue_id"] for row in run.rows("from shortcuts where proven")] == [f"action:{NAMES[1]}:overlay"]
     assert set(run.sql("from class_verdicts").verdict) == {"no_scores"}
     made_up = re.compile("probab|precision$|_ap$|separab|margin|surviv|reliance")
-    for view in wa.api.query(run, None)["view"].to_pylist():
+    for view in api.query(run, None)["view"].to_pylist():
         table = run.sql(f"from {view}")
         assert not table[list(filter(made_up.search, table))].notna().any(axis=None), view
     assert (run.rows("from logits"), len(run.rows("from class_transitions")) > 0) == ([], True)

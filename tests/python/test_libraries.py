@@ -68,9 +68,9 @@ def test_pytorchvideos_labelled_videos(audit, files):
 def test_mmaction2s_pipeline(audit, files, views):
     pytest.importorskip("mmaction.datasets")
     from mmaction.datasets import VideoDataset
-    from mmaction.utils import register_all_modules
+    from mmengine import DefaultScope
 
-    register_all_modules()
+    DefaultScope.get_instance("tests", scope_name="mmaction")
     Path("list.txt").write_text("".join(f"{path} {COLOURS.index(path.parent.name)}\n" for path in files))
     steps = [
         {"type": "OpenCVInit"},

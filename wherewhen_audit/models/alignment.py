@@ -12,6 +12,7 @@ from wherewhen_audit.models.labels import are_numbers, first_number, loosely, ma
 from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.text import first_few
 
+SUMMED_NOTE = "The model scores actions only. A verb's or noun's probability is the sum over its actions."
 _PARTS = ("verb", "noun")
 _OWN_DATASETS = ("folder", "manifest", "filelist")  # their class order is not one that a publisher fixed
 
@@ -63,9 +64,7 @@ def align(dataset: ClipSet, card: ModelCard) -> Alignment:
             result.part_indices[part] = [result.class_names[part].index(name) for name in by_action]
             spellings[part] = (part, {name: name for name in by_action})
         if parts:
-            result.notes.append(
-                "The model scores actions only. A verb's or noun's probability is the sum over its actions."
-            )
+            result.notes.append(SUMMED_NOTE)
     result.clips = [replace(clip, labels=_respelled(clip, spellings)) for clip in dataset.clips]
     return result
 

@@ -15,13 +15,14 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
 from wherewhen_audit.models.advice import OWN_MODEL_ADVICE
 from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.families.blaming import blaming_user_code
 from wherewhen_audit.models.families.checkpoint_file import read_checkpoint
 from wherewhen_audit.models.families.huggingface import load_huggingface, locate_repository
 from wherewhen_audit.models.families.image_encoder import load_encoder
 from wherewhen_audit.models.families.onnx_file import file_sha256, open_session
 from wherewhen_audit.models.families.published import PUBLISHED, PublishedModel
 from wherewhen_audit.models.families.user_code import load_user_model
-from wherewhen_audit.models.families.user_network import adopt, blaming_user_code
+from wherewhen_audit.models.families.user_network import adopt
 from wherewhen_audit.models.forms import as_options, rerouted
 from wherewhen_audit.models.given import ClassNames, Given, GivenForm
 from wherewhen_audit.models.process_state import seeded

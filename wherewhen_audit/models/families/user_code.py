@@ -16,7 +16,9 @@ from torch import nn
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.contract import Classifier
-from wherewhen_audit.models.families.user_network import Blaming, adopt, blaming_user_code, is_model
+from wherewhen_audit.models.families.blaming import Blaming, blaming_user_code
+from wherewhen_audit.models.families.user_network import adopt
+from wherewhen_audit.models.families.wrapped import is_model
 from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.process_state import seeded
 

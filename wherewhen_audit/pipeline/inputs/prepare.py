@@ -43,7 +43,9 @@ from wherewhen_audit.text import first_few
 _PROBED_CLASSES = 32
 
 
-def prepare_inputs(config: RunConfig, folder: RunFolder, live: Live, say: Callable[[str], None]) -> Inputs:
+def prepare_inputs(
+    config: RunConfig, folder: RunFolder, live: Live, say: Callable[[str], None] | None = None
+) -> Inputs:
     if live.dataset is None:
         dataset = read_dataset(config.dataset, config.root, config.annotations, config.split)
         inputs = load_inputs(config, with_earlier_ids(dataset, folder), live, folder, say=say)

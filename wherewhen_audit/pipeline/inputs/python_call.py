@@ -11,7 +11,7 @@ from wherewhen_audit.datasets.hub_videos import as_manifest, has_video_files
 from wherewhen_audit.datasets.readers.manifest import manifest_text
 from wherewhen_audit.datasets.readers.registry import is_dataset_name
 from wherewhen_audit.errors import AuditError, refuse_secrets
-from wherewhen_audit.models.families.user_network import is_model
+from wherewhen_audit.models.families.wrapped import is_model
 from wherewhen_audit.pipeline.inputs.config_file import build_config, named_options, read_options, tidied
 from wherewhen_audit.pipeline.inputs.inputs import Live
 from wherewhen_audit.schemas.config import AUDIT, OptionSet, RunConfig

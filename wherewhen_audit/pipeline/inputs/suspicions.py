@@ -16,7 +16,7 @@ from wherewhen_audit.cues.kinds.user_edits import UserEdit, UserEdits
 from wherewhen_audit.cues.saving import cues_as_bytes
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.pixels import box_region
-from wherewhen_audit.models.families.user_network import blaming_user_code
+from wherewhen_audit.models.families.blaming import blaming_user_code
 from wherewhen_audit.models.process_state import seeded
 from wherewhen_audit.models.videos import varied_video
 from wherewhen_audit.queries.run import StoredRun

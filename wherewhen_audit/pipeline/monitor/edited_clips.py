@@ -15,7 +15,6 @@ from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.pipeline.monitor.watched_footage import Footage, Turn
-from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.steps.cue_sample import labels_of
 from wherewhen_audit.reports.stored_cues import StoredCue
 from wherewhen_audit.schemas.cue_records import CueKind
@@ -51,14 +50,12 @@ class EditedClips:
     trials: list[Trials]
 
 
-def edited_clips(footage: Footage, cues: Sequence[StoredCue], most_clips: int, progress: Progress) -> EditedClips:
+def edited_clips(footage: Footage, cues: Sequence[StoredCue], most_clips: int) -> EditedClips:
     """All cues get as many turns as `most_clips` allows, within the limits above."""
     store = _Store()
     sides = [(one, is_added) for one in cues for is_added in (False, True) if is_added or one.in_data]
     made = [_made(footage, one, is_added) for one, is_added in sides]
     trials = [Trials(one.cue_id, one.head, one.class_name, one.cue.kind, is_added, []) for one, is_added in sides]
-    progress.begin("Editing clips", _MOST_TURNS, 0, "rounds")
-    progress.working()
     round_clips = 0
     for turn in range(_MOST_TURNS):
         if turn >= _FEWEST_TURNS and store.count + round_clips > most_clips:
@@ -72,8 +69,6 @@ def edited_clips(footage: Footage, cues: Sequence[StoredCue], most_clips: int, p
                 edited, control = [store.add(one.clamp(0, 1)) for one in videos] or [intact, intact]  # type: ignore[list-item]
                 own.places.append(Places(intact, edited, control))
         round_clips = store.count - before
-        progress.advance(1, 0)
-    progress.end()
     by_class = [own for in_head in labels_of(footage.clips).values() for own in in_head.values()]
     for clip in filter(None, (clip for turn in zip_longest(*by_class) for clip in turn)):
         if len(store.intact) >= _FEWEST_INTACT_CLIPS:

@@ -14,7 +14,7 @@ from wherewhen_audit.models.adapter import Adapter, OutputForm
 from wherewhen_audit.models.alignment import align
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import choose_device, device_of
-from wherewhen_audit.models.families.user_network import is_model
+from wherewhen_audit.models.families.wrapped import is_model
 from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.labels import match_names
 from wherewhen_audit.models.loading import ModelSource, load_as_listed, locate_model

@@ -17,7 +17,7 @@ from wherewhen_audit.pipeline.inputs.config_file import build_config, named_opti
 from wherewhen_audit.pipeline.inputs.prepare import given_by
 from wherewhen_audit.pipeline.monitor.edited_clips import Trials, edited_clips
 from wherewhen_audit.pipeline.monitor.later_model import Audited, LaterModel
-from wherewhen_audit.pipeline.monitor.watched_footage import Footage, footage_of
+from wherewhen_audit.pipeline.monitor.watched_footage import Footage, footage_of, summed_actions
 from wherewhen_audit.pipeline.progress import terminal_progress
 from wherewhen_audit.pipeline.repair.footage import recorded_options
 from wherewhen_audit.pipeline.steps.screen import Screen
@@ -52,7 +52,8 @@ class Monitor:
             terminal_progress() as progress,
             footage_of(run, data, options, progress) as seen,
         ):
-            self._clips = edited_clips(seen, cues, _affordable_passes(run), progress)
+            with progress.waiting("Editing the monitor's clips"):
+                self._clips = edited_clips(seen, cues, _affordable_passes(run))
             self._audited = _audited(run, seen, options)
         self._batch_size = self._audited.given.form.batch_size or _BATCH_SIZE
         for cue_id in self.cues.keys() - {one.cue_id for one in self._clips.trials}:
@@ -142,6 +143,4 @@ def _audited(run: StoredRun, footage: Footage, options: Mapping[str, Any]) -> Au
         given = footage.items.applied_to(given)
     else:
         given = replace(given, sampling=PartialSampling(**card.sampling.as_options()))
-    is_summed = list(card.class_names) == ["action", "verb", "noun"]
-    by_action = {clip.labels["action"]: clip for clip in footage.clips if is_summed and len(clip.labels) == 3}
-    return Audited(card, given, bool(footage.items and footage.items.gives_lists), list(by_action.values()))
+    return Audited(card, given, bool(footage.items and footage.items.gives_lists), summed_actions(run))

@@ -20,7 +20,7 @@ from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.stream_sample import is_stream
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.errors import AuditError, ClipError
-from wherewhen_audit.models.alignment import align
+from wherewhen_audit.models.alignment import SUMMED_NOTE, align
 from wherewhen_audit.models.multi_label import align_multi_label
 from wherewhen_audit.models.process_state import seeded
 from wherewhen_audit.models.videos import as_video
@@ -37,7 +37,7 @@ from wherewhen_audit.pipeline.steps.cue_sample import class_samples
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.stored_cues import StoredCue
 from wherewhen_audit.schemas.config import DATASET_FORM_OPTIONS
-from wherewhen_audit.schemas.model_card import AS_GIVEN, Sampling
+from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard, Sampling
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.segments import MOTION
 from wherewhen_audit.storage.folder import Folder
@@ -115,7 +115,7 @@ def _of_files(run: StoredRun, name: str, root: str | None, annotations: str | No
     dataset = read_dataset(name, root, annotations, split)
     if dataset.annotations_sha256 == run.record.dataset.annotations_sha256:
         return _audited(run, AuditedClips(run, None, dataset.root), None)
-    clips = (align_multi_label if card.multi_label_heads else align)(dataset, card).clips
+    clips = (align_multi_label if card.multi_label_heads else align)(dataset, _own_heads(run)).clips
     present = [clip for clip in clips if clip.clip_id not in dataset.absent_clip_ids]
     masks = masks_in_files(dataset, card.sampling, None, is_whole=False)
     return _other(run, present, VideoFiles(card.sampling), masks, None)
@@ -186,17 +186,36 @@ def _donors(donors: Donors, clip: Clip, stored: StoredCue, draw: int) -> list[Cl
 
 def _labelled_items(run: StoredRun, items: TorchInputs, progress: Progress) -> list[Clip]:
     """An item shows its label only when it is read, so random ones are, until every class has enough."""
-    card, everyone = run.record.model, items.clip_set().clips
+    card, everyone = _own_heads(run), items.clip_set().clips
+    parts = {clip.labels["action"]: clip.labels for clip in summed_actions(run)}
     labels, seen, rows, clips = items.item_labels(card), Counter[tuple[str, str]](), {}, []
     order: Sequence[Clip] = random.Random(0).sample(everyone, min(len(everyone), _MOST_READ_ITEMS))
     for clip, _, columns in shots_of(order, items.items, "Reading labels", progress):
         with suppress(AuditError):  # a class that the model lacks
-            clips.append(replace(clip, labels=labels.read(json.loads(columns["item_label"]))))
-            rows[clip.clip_id] = columns
-            seen.update(clips[-1].labels.items())
-        if len(seen) >= sum(card.class_counts.values()) and min(seen.values()) >= _ITEMS_A_CLASS:
+            own = labels.read(json.loads(columns["item_label"]))
+            clips.append(replace(clip, labels=parts.get(own.get("action", ""), own)))
+            rows[clip.clip_id] = {"item_group": columns["item_group"]}
+            seen.update(own.items())
+        if (
+            len(seen) >= sum(card.class_counts.values()) - (not card.has_scores) * len(card.class_counts)
+            and min(seen.values()) >= _ITEMS_A_CLASS
+        ):
             break
     return with_item_groups(clips, rows)
+
+
+def summed_actions(run: StoredRun) -> list[Clip]:
+    """A clip of each action, if the run's verbs and nouns are summed from those."""
+    rows = run.rows("from stored_plan where cardinality(labels) = 3") if SUMMED_NOTE in run.record.notes else []
+    return list({row["labels"]["action"]: Clip(**row) for row in rows}.values())
+
+
+def _own_heads(run: StoredRun) -> ModelCard:
+    card = run.record.model
+    if SUMMED_NOTE not in run.record.notes:
+        return card
+    names = card.class_names["action"]
+    return replace(card, class_names={"action": names}, class_counts={"action": len(names)})
 
 
 def _sampling_of(run: StoredRun, items: TorchInputs) -> Sampling:

@@ -15,7 +15,7 @@ from wherewhen_audit.datasets.clips import TRAINING_SPLIT
 from wherewhen_audit.datasets.item_videos import ItemVideos
 from wherewhen_audit.datasets.readers.splits import standard_split
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.models.families.user_network import blaming_user_code
+from wherewhen_audit.models.families.blaming import blaming_user_code
 from wherewhen_audit.models.segmenters.repositories import PATCHES
 from wherewhen_audit.models.segmenters.segmenter import SMALLEST_SIDE_PIXELS, locate_segmenter
 from wherewhen_audit.pipeline.inputs.item_labels import ItemLabels
