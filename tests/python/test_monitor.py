@@ -5,6 +5,7 @@ import pickle
 import random
 import re
 import signal
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +111,16 @@ def test_ctrl_c_stays_a_keyboard_interrupt(watch):
     finally:
         signal.signal(signal.SIGINT, previous)
     assert model.norm.training
+
+
+def test_ctrl_c_during_a_query_stays_a_keyboard_interrupt(run):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            wa.open_run(run.folder.location).sql("select count(*) from range(1_000_000_000) where range % 7 = 3")
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_it_can_watch_on_other_clips_in_another_form(run):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.queries.database import Database
+from wherewhen_audit.queries.database import Database, keeping_ctrl_c
 from wherewhen_audit.queries.library import read_sql
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.queries.same_clips import require_same_clips
@@ -39,6 +39,7 @@ class Comparison:
         return sorted(worse, key=lambda row: row["accuracy_change"])
 
 
+@keeping_ctrl_c()
 def compare_runs(first: StoredRun, second: StoredRun) -> Comparison:
     """Classes meet by name, and the first run's source groups hold for both."""
     runs = {"a": first, "b": second}

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.compare import Comparison, compare_runs, paired_accuracy
+from wherewhen_audit.queries.database import keeping_ctrl_c
 from wherewhen_audit.queries.library import read_sql
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.tables import Row
@@ -36,6 +37,7 @@ class ShortcutComparison:
         return [row for row in self.changes.to_pylist() if row["change"] in changes]
 
 
+@keeping_ctrl_c()
 def compare_shortcuts(first: StoredRun, second: StoredRun) -> ShortcutComparison:
     ids_a, ids_b = (run.rows(_IDS) for run in (first, second))
     if not ids_a and "propose" not in first.record.current:

@@ -3,7 +3,8 @@
 import re
 import tempfile
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,17 @@ _CUE_LIMITS = {
     "usual_clips": USUAL_CUE_CLIPS,
     "most_clips": MOST_CUE_CLIPS,
 }
+
+
+@contextmanager
+def keeping_ctrl_c() -> Iterator[None]:
+    """DuckDB turns it into an error of its own, which `except Exception` would swallow."""
+    try:
+        yield
+    except (RuntimeError, duckdb.Error) as error:
+        if str(error) == "Query interrupted" or isinstance(error, duckdb.InterruptException):
+            raise KeyboardInterrupt from None
+        raise
 
 
 class Database:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError, variables_set
-from wherewhen_audit.queries.database import Database, Parameters
+from wherewhen_audit.queries.database import Database, Parameters, keeping_ctrl_c
 from wherewhen_audit.queries.excuses import read_excuses
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.snapshot import Snapshot
@@ -102,13 +102,9 @@ class StoredRun:
     def ask(self, question: Callable[[Database], Result]) -> Result:
         """Call `question`, turning any failure into one message."""
         try:
-            return question(self.database)
-        except (duckdb.Error, OSError, pa.ArrowException, RuntimeError) as error:
-            # DuckDB turns Ctrl-C into an error of its own.
-            if isinstance(error.__cause__, KeyboardInterrupt) or "KeyboardInterrupt" in str(error)[:200]:
-                raise KeyboardInterrupt from None
-            if isinstance(error, RuntimeError) and not isinstance(error, pa.ArrowException):
-                raise
+            with keeping_ctrl_c():
+                return question(self.database)
+        except (duckdb.Error, OSError, pa.ArrowException) as error:
             if self.database.snapshot.is_outdated():
                 self.refresh()
                 return self.ask(question)
