@@ -38,6 +38,8 @@ FORMS = {
     "mmaction2 0.x": (lambda v, n, i: {"imgs": v[None], "label": torch.tensor([n])}, {}),
     "other keys": (lambda v, n, i: {"x": v, "y": n, "z": 0}, {"item_keys": {"video": "x", "label": "y"}}),
     "another order": (lambda v, n, i: (i, n, v), {"item_keys": {"video": 2, "label": 1}}),
+    "a place for the group": (lambda v, n, i: (v, None, n), {"item_keys": {"group": -2}}),
+    "usual fields": (lambda v, n, i: namedtuple("Usual", "video frames_read label")(v, 4, n), {}),
     "named fields": (lambda v, n, i: Sample("a", n, v), {"item_keys": {"video": "clip", "label": "answer"}}),
 }
 
@@ -98,6 +100,36 @@ def test_clips_of_one_video_or_subject_are_one_group(audit, wrap, expected):
     assert groups(audit(ColourNet(), ColourClips(6, wrap=wrap), class_names=COLOURS, skip_cues=True)) == expected
 
 
+def test_naming_one_part_leaves_the_others_in_place(audit):
+    clips = ColourClips(6, wrap=lambda v, n, i: (v, n, f"camera {i // 3}"))
+    assert groups(audit(ColourNet(), clips, item_keys={"label": 1}, skip_cues=True)) == 2
+
+
+def test_a_silhouette_is_not_taken_for_bytes(audit):
+    run = audit(ColourNet(), ColourClips(6, wrap=lambda v, n, i: ((v > 0.45).byte(), n)), skip_cues=True)
+    assert stored_logits(run)[0].tolist() == [11, -9, -9]
+
+
+def test_a_subset_that_numbers_its_labels_anew_is_read_by_its_own_names(audit):
+    class Renumbered(torch.utils.data.Subset):
+        classes, __getitems__ = COLOURS[::-1], None
+
+        def __getitem__(self, index):
+            return self.dataset[index][0], 2 - self.dataset[index][1]
+
+    clips = ColourClips(6)
+    clips.classes = COLOURS
+    assert accuracy(audit(ColourNet(), Renumbered(clips, range(6)), class_names=COLOURS, skip_cues=True)) == 1
+
+
+def test_a_broken_video_that_is_replaced_by_a_random_one_does_not_ignore_the_index():
+    for broken in range(6):
+        clips = ColourClips(6, wrap=lambda v, n, i, at=broken: ColourClips()[random.randrange(6) if i == at else i])
+        inputs = TorchInputs(clips, read_call(None, clips, {})[0])
+        inputs.require_repeatable()
+        assert inputs.items.is_random == (broken in inputs.sample)
+
+
 def test_a_list_of_one_pathway_goes_to_a_model_that_takes_a_list(audit):
     def of_a_list(score, pathways):
         assert isinstance(pathways, list)
@@ -155,7 +187,7 @@ def test_an_item_in_doubt_is_described_with_the_line_that_settles_it(audit, wrap
 @pytest.mark.parametrize("odd", [lambda v, n: (v[:, :3], n), lambda v, n: (v[..., :0], n), lambda v, n: None])
 def test_an_odd_item_fails_alone_wherever_it_is(odd):
     for place in range(6):
-        clips = ColourClips(6, wrap=lambda v, n, i, place=place: odd(v, n) if i == place else (v, n))
+        clips = ColourClips(6, wrap=lambda v, n, i, place=place: odd(v, n) if i == place else (v, torch.zeros(1, 0), n))
         inputs = TorchInputs(clips, read_call(None, clips, {})[0])
         read = inputs.items.read(inputs.clip_set().clips)
         assert [isinstance(one, wa.AuditError) for one in read] == [index == place for index in range(6)]

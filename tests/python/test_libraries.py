@@ -111,8 +111,12 @@ def test_a_hugging_face_dataset_of_video_files_is_decoded_as_files_are(audit, fi
     rows = rows.class_encode_column("label").cast_column("video", datasets.Video()).select(range(11, 2, -1))
     run = audit(ColourNet(), rows, num_frames=4, input_size=32, **QUICK)
     assert (seen(run)[:2], run.record.dataset.name) == ((9, 1), "manifest")
+    renamed = rows.rename_column("label", "colour").add_column("label", ["red"] * 9).add_column("who", [*"aaabbbccc"])
+    options = {"num_frames": 4, "input_size": 32, "item_keys": {"label": "colour", "group": "who"}, "out": "renamed"}
+    splits = datasets.DatasetDict(train=renamed.select([0]), test=renamed.select(range(1, 9)))
+    assert seen(audit(ColourNet(), splits, **options, **QUICK)) == (8, 1, 3)
     with pytest.raises(wa.AuditError, match=r"Give one split"):
-        audit(ColourNet(), datasets.DatasetDict(test=rows))
+        audit(ColourNet(), datasets.DatasetDict(test=hub_rows()))
 
 
 @pytest.mark.parametrize("return_tensors", ["pt", None])

@@ -131,6 +131,20 @@ def test_it_can_watch_on_other_clips_in_another_form(run):
         assert effects(run.monitor(data, layout="TCHW", mean=0.5, std=0.25)(model)) == [1, 1]
 
 
+def test_it_scores_the_data_that_it_is_given(run):
+    assert run.monitor([(video, 1 - label, group) for video, label, group in CLIPS])(Network())["accuracy/action"] == 0
+    assert effects(run.monitor([(video[:, :4], *rest) for video, *rest in OTHERS])(Network())) == [1, 1]
+    with pytest.raises(wa.AuditError, match="The stream gives no items"):
+        run.monitor(iter([]))
+
+
+def test_names_that_the_audit_overrode_stay_overridden(audit):
+    model = Network()
+    model.class_names = NAMES[::-1]
+    with pytest.warns(UserWarning, match="has no cue tests"):
+        assert audit(model, CLIPS, class_names=NAMES, skip_cues=True).monitor()(model) == {"accuracy/action": 1}
+
+
 def test_what_it_cannot_watch_is_said(run, watch):
     with pytest.warns(UserWarning, match=f"{CUE} is left out: these data have too few clips"):
         assert list(run.monitor(OTHERS[:6])(Network())) == ["accuracy/action"]
@@ -187,6 +201,7 @@ def test_the_manuals_examples_log_a_cue_that_is_being_learned(run, tmp_path, mon
             return optimiser
 
     settings = {"num_train_epochs": 8, "learning_rate": 0.1, "optim": "sgd", "max_grad_norm": 0, "use_cpu": True}
+    settings["logging_strategy"] = "epoch"
     names = {"model": Lit() if library == "lightning" else network, "epochs": 8, "train_one_epoch": train_one_epoch}
     names |= {"loader": loader, "training_set": items, "validation_set": CLIPS}
     names |= {"arguments": transformers.TrainingArguments("trained", report_to="tensorboard", **settings)}
@@ -198,4 +213,5 @@ def test_the_manuals_examples_log_a_cue_that_is_being_learned(run, tmp_path, mon
     events = EventAccumulator(str(log)).Reload()
     [tag] = [tag for tag in events.Tags()["scalars"] if "recall_lost" in tag]
     logged = [event.value for event in events.Scalars(tag)]
+    assert library != "transformers" or len(events.Scalars("train/loss")) == 8
     assert (len(logged), logged[0] <= 0, logged[-1]) == (8, True, 1)

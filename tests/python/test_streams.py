@@ -73,6 +73,30 @@ def test_a_generator_outlives_a_wrong_option(audit):
     assert accuracy(audit(ColourNet(lambda score, v: score(v.transpose(1, 2))), items, layout="TCHW", **QUICK)) == 1
 
 
+@pytest.mark.parametrize("count", [12, 45])
+def test_a_generator_loses_no_item_to_a_missing_key(audit, count):
+    items = ({"x": CLIPS.clip(index), "label": index % 3} for index in range(count))
+    with pytest.raises(wa.AuditError, match="Say where its video is"):
+        audit(ColourNet(), items, **QUICK)
+    assert len(stored_logits(audit(ColourNet(), items, item_keys={"video": "x"}, **QUICK))) == count
+
+
+def test_a_generator_that_dies_is_reported_and_one_that_was_interrupted_is_not_read_on(audit):
+    dying = (CLIPS[index + 0 // (index - 40)] for index in range(90))
+    assert "may have ended there: ZeroDivisionError" in notes(audit(ColourNet(), dying, limit=6, **QUICK))
+
+    def item(index):
+        if index == 40:
+            raise KeyboardInterrupt
+        return CLIPS[index]
+
+    interrupted = map(item, range(90))
+    with pytest.raises(KeyboardInterrupt):
+        audit(ColourNet(), interrupted, out="other", **QUICK)
+    with pytest.raises(wa.AuditError, match="read in part before"):
+        audit(ColourNet(), interrupted, out="other", **QUICK)
+
+
 def test_an_item_that_fails_or_is_damaged_on_disk_fails_alone(audit):
     items = map(lambda index: CLIPS[index + 0 // (index - 4)] if index != 7 else "text", range(12))  # noqa: C417
     with pytest.raises(wa.AuditError, match="failed on a clip"):

@@ -6,38 +6,49 @@ from typing import Any
 
 import pandas as pd
 
-from wherewhen_audit.datasets.item_parts import HEAD_KEYS, LABEL_KEYS
+from wherewhen_audit.datasets.item_parts import LABEL_KEYS
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 
 
 def has_video_files(data: Any) -> bool:
     """Not if its own transform makes its clips."""
+    if isinstance(data, Mapping):
+        return bool(data) and all(map(has_video_files, data.values()))
     features, form = getattr(data, "features", None), getattr(data, "format", None)
     if not isinstance(features, Mapping) or not isinstance(form, Mapping) or form.get("type") == "custom":
         return False
     return any(type(feature).__name__ == "Video" for feature in features.values())
 
 
-def as_manifest(data: Any) -> pd.DataFrame:
+def as_manifest(data: Any, keys: Mapping[str, Any]) -> pd.DataFrame:
+    """`keys` may name the columns of the video, the label and the group. A dict of Datasets gives their splits."""
+    if isinstance(data, Mapping):
+        return pd.concat([as_manifest(one, keys).assign(split=split) for split, one in data.items()], ignore_index=True)
     features = data.features
-    video = next(name for name, feature in features.items() if type(feature).__name__ == "Video")
-    paths = [one["path"] for batch in data.with_format("arrow").iter(64) for one in batch[video].to_pylist()]
-    table = data.remove_columns(video).with_format("arrow")[:]
+    for role, name in keys.items():
+        if name not in features:
+            raise AuditError(f"item_keys has the {role} {name!r}, and the Dataset's columns are {', '.join(features)}.")
+    videos = [name for name, feature in features.items() if type(feature).__name__ == "Video"]
+    video = keys.get("video", videos[0])
+    paths = [
+        (one or {}).get("path") for batch in data.with_format("arrow").iter(64) for one in batch[video].to_pylist()
+    ]
     if not any(path and Path(path).is_file() for path in paths[:100]):
         raise AuditError(
             f"The Dataset's column {video!r} holds videos that are no files here, and so no frames are chosen. Give it "
             "the transform that makes your model's clips: data.with_transform(...)."
         )
-    columns = {"path": paths}
-    label = next((name for name in LABEL_KEYS if name in features), None)
-    for name, feature in features.items():
-        values, names = table[name].to_pylist() if name != video else [], _names_of(feature)
-        if name == label or name in HEAD_KEYS:
-            columns["label" if name == label else name] = [_written(value, names) for value in values]
-        elif name != "path" and (names or type(feature).__name__ == "Value"):
-            columns[name] = [_written(value, names) for value in values]
-    return pd.DataFrame(columns)
+    label = keys.get("label", next((name for name in LABEL_KEYS if name in features), None))
+    table, sources = data.remove_columns(videos).with_format("arrow")[:], {"label": label, "group": keys.get("group")}
+    others = [name for name in features if name not in (*videos, *LABEL_KEYS, label, "path")]
+    plain = (name for name in others if _names_of(features[name]) or type(features[name]).__name__ == "Value")
+    sources = {name: name for name in plain} | {column: name for column, name in sources.items() if name}
+    columns = {
+        column: [_written(value, _names_of(features[name])) for value in table[name].to_pylist()]
+        for column, name in sources.items()
+    }
+    return pd.DataFrame({"path": paths} | columns)
 
 
 def _names_of(feature: Any) -> list[str]:

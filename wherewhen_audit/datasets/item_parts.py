@@ -2,7 +2,7 @@
 
 import copy
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -36,63 +36,48 @@ class ItemKeys:
 
     def parts(self, item: Any, index: int) -> Parts:
         """Raises ClipError."""
-        item = _by_name(item) if any(isinstance(key, str) for key in self.given.values()) else item
-        for role, key in self.given.items():
-            if role != "view" and not _has(item, key):
+        keys = self._keys_in(item)
+        for role, key in keys.items():
+            if not _has(item, key):
                 raise ClipError(f"dataset[{index}] gives {described(item)}, so item_keys has no {role} {key!r} in it.")
         video = item
-        for key in (path := self._video_path(item)):
+        for key in (path := _video_path(item, keys.get("video"))):
             video = video[key]
         if not _may_be_video(video):
             raise ClipError(f"dataset[{index}] gives {described(item)}. {_where_the_video_is(item, video)}")
         if not path:
             return Parts(video, None, None)
-        label, group, may_be_index = (self._of_mapping if isinstance(item, Mapping) else self._of_tuple)(item, index)
-        if "group" in self.given:
-            group, may_be_index = item[self.given["group"]], False
+        keys["video"] = path[0]
+        if isinstance(item, Mapping):
+            label, group, may_be_index = _label_in(item, keys, index), _group_in(item), False
+        else:
+            label, group, may_be_index = self._of_tuple(item, keys, index)
+        if "group" in keys:
+            group, may_be_index = item[keys["group"]], False
         return Parts(video, _plain(label), _plain(group), may_be_index)
 
     def with_video(self, item: Any, video: Any) -> Any:
         """A copy of the item, which shares all else with it."""
-        named = _by_name(item) if any(isinstance(key, str) for key in self.given.values()) else item
-        return _replaced(item, self._video_path(named), video)
+        return _replaced(item, _video_path(item, self._keys_in(item).get("video")), video)
 
-    def _video_path(self, item: Any) -> list[Key]:
-        if "video" in self.given:
-            key = self.given["video"]
-        elif isinstance(item, Mapping):
-            key = next((key for key in VIDEO_KEYS if key in item), "")
-        elif isinstance(item, tuple | list):
-            key = 0
-        else:
-            return []
-        if not _has(item, key):
-            return []
-        # A processor's output may stand where the video does.
-        return [key, *(ItemKeys()._video_path(item[key]) if isinstance(item[key], Mapping) else ())]
+    def _keys_in(self, item: Any) -> dict[str, Any]:
+        """Those that are given, or that a named tuple shows. A tuple's are positions from 0."""
+        keys = {role: key for role, key in self.given.items() if role != "view"}
+        if not isinstance(item, tuple | list):
+            return keys
+        fields = getattr(item, "_fields", ())
+        for role, names in {"video": VIDEO_KEYS, "label": LABEL_KEYS, "group": GROUP_NAMES}.items():
+            if name := next((name for name in names if name in fields), None):
+                keys.setdefault(role, name)
+        places = {name: place for place, name in enumerate(fields)} | {n - len(item): n for n in range(len(item))}
+        return {role: places.get(key, key) for role, key in keys.items()}
 
-    def _of_mapping(self, item: Mapping[Any, Any], index: int) -> tuple[Any, Any, bool]:
-        sample = item.get("data_samples")  # mmaction2's
-        keys = [self.given["label"]] if "label" in self.given else [key for key in LABEL_KEYS if key in item]
-        label = item[keys[0]] if keys else {head: item[head] for head in HEAD_KEYS if head in item} or None
-        label = getattr(sample, "gt_label", None) if label is None else label
-        others = [key for key in item if key not in (self._video_path(item)[0], *GROUP_NAMES, *MASK_NAMES)]
-        others = [key for key in others if key != self.given.get("group")]
-        if label is None and not keys and others:
-            raise ClipError(
-                f"dataset[{index}] has the keys {', '.join(map(str, item))}. Say which is its label, as in "
-                f"item_keys={{'label': {others[0]!r}}}. If it has none, give it the label None."
-            )
-        return label, _group_in(item), False
-
-    def _of_tuple(self, item: Sequence[Any], index: int) -> tuple[Any, Any, bool]:
-        if "label" in self.given:
-            return item[int(self.given["label"])], _group_in(*item), False
-        rest = [part for place, part in enumerate(item) if place != self.given.get("video", 0)]
-        rest = rest[self.has_audio and len(rest) > 1 :]
-        if not rest:
+    def _of_tuple(self, item: Sequence[Any], keys: Mapping[str, int], index: int) -> tuple[Any, Any, bool]:
+        free = [place for place in range(len(item)) if place not in keys.values()]
+        place = keys.get("label", free[self.has_audio and len(free) > 1] if free else None)
+        if place is None:
             return None, None, False
-        label, *extras = rest
+        label, extras = item[place], [item[other] for other in free if other > place]
         if _is_array(label) and sum(size > 1 for size in label.shape) > 1:
             raise ClipError(
                 f"dataset[{index}] gives {described(item)}. Say where its label is, as in "
@@ -108,9 +93,45 @@ class ItemKeys:
         return label, _group_in(*extras) or (file_group(third) if isinstance(third, str) else None), False
 
 
-def has_audio(item: Any, class_count: int | None) -> bool | None:
-    """Whether the second of three parts is sound, as in torchvision's Datasets. None if a label may look the same."""
-    if not isinstance(item, tuple | list) or len(item) < 3 or not _is_array(second := item[1]):
+def _video_path(item: Any, key: Any = None) -> list[Key]:
+    if key is None:
+        key = next((key for key in VIDEO_KEYS if key in item), "") if isinstance(item, Mapping) else 0
+    if not _has(item, key):
+        return []
+    # A processor's output may stand where the video does.
+    return [key, *(_video_path(item[key]) if isinstance(item[key], Mapping) else ())]
+
+
+def _label_in(item: Mapping[Any, Any], keys: Mapping[str, Any], index: int) -> Any:
+    if named := [key for key in (keys.get("label"), *LABEL_KEYS) if key in item]:
+        return item[named[0]]
+    label = {head: item[head] for head in HEAD_KEYS if head in item} or None
+    label = label or getattr(item.get("data_samples"), "gt_label", None)  # mmaction2's
+    others = [key for key in item if key not in (*keys.values(), *GROUP_NAMES, *MASK_NAMES)]
+    if label is None and others:
+        raise ClipError(
+            f"dataset[{index}] has the keys {', '.join(map(str, item))}. Say which is its label, as in "
+            f"item_keys={{'label': {others[0]!r}}}. If it has none, give it the label None."
+        )
+    return label
+
+
+def have_audio(items: Iterable[Any], class_count: int | None) -> bool:
+    """Whether the second of three parts is sound, as in torchvision's Datasets. It stops at the first that shows it."""
+    is_silent = False
+    for item in items:
+        if isinstance(item, Mapping) or _is_array(item):
+            return False
+        if isinstance(item, tuple | list) and len(item) > 1 and _may_be_video(item[0]) and item[1] is not None:
+            if (is_sound := len(item) > 2 and _is_sound(item[1], class_count)) is not None:
+                return is_sound
+            is_silent = True
+    return is_silent
+
+
+def _is_sound(second: Any, class_count: int | None) -> bool | None:
+    """None if a label may look the same."""
+    if not _is_array(second):
         return False
     size = int(np.prod(second.shape))
     if second.ndim > 1 and (sum(side > 1 for side in second.shape) > 1 or not size):
@@ -146,6 +167,8 @@ def _where_the_video_is(item: Any, found: Any) -> str:
     for key in (key for key, part in entries if getattr(part, "ndim", 0) >= 4):
         label = "" if isinstance(key, str) or len(item) < 3 else f", 'label': {len(item) - 1 - (key == len(item) - 1)}"
         return f"Say where its video is, as in item_keys={{'video': {key!r}{label}}}."
+    if "Decoder" in type(found).__name__:
+        return "Give the Hugging Face Dataset itself, or the transform that makes its clips: data.with_transform(...)."
     return f"Give its video as a tensor of frames{'' if found is item else f', and not as a {type(found).__name__}'}."
 
 
@@ -181,10 +204,6 @@ def _has(item: Any, key: Key) -> bool:
     return isinstance(item, tuple | list) and isinstance(key, int) and -len(item) <= key < len(item)
 
 
-def _by_name(item: Any) -> Any:
-    return item._asdict() if hasattr(item, "_asdict") else item
-
-
 def _replaced(holder: Any, path: Sequence[Key], value: Any) -> Any:
     if not path:
         return value
@@ -192,7 +211,7 @@ def _replaced(holder: Any, path: Sequence[Key], value: Any) -> Any:
         changed: Any = copy.copy(holder) if hasattr(holder, "__setitem__") else dict(holder)
         changed[path[0]] = _replaced(holder[path[0]], path[1:], value)
         return changed
-    parts, place = list(holder), holder._fields.index(path[0]) if isinstance(path[0], str) else path[0]
+    parts, place = list(holder), int(path[0])
     parts[place] = _replaced(parts[place], path[1:], value)
     return getattr(holder, "_make", type(holder))(parts)
 

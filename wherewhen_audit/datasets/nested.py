@@ -54,6 +54,14 @@ def class_name_lists(dataset: Any, label_key: Key | None = None) -> list[NamesBy
     return [names for place, names in enumerate(found) if names and names not in found[:place]]
 
 
+def class_names_at(dataset: Any, index: int, label_key: Key | None) -> NamesByHead:
+    """Those of the last Dataset that may have numbered this item's label. A plain Subset only hands it on."""
+    through = [one for one, _ in places(dataset, index)]
+    handing_on = (Subset.__getitem__, ConcatDataset.__getitem__)
+    numbering = [one for one in through if type(one).__getitem__ not in handing_on]
+    return next(filter(None, (own_class_names(one, label_key) for one in (*numbering, *reversed(through)))), {})
+
+
 def source_file(dataset: Any, index: int) -> str | None:
     """torchvision's Datasets cut many clips from a video, and say which only here."""
     innermost, place = places(dataset, index)[-1]

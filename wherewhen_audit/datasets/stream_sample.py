@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
 
-from wherewhen_audit.datasets.item_parts import ItemKeys, Key, has_audio
+from wherewhen_audit.datasets.item_parts import ItemKeys, Key, have_audio
 from wherewhen_audit.datasets.nested import NamesByHead, own_class_names
 from wherewhen_audit.datasets.torch_items import RawItem, raw_item
 from wherewhen_audit.default_device import users_default
@@ -24,7 +24,8 @@ from wherewhen_audit.text import counted, describe
 
 _USUAL_CLIPS, _USUAL_BYTES = 2000, 8 * 2**30
 _READ_FOR_EACH_KEPT = 10  # of a stream that has no length, and so may have no end
-_FIRST_ITEMS, _COMPARED_ITEMS, _MOST_IN_A_ROW = 32, 8, 100
+_FIRST_ITEMS, _MOST_IN_A_ROW = 32, 100
+_CUT_OFF = "The stream had not ended by then. If it is sorted by class, shuffle it."
 _INDEX = "index.json"
 
 
@@ -46,6 +47,9 @@ class StreamSample:
     classes: NamesByHead
     views: int
     notes: list[str]
+    length: int | None  # of the stream, if it states one
+    given_keys: dict[str, Key]
+    is_cut_off: bool
 
     @classmethod
     def stored_in(cls, folder: Folder) -> Self | None:
@@ -78,16 +82,24 @@ class StreamSample:
 class StreamReader:
     """It goes through the stream at most once."""
 
+    # The last iterator that was begun and not read through, with the items that it gave, or None if they are gone.
+    _begun: ClassVar[tuple[Any, list[Any] | None]] = None, None
+
     def __init__(self, stream: Any, given_keys: Mapping[str, Key], class_count: int | None) -> None:
         self._stream, self._classes = stream, own_class_names(stream, given_keys.get("label"))
-        items, count = _items(stream), len(self._classes.get("action", ())) or class_count
-        self._first, is_audio = list[Any](), None
-        for item in islice(items, _FIRST_ITEMS):
-            self._first.append(item)
-            if not isinstance(item, ClipError) and (is_audio := has_audio(item, count)) is not None:
-                break
-        self._keys, self._views = ItemKeys(given_keys, is_audio is not False), 1
-        self._rest = items
+        self._rest, self._views, self._faults = _items(stream), 1, list[str]()
+        if (taken := self._begun[1] if self._begun[0] is stream else []) is None:
+            raise AuditError("This generator was read in part before, so its first items are gone. Make it again.")
+        self._first = [*taken, *islice(self._rest, _FIRST_ITEMS - len(taken))]
+        self._remember(self._first)
+        count = len(self._classes.get("action", ())) or class_count
+        self._keys = ItemKeys(given_keys, have_audio(self._first, count))
+        if self._first and len(list(self._contents(self._first))) == len(self._faults):
+            raise AuditError(self._faults[0])
+
+    def _remember(self, taken: list[Any] | None) -> None:
+        """So that a call that is repeated with better options loses no item."""
+        StreamReader._begun = (self._stream, taken) if isinstance(self._stream, Iterator) else (None, None)
 
     @property
     def is_empty(self) -> bool:
@@ -95,15 +107,23 @@ class StreamReader:
 
     def gives(self, sample: StreamSample) -> bool:
         """Going by its first items. A stream that is shuffled anew still gives those that were seen."""
-        self._first += islice(self._rest, max(0, _COMPARED_ITEMS - len(self._first)))
-        seen, hashes = set(sample.seen), [_hash(content) for content in islice(self._contents(), _COMPARED_ITEMS)]
-        return sample.classes == self._classes and 4 * sum(one in seen for one in hashes) >= 3 * len(hashes)
+        seen, hashes = set(sample.seen), list(map(_hash, self._contents(self._first)))
+        faults = {_hash(_saved({}, {"error": text})) for text in self._faults}  # they name their place, which may move
+        hashes = [one for one in hashes if one not in faults]
+        is_alike = (sample.classes, sample.length) == (self._classes, self._length)
+        # One that was cut off may have been so before its first items were through.
+        return is_alike and all(one in seen for one in hashes[: len(seen) if sample.is_cut_off else None])
+
+    @property
+    def _length(self) -> int | None:
+        return len(self._stream) if isinstance(self._stream, Sized) else None
 
     def sampled(self, folder: Folder, limit: int | None) -> StreamSample:
         """Each item that is read has the same chance (Vitter's algorithm R)."""
-        kept, seen, notes = list[tuple[int, str]](), dict[str, None](), list[str]()
+        kept, seen, notes, is_cut_off = list[tuple[int, str]](), dict[str, None](), list[str](), False
         size, chooser, repeats, repeats_in_a_row = limit or _USUAL_CLIPS, random.Random(0), 0, 0
-        for content in self._contents():
+        self._remember(None)
+        for content in self._contents(chain(self._first, self._rest)):
             if (digest := _hash(content)) in seen:
                 repeats, repeats_in_a_row = repeats + 1, repeats_in_a_row + 1
                 if repeats_in_a_row >= max(_MOST_IN_A_ROW, len(seen)):  # it goes round and round
@@ -112,8 +132,8 @@ class StreamReader:
             repeats_in_a_row = 0
             if not limit and len(kept) < size:
                 size = min(size, max(1, len(kept), _USUAL_BYTES // len(content)))
-            if not hasattr(self._stream, "__len__") and len(seen) >= _READ_FOR_EACH_KEPT * size:
-                notes.append("The stream had not ended by then. If it is sorted by class, shuffle it.")
+            if self._length is None and len(seen) >= _READ_FOR_EACH_KEPT * size:
+                is_cut_off = True
                 break
             place = len(kept) if len(kept) < size else chooser.randrange(len(seen) + 1)
             if place < size:
@@ -124,19 +144,28 @@ class StreamReader:
             seen[digest] = None
         if len(kept) < len(seen):
             taken = f"A random {len(kept):,} of the {len(seen):,} items that were read from the stream are audited."
-            notes = [" ".join([taken, *notes, "For another number, give limit= and a new out=."])]
+            notes = [" ".join([taken, *[_CUT_OFF] * is_cut_off, "For another number, give limit= and a new out=."])]
         notes += [f"Left out: {counted(repeats, 'item')} that the stream had given before."] * bool(repeats)
-        about = {"name": type(self._stream).__name__, "files": [name for _, name in sorted(kept)], "seen": list(seen)}
-        about |= {"classes": self._classes, "views": self._views, "notes": notes}  # type: ignore[dict-item]
+        notes += (
+            [f"{counted(len(self._faults), 'item')} of the stream failed. {self._faults[-1]}"] if self._faults else []
+        )
+        about: dict[str, Any] = {
+            "name": type(self._stream).__name__,
+            "files": [name for _, name in sorted(kept)],
+            "seen": list(seen),
+        }
+        about |= {"classes": self._classes, "views": self._views, "notes": notes}
+        about |= {"length": self._length, "given_keys": dict(self._keys.given), "is_cut_off": is_cut_off}
         folder.write_bytes(_INDEX, json.dumps(about).encode())
         for file in folder.list_files(""):  # of a reading that was cut short or is replaced
             if file.base_name not in {_INDEX, *about["files"]}:
                 folder.delete(file.base_name)
-        return StreamSample(folder, **about)  # type: ignore[arg-type]
+        self._remember([])
+        return StreamSample(folder, **about)
 
-    def _contents(self) -> Iterator[bytes]:
-        faults_in_a_row = 0
-        for index, item in enumerate(chain(list(self._first), self._rest)):
+    def _contents(self, items: Iterable[Any]) -> Iterator[bytes]:
+        self._faults, faults_in_a_row = [], 0
+        for index, item in enumerate(items):
             try:
                 if isinstance(item, ClipError):
                     raise item
@@ -144,9 +173,9 @@ class StreamReader:
                 self._views = max(self._views, raw.views)
                 content = _packed(raw)
             except ClipError as error:
-                faults_in_a_row += 1
-                if faults_in_a_row >= _MOST_IN_A_ROW or faults_in_a_row > index >= _FIRST_ITEMS:
-                    raise AuditError(f"The stream gives nothing but faults, such as: {error}") from error
+                if (faults_in_a_row := faults_in_a_row + 1) >= _MOST_IN_A_ROW:
+                    raise AuditError(f"{_MOST_IN_A_ROW} items of the stream fail in a row: {error}") from error
+                self._faults.append(str(error))
                 content = _saved({}, {"error": str(error)})
             yield content
 

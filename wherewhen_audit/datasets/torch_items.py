@@ -16,7 +16,7 @@ from wherewhen_audit.datasets.item_arrays import as_pathways, is_list_of_clips
 from wherewhen_audit.datasets.item_masks import mask_columns, masks_in
 from wherewhen_audit.datasets.item_parts import ItemKeys, file_group
 from wherewhen_audit.datasets.item_randomness import read_repeatably
-from wherewhen_audit.datasets.nested import own_class_names, places, source_file
+from wherewhen_audit.datasets.nested import class_names_at, places, source_file
 from wherewhen_audit.default_device import users_default
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.schemas.signatures import SIGNATURE_CELLS
@@ -66,6 +66,7 @@ class TorchItems:
     is_random: bool = False  # whether an item has been seen to draw random numbers
     ends_in_index: bool = False  # whether its items are (video, label, index), and so have no group
     names_labels: bool = False  # its parts number their classes differently, so each label is given its name
+    is_binary: bool = False  # its whole numbers are just 0 and 1, as a silhouette's are
     reads_in_any_thread = False  # it may hold a connection, and it draws on the process's random streams
 
     def read(self, clips: Sequence[Clip]) -> list[DecodedClip | ClipError]:
@@ -115,9 +116,12 @@ class TorchItems:
     def longest(self, index: int, item: RawItem) -> Tensor:
         return max((self.clip_axes(index, one) for one in item.pathways), key=lambda one: one.shape[1])
 
+    def is_bytes(self, video: Tensor) -> bool:
+        return not (video.is_floating_point() or video.dtype == torch.bool or self.is_binary)
+
     def mean_and_std(self, video: Tensor) -> tuple[Tensor, Tensor] | None:
         """What turns its values into pixels in [0, 1]. Whole numbers are bytes, whatever the model takes."""
-        mean, std = (None, [1 / 255]) if is_bytes(video) else (self.mean, self.std)
+        mean, std = (None, [1 / 255]) if self.is_bytes(video) else (self.mean, self.std)
         if not (mean or std):
             return None
         shift, scale = (torch.tensor(one, dtype=torch.float64).view(-1, 1, 1, 1) for one in (mean or [0], std or [1]))
@@ -151,8 +155,7 @@ class TorchItems:
         return f"{found}, not from 0 to 1. Give the mean= and std= that it normalises with."
 
     def _by_name(self, index: int, label: Any) -> Any:
-        lists = (own_class_names(one, self.keys.given.get("label")) for one, _ in reversed(places(self.dataset, index)))
-        by_head = next(filter(None, lists), {})
+        by_head = class_names_at(self.dataset, index, self.keys.given.get("label"))
 
         def named(value: Any, names: Sequence[str]) -> Any:
             if isinstance(value, list):
@@ -173,10 +176,6 @@ class TorchItems:
         if isinstance(label, Mapping):
             return {head: named(value, by_head.get(head, ())) for head, value in label.items()}
         return named(label, next(iter(by_head.values()), ()))
-
-
-def is_bytes(video: Tensor) -> bool:
-    return not video.is_floating_point() and video.dtype != torch.bool
 
 
 def signature(video: Tensor) -> list[float]:

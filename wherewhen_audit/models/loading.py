@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
+from wherewhen_audit.datasets.nested import as_list
 from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
@@ -149,7 +150,10 @@ def load_source(source: ModelSource, given: Given) -> Classifier:
     for head, head_names in names.items():
         if repeated := [name for name, count in Counter(head_names).items() if count > 1]:
             raise AuditError(f"Two of the model's {head} classes are called {repeated[0]!r}. Give each its own name.")
-    model.card = replace(model.card, class_names=names)
+    own = model.card.class_names or model.own_names
+    own_lists = own.values() if isinstance(own, Mapping) else [own]
+    overrides = own is not None and not all(one in list(names.values()) for one in map(as_list, own_lists))
+    model.card = replace(model.card, class_names=names, overrides_own_names=class_names is not None and overrides)
     return model.eval()
 
 

@@ -117,8 +117,11 @@ class Run(StoredRun):
         say how the data are read and the model is fed, where that is not as in the audit.
         """
         from wherewhen_audit.pipeline.monitor.monitor import Monitor
+        from wherewhen_audit.pipeline.repair.footage import audited_dataset
 
-        return Monitor(self, self.live.dataset if data is None and self.live else data, cues, options)
+        if self.live and (data is None or data is self.live.dataset):
+            data = audited_dataset(self, self.live.dataset)
+        return Monitor(self, data, cues, options)
 
     def try_cues_of(self, other: "Run") -> None:
         """Adds that run's proven cues to this one, as `cues_from` does."""

@@ -89,6 +89,7 @@ class ModelCard:
     precision: Precision = "float32"  # of the stored scores
     code_sha256: dict[str, str] = field(default_factory=dict)  # by module of the user's; "" is the factory and weights
     revision: str = ""  # of a download from the Hub
+    overrides_own_names: bool = False  # the model carries other class names than it was given
     has_scores: bool = True  # or else it gives only names, and its logits merely mark each answer
 
     def classes_in(self, head: str, label: str) -> list[str]:

@@ -9,7 +9,7 @@ SIGNATURE_TOLERANCE = 1e-4
 
 
 def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:
-    return bool(np.allclose(first, second, rtol=0, atol=SIGNATURE_TOLERANCE))
+    return len(first) == len(second) and bool(np.allclose(first, second, rtol=0, atol=SIGNATURE_TOLERANCE))
 
 
 def mirrored_signature(signature: Sequence[float]) -> list[float]:

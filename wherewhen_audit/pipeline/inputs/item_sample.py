@@ -2,12 +2,12 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from wherewhen_audit.datasets.item_parts import has_audio
+from wherewhen_audit.datasets.item_parts import have_audio
 from wherewhen_audit.datasets.torch_items import RawItem, TorchItems
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.pipeline.inputs.item_labels import is_one_hot
@@ -26,14 +26,16 @@ def sampled(
 ) -> tuple[TorchItems, dict[int, RawItem]]:
     """With `items` as the sample shows them to be."""
     order, fetched = _order(items), dict[int, tuple[Any, bool]]()
-    is_audio = None
-    for index in order:
-        with suppress(ClipError):
-            fetched[index] = items.fetched(index)
-            is_audio = has_audio(fetched[index][0], class_count)
-        if is_audio is not None or (not fetched and order.index(index) > 2 * _SAMPLED_ITEMS):
-            break
-    items = replace(items, keys=replace(items.keys, has_audio=is_audio is not False))
+
+    def readable() -> Iterator[Any]:
+        for tried, index in enumerate(order):
+            if tried > 2 * _SAMPLED_ITEMS + len(fetched):
+                return
+            with suppress(ClipError):
+                fetched[index] = items.fetched(index)
+                yield fetched[index][0]
+
+    items = replace(items, keys=replace(items.keys, has_audio=have_audio(readable(), class_count)))
     found, shapes, errors = dict[int, RawItem](), dict[int, tuple[int, ...]](), list[ClipError]()
     for index in order:
         try:
@@ -60,6 +62,8 @@ def sampled(
         except ClipError as error:
             raise AuditError(str(error)) from None
     found = {index: item for index, item in found.items() if shapes[index] == shape}
+    clips = [item.pathways[0] for item in found.values()]
+    items = replace(items, is_binary=max(float(one.max()) for one in clips) == 1 and not clips[0].is_floating_point())
     grouped = [one for one in found.values() if one.group is not None]
     if grouped and all(one.is_third_its_index for one in grouped):
         return replace(items, ends_in_index=True), {index: replace(one, group=None) for index, one in found.items()}
@@ -75,7 +79,7 @@ def require_repeatable(items: TorchItems, sample: dict[int, RawItem]) -> None:
     first = list(sample.items())[:_SAMPLED_ITEMS]
     # Seeding would hide that a Dataset draws its items at random.
     seeds = [None, None, *range(_OTHER_SEEDS * items.is_random)]  # a flip is the same every other time
-    changing = None
+    changing, relabelled = None, dict[int, Any]()
     for seed in seeds:
         for index, item in first:
             try:
@@ -83,12 +87,15 @@ def require_repeatable(items: TorchItems, sample: dict[int, RawItem]) -> None:
                 is_same = seed is not None or same_signature(signature(index, item), signature(index, again))
             except ClipError:
                 continue  # it fails alone if it fails again
-            if again.label != item.label and not (is_same and seed is None) and _is_one_class(item.label):
-                raise AuditError(
-                    f"dataset[{index}] had the label {item.label!r}, and then {again.label!r}. The Dataset ignores "
-                    f"its index, so no clip could be read a second time. {_AS_A_STREAM}"
-                )
+            # Mixup and a random crop change a list of labels, and one broken video may be replaced by a random other.
+            if again.label != item.label and not isinstance(item.label, list):
+                relabelled[index] = again.label
             changing = changing if is_same else index
+    for index, label in relabelled.items() if 2 * len(relabelled) > len(first) else ():
+        raise AuditError(
+            f"dataset[{index}] had the label {sample[index].label!r}, and then {label!r}. The Dataset ignores its "
+            f"index, so no clip could be read a second time. {_AS_A_STREAM}"
+        )
     if changing is not None:
         raise AuditError(
             f"dataset[{changing}] differs each time it is read, so no result could be repeated. It has random "
@@ -105,11 +112,6 @@ def require_repeatable(items: TorchItems, sample: dict[int, RawItem]) -> None:
                 f"dataset[{index}] and {len(order) - 1} other items are one and the same clip. The Dataset ignores its "
                 "index: have __getitem__ use it."
             )
-
-
-def _is_one_class(label: Any) -> bool:
-    """Not a mixture, which mixup draws anew each time."""
-    return not isinstance(label, list) or all(not isinstance(one, float) or one in (0, 1) for one in label)
 
 
 def _order(items: TorchItems) -> list[int]:

@@ -35,7 +35,8 @@ def read_call(
         raise AuditError(
             f"model is a {type(model).__name__}. Give a torch.nn.Module, a function, or a SPEC such as model.py:build."
         )
-    data = as_manifest(data) if has_video_files(data) else data
+    if has_video_files(data):
+        data = as_manifest(data, options.get("item_keys", {}))
     is_named = isinstance(data, str | os.PathLike | pd.DataFrame)
     options = {"root": os.curdir} | options if isinstance(data, pd.DataFrame) else options
     options |= _data_options(data, options, accepted) if is_named else {"dataset": TORCH_DATASET}

@@ -14,7 +14,7 @@ from wherewhen_audit.datasets.item_masks import mask_columns
 from wherewhen_audit.datasets.item_parts import FILE_GROUP, ItemKeys
 from wherewhen_audit.datasets.nested import as_list, class_name_lists, nested
 from wherewhen_audit.datasets.stream_sample import StreamSample, is_stream
-from wherewhen_audit.datasets.torch_items import TorchItems, is_bytes
+from wherewhen_audit.datasets.torch_items import TorchItems
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.alignment import Alignment, GuessedOrder
 from wherewhen_audit.models.given import Given
@@ -71,7 +71,7 @@ class TorchInputs:
     @property
     def gives_bytes(self) -> bool:
         """No model takes those as they are, so the Dataset does not show how the model's pixels are scaled."""
-        return all(is_bytes(item.pathways[0]) for item in self.sample.values())
+        return all(self.items.is_bytes(item.pathways[0]) for item in self.sample.values())
 
     @property
     def gives_lists(self) -> bool:
@@ -183,6 +183,8 @@ class TorchInputs:
                 f"An item has {views} views, and view {view} is audited, counted from 0. For another, give "
                 "item_keys={'view': 0}."
             )
+        if all(item.label is None and (item.group or "").isdecimal() for item in items):
+            yield "The items' labels are None, and their groups are numbers. If those are labels, give item_keys."
         if any(item.drew_random_numbers for item in items):
             yield (
                 "The Dataset draws random numbers, as random transforms do. Each item is seeded by its index, so that "

@@ -15,6 +15,7 @@ from wherewhen_audit.models.alignment import align
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import choose_device, device_of
 from wherewhen_audit.models.families.wrapped import is_model
+from wherewhen_audit.models.forms import KindInDoubtError
 from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.labels import match_names
 from wherewhen_audit.models.loading import ModelSource, load_as_listed, locate_model
@@ -40,7 +41,14 @@ class LaterModel:
             raise AuditError(f"The monitor takes a model, as wa.audit does, and got a {type(model).__name__}.")
         source = ModelSource("live", Path.cwd(), network=model) if is_model(model) else locate_model(os.fspath(model))
         given = replace(audited.given, is_in_training=source.kind == "live", dataset_names=card.class_names)
-        loaded, _ = load_as_listed(source, given, audited.takes_a_list)
+        try:
+            loaded, _ = load_as_listed(source, given, audited.takes_a_list)
+        except KindInDoubtError:  # early in training, logits may well stay between 0 and 1
+            form = replace(given.form, output=(card.form or {}).get("output", "logits"))
+            loaded, _ = load_as_listed(source, replace(given, form=form), audited.takes_a_list)
+        self._trusts_its_names = given.class_names is not None or not (
+            card.overrides_own_names and loaded.card.has_scores
+        )
         if source.kind != "live":
             loaded.moved_to(choose_device(given.device, device_of(loaded)))
         self._device, self._names = device_of(loaded), self._named(loaded)
@@ -68,7 +76,7 @@ class LaterModel:
         """In the order of its outputs. One that does not name them is taken to have the run's."""
         named, audited = {}, self._card.class_names
         for head, count in model.card.class_counts.items():
-            own = model.card.class_names.get(head)
+            own = model.card.class_names.get(head) if self._trusts_its_names else None
             heads = [head] if len(model.card.class_counts) > 1 else list(audited)
             usual = {one: [name for name in audited.get(one, ()) if name != NO_CLASS] for one in heads}
             fitting = (

@@ -41,6 +41,7 @@ from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard, Sampling
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.segments import MOTION
 from wherewhen_audit.storage.folder import Folder
+from wherewhen_audit.storage.ledger import screened_items
 
 # In turn, so that any first few are spread over the source groups and, where the cue is added, over the classes.
 _TRIED = """
@@ -50,7 +51,7 @@ _TRIED = """
     order by draw, row_number() over (partition by draw, labels[head], source_group order by md5(clip_id)),
         row_number() over (partition by draw, labels[head] order by md5(source_group), md5(clip_id)), md5(clip_id)
 """
-_COMPARED_ITEMS, _ITEMS_A_CLASS, _MOST_READ_ITEMS = 8, 32, 5000
+_COMPARED_ITEMS, _ITEMS_A_CLASS, _MOST_READ_ITEMS = 32, 32, 5000
 _HELD_SHOTS, _DRAWS = 64, 3
 
 
@@ -86,7 +87,9 @@ def footage_of(run: StoredRun, data: Any, options: Mapping[str, Any], progress: 
         if is_stream(data):
             with seeded():
                 reader, kept = stream_reader(data, config), kept_sample(run.folder)
-                is_kept = kept and (reader.is_empty or reader.gives(kept))
+                if reader.is_empty:
+                    raise AuditError("The stream gives no items. If it is a generator that was read, make it again.")
+                is_kept = kept and reader.gives(kept)
                 data = kept if is_kept else reader.sampled(Folder(scratch), config.limit)
         items = TorchInputs(data, config)
         items.require_repeatable()
@@ -101,10 +104,11 @@ def _if_audited(run: StoredRun, items: TorchInputs) -> AuditedClips | None:
     if items.clip_set().annotations_sha256 != run.record.dataset.annotations_sha256:
         return None
     audited = AuditedClips(run, items.items.dataset, None, items.items)
+    screened = screened_items(run.folder, run.record.current["screen"])
     with suppress(AuditError):
-        for clip in list(audited.by_id.values())[:: len(audited.by_id) // _COMPARED_ITEMS + 1]:
-            audited.read(clip)
-        return audited
+        clips = list(audited.by_id.values())[:: len(audited.by_id) // _COMPARED_ITEMS + 1]
+        if all(audited.read(clip)[1]["item_label"] == screened[clip.clip_id]["item_label"] for clip in clips):
+            return audited
     return None
 
 
