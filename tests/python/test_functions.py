@@ -4,8 +4,10 @@ import re
 import runpy
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -114,10 +116,14 @@ def test_a_call_from_inside_autocast_gives_the_same_scores_and_leaves_it_on(audi
 def test_a_network_behind_a_function_is_run_in_evaluation_mode_and_ties_the_run(audit):
     network = nn.Sequential(nn.BatchNorm3d(3, eps=1e-12), nn.Dropout(), ColourNet())
 
-    def top(video):
-        return [COLOURS[index] for index in network(video).argmax(1)]
+    trainer = SimpleNamespace()
 
-    assert accuracy(audit(top, CLIPS, **QUICK)) == 1
+    def top(video):
+        trainer.model = network
+        return [COLOURS[index] for index in trainer.model(video).argmax(1)]
+
+    for _ in range(2):  # and resumes
+        assert accuracy(audit(top, CLIPS, **QUICK)) == 1
     assert (network.training, int(network[0].num_batches_tracked)) == (True, 0)
     network[2].mix.bias.data += 1e-3
     with pytest.raises(wa.AuditError, match="with other weights"):
@@ -139,6 +145,43 @@ def test_names_meet_the_datasets_own(audit, function):
     clips = ColourClips(6, wrap=lambda video, label, _: (video, 2 - label))
     clips.classes = COLOURS[::-1]
     assert accuracy(audit(function, clips, skip_cues=True)) == 1
+
+
+@pytest.mark.parametrize("wrapped", [lambda net: net, lambda net: lambda video: net(video), nn.Sequential])
+def test_id2label_names_the_outputs_also_from_within_unless_it_only_numbers_them(audit, wrapped):
+    network, clips = ColourNet(), ColourClips(6, wrap=lambda video, label, _: (video, 2 - label))
+    network.config, clips.classes = SimpleNamespace(id2label=dict(enumerate(COLOURS))), COLOURS[::-1]
+    assert accuracy(audit(wrapped(network), clips, skip_cues=True)) == 1
+    network.config.id2label = {output: f"class_{output}" for output in range(3)}
+    assert (
+        audit(wrapped(network), clips, out="numbered", skip_cues=True).record.model.class_names["action"]
+        == clips.classes
+    )
+
+
+def test_names_meet_a_manifests_numbers_and_lists_and_stay_names_when_loaded(audit):
+    paths = [next(colour_dataset(Path("clips"), 1).glob("red/*")), *(f"clips/{n}/{n}0.mp4" for n in COLOURS[1:])]
+    sizes = {"num_frames": 4, "input_size": 16}
+    assert accuracy(audit(names, pd.DataFrame({"path": paths, "label": [1, 2, 3]}), **sizes, **QUICK)) == 1
+    with pytest.raises(wa.AuditError, match="has only 3 outputs"):
+        audit(names, pd.DataFrame({"path": paths, "label": [0, 1, 3]}), out="past", **sizes, **QUICK)
+    several = pd.DataFrame({"path": paths, "label": ["red|blue", "green|blue", "blue"]})
+    assert accuracy(audit(lambda v: [{name, "blue"} for name in names(v)], several, out="several", **sizes)) == 1
+    Path("model.py").write_text(
+        f"def build():\n    return lambda v: [{COLOURS}[n] for n in v.mean((2, 3, 4)).argmax(1)]"
+    )
+    run = audit(wa.load_model("model.py:build", class_names=COLOURS, **sizes), CLIPS, out="loaded", skip_cues=True)
+    assert (accuracy(run), run.sql("from predictions").probability.count()) == (1, 0)
+
+
+def test_explain_takes_autocast_and_half_precision_and_says_what_has_no_gradient():
+    expected = wa.explain(ColourNet(), VIDEO[:1]).appearance
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(wa.explain(ColourNet(), VIDEO[:1]).appearance, expected)
+    assert wa.explain(casting(torch.float16, torch.float16), VIDEO[:1]).appearance.shape == expected.shape
+    for function in (names, lambda video: scores(video).detach().numpy()):
+        with pytest.raises(wa.AuditError, match="masks cannot be optimised"):
+            wa.explain(function, VIDEO[:1])
 
 
 def test_names_may_be_by_head_or_several(audit):
@@ -195,6 +238,8 @@ def test_the_calls_are_told_before_the_first_and_none_is_lost_to_the_budget(audi
     assert (whole.record.invocations[0].calls, told.index("36 clips takes") < told.index("Screening")) == (total, True)
     asked.clear()
     with pytest.raises(wa.AuditError, match="would go past --max-calls 250"):
+        audit(model, clips, max_calls=250, **options)
+    with pytest.raises(wa.AuditError, match="too few to go on"):
         audit(model, clips, max_calls=250, **options)
     assert 240 < sum(asked) <= 250
     assert audit(model, clips, max_calls=10_000, **options).rows(EFFECTS) == whole.rows(EFFECTS) != []

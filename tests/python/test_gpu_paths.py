@@ -77,6 +77,21 @@ def test_a_model_runs_on_the_gpu_that_is_named_or_that_it_is_on(audit, gpus, hel
     assert (list(gpus.calls), str(model.layers[0].weight.device)) == ([f"cuda:{used}"], held_on)
 
 
+@pytest.mark.parametrize("held_on", ["cpu", "cuda:1"])
+def test_a_function_gets_its_clips_where_it_takes_them_and_so_does_a_monitors_model(audit, gpus, held_on):
+    model, seen = Convolutional().to(held_on), []
+
+    def scores(video):
+        logits = model(video)
+        seen.append(str(video.device))
+        return logits.detach().cpu().numpy()
+
+    run = audit(scores, FEW)
+    with pytest.warns(UserWarning, match="no cue tests"):
+        assert run.monitor()(model)["accuracy/action"] == run.sql("from head_accuracy").accuracy[0]
+    assert (set(seen), str(model.layers[0].weight.device), run.rows("from failures")) == ({held_on}, held_on, [])
+
+
 def test_a_gpu_that_is_not_there_is_refused(audit, gpus):
     with pytest.raises(wa.AuditError, match="cuda:2 was given, but PyTorch sees only 2"):
         audit(Plain(), FEW, device="cuda:2")

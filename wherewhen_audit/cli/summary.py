@@ -122,7 +122,7 @@ def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None)
     if accuracy:
         line += f" Top-1 accuracy: {accuracy['accuracy']:.1%} of {counted(accuracy['clips'], 'clip')}."
     out.print(line)
-    if verdicts["too_few_clips"] == len(classes):
+    if verdicts["too_few_clips"] == len(classes) and run.record.model.has_scores:
         needed = f"{run.thresholds.min_clips} screened clips from {run.thresholds.min_groups} source groups"
         out.print(f"A verdict needs {needed} in the class, and clips of other classes.", style="yellow")
 

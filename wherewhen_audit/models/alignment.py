@@ -9,7 +9,7 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.advice import CLASSES_ADVICE
 from wherewhen_audit.models.label_forms import with_tidy_labels
 from wherewhen_audit.models.labels import are_numbers, first_number, loosely, match_names, unknown_labels_error
-from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.schemas.model_card import NO_CLASS, ModelCard
 from wherewhen_audit.text import first_few
 
 SUMMED_NOTE = "The model scores actions only. A verb's or noun's probability is the sum over its actions."
@@ -182,6 +182,7 @@ def _spellings(dataset: ClipSet, column: str, labels: set[str], names: list[str]
     matched = match_names(labels, names)
     if len(matched) == len(labels):
         return matched
+    names = [name for name in names if name != NO_CLASS]
     if not are_numbers(labels):
         raise unknown_labels_error(labels - matched.keys(), len(labels), names, column)
     if are_numbers(names):  # 007 is the class 7

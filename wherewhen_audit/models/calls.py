@@ -19,7 +19,7 @@ class Calls:
         if self.most is not None and (spent := self.earlier + self.made) + count > self.most:
             raise RunStoppedError(
                 f"The model has had {spent:,} calls, and the next {count:,} would go past --max-calls {self.most:,}. "
-                "What was answered is stored, and the run opens. To go on, repeat the command with a larger budget."
+                "A run keeps what was answered, and opens. To go on, repeat the command with a larger budget."
             )
 
     def spend(self, count: int) -> None:

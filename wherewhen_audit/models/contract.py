@@ -56,6 +56,7 @@ class Classifier(nn.Module):
         self.tensors_sha256 = card.weights_sha256
         self.takes: InputForm | None = None  # what a built-in family applies itself
         self.own_names: Any = None  # the class names that a user's network carries
+        self.names_may_be_reordered = False  # they are those of a network within it
         self.forms: tuple[InputForm, OutputForm] | None = None  # those that were found for a user's network
         self.code_hashed: tuple[str, ...] = ()  # what else its card's hash is made of
         self.states_preprocessing = False  # its fit and colours are its publisher's word

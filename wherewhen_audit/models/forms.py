@@ -157,7 +157,7 @@ class FormFinder:
             return "logits"
         raise KindInDoubtError(
             f"The model's {head} scores always lie between 0 and 1, as if from a sigmoid. Say what they are with "
-            "--output sigmoid or --output logits."
+            "--output sigmoid or --output logits, or with --output softmax if they are rounded shares of 1."
         )
 
     def _video(self, clips: int) -> Tensor:

@@ -1,12 +1,10 @@
 """A model that is only ever called: a function, an exported or frozen graph, or a network in the midst of training."""
 
-import dis
-import functools
 import hashlib
-import inspect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from types import CodeType, ModuleType
+import re
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -14,11 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from wherewhen_audit.models.calls import Calls
+from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import CPU, device_of, visible_gpus
 from wherewhen_audit.models.fingerprint import network_sha256
 from wherewhen_audit.models.modules import held_modules, in_evaluation_mode
-
-_DEEPEST, _LONGEST_CONTAINER = 4, 32  # of the search for a function's networks
 
 
 class Function(nn.Module):
@@ -35,34 +32,55 @@ class Function(nn.Module):
 
 
 class Callee:
+    """Its `networks` are those that it has run by its first answer. They are kept in evaluation mode while it runs."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self.networks = function, list({id(one): one for one in _networks(function)}.values())
-        self._modules = [module for network in self.networks for module in held_modules(network).values()]
-        gpus = [device for device in map(device_of, self.networks) if device != CPU][:1]
-        is_on_a_gpu = gpus and isinstance(function, nn.Module)
-        self._devices = gpus if is_on_a_gpu else [CPU, *(gpus or [torch.device("cuda")] * bool(visible_gpus()))]
+        self._function, self.networks, self.modules = function, list[nn.Module](), dict[int, nn.Module]()
+        self._device: torch.device | None = None  # where it takes its clips
+        if isinstance(owner := getattr(function, "__self__", function), nn.Module):
+            self._note(owner)
 
     def __call__(self, video: Tensor | list[Tensor]) -> Any:
         """Until it has answered once, a failure on the CPU may mean that it takes its clips on a GPU."""
-        with in_evaluation_mode(self._modules):
-            for device in self._devices:
-                try:
-                    output = self._function(
-                        [one.to(device) for one in video] if isinstance(video, list) else video.to(device)
-                    )
-                except RuntimeError as error:
-                    if device == self._devices[-1] or "cuda" not in str(error).lower():
-                        raise
-                else:
-                    break
-        self._devices = [device]
+        with ExitStack() as stack:
+            stack.enter_context(in_evaluation_mode(list(self.modules.values())))
+            if self._device is not None:
+                return self._on(self._device, video)
+            thread = threading.get_ident()
+
+            def meet(module: nn.Module, inputs: object) -> None:
+                is_ours = not torch.compiler.is_compiling() and threading.get_ident() == thread
+                if is_ours and id(module) not in self.modules:
+                    stack.enter_context(in_evaluation_mode(self._note(module)))
+
+            stack.enter_context(nn.modules.module.register_module_forward_pre_hook(meet))
+            first = (self._gpu() if isinstance(self._function, nn.Module) else None) or CPU
+            try:
+                return self._on(first, video)
+            except RuntimeError as error:
+                if first != CPU or not re.search("cuda|device", str(error), re.IGNORECASE) or not visible_gpus():
+                    raise
+            return self._on(self._gpu() or torch.device("cuda"), video)
+
+    def _on(self, device: torch.device, video: Tensor | list[Tensor]) -> Any:
+        output = self._function([one.to(device) for one in video] if isinstance(video, list) else video.to(device))
+        self._device = device
         return output
+
+    def _gpu(self) -> torch.device | None:
+        return next((device for device in map(device_of, self.networks) if device != CPU), None)
+
+    def _note(self, network: nn.Module) -> list[nn.Module]:
+        held = list(held_modules(network).values())
+        self.networks.append(network)
+        self.modules |= {id(module): module for module in held}
+        return held
 
     @property
     def weights_sha256(self) -> str:
-        """Of the networks that it refers to. All else about it shows only in its answers."""
+        """Of its networks. All else about it shows only in its answers."""
         hashes = []
-        for network in self.networks:
+        for network in (one for one in self.networks if one.state_dict()):
             with suppress(RuntimeError, TypeError):  # weights that are packed, or lie on a disk
                 hashes.append(network_sha256(network))
         return hashlib.sha256(" ".join(hashes).encode()).hexdigest()
@@ -70,7 +88,7 @@ class Callee:
 
 def is_sealed(model: Any) -> bool:
     """Whether it is no module, or a graph with its mode, its types and its device built in."""
-    if not isinstance(model, nn.Module):
+    if not isinstance(model, nn.Module) or (isinstance(model, Classifier) and model.runs_as_it_is):
         return True
     if isinstance(model, torch.jit.ScriptModule):
         return not model._c.hasattr("training")  # freezing removes it
@@ -95,35 +113,3 @@ def _as_tensors(output: Any, device: torch.device) -> Any:
                 return torch.from_numpy(array).to(device)
         return output.tolist() if hasattr(output, "tolist") else output
     return output
-
-
-def _networks(value: Any, depth: int = 0) -> Iterator[nn.Module]:
-    if isinstance(value, nn.Module):
-        yield value
-    elif depth < _DEEPEST and not isinstance(value, type | ModuleType):
-        for part in _referred_to(value, is_called=depth == 0):
-            yield from _networks(part, depth + 1)
-
-
-def _referred_to(value: Any, *, is_called: bool) -> list[Any]:
-    if isinstance(value, functools.partial):
-        return [value.func, *value.args, *value.keywords.values()]
-    if inspect.ismethod(value):
-        return [value.__self__, value.__func__, *getattr(value.__self__, "__dict__", {}).values()][:_LONGEST_CONTAINER]
-    if inspect.isfunction(value):
-        if "site-packages" in value.__code__.co_filename:  # a decorator, such as no_grad
-            return [getattr(value, "__wrapped__", None)]
-        cells = []
-        for cell in value.__closure__ or ():
-            with suppress(ValueError):  # not yet assigned
-                cells.append(cell.cell_contents)
-        defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
-        return [*cells, *defaults, *map(value.__globals__.get, _global_names(value.__code__))]
-    if type(value) in (list, tuple, dict):
-        return [] if len(value) > _LONGEST_CONTAINER else list(value.values() if isinstance(value, dict) else value)
-    return list(getattr(value, "__dict__", {}).values()) if is_called or callable(value) else []
-
-
-def _global_names(code: CodeType) -> list[str]:
-    own = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
-    return own + [name for inner in code.co_consts if isinstance(inner, CodeType) for name in _global_names(inner)]

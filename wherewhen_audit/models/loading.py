@@ -103,6 +103,8 @@ def locate_model(spec: str) -> ModelSource:
     if is_code and path.is_file():
         path = path.resolve()
         return ModelSource("code", path, "", factory_name, tuple(dict.fromkeys([path.parent, Path.cwd()])))
+    if path.is_file() and path.suffix.lower() == ".pt2":
+        raise AuditError(f"{path} is an archive of torch.export, which may hold code. {OWN_MODEL_ADVICE}")
     if path.is_file():
         return ModelSource("onnx" if path.suffix.lower() == ".onnx" else "checkpoint", path)
     if path.is_dir():

@@ -19,6 +19,10 @@ NamesByHead = Mapping[str, Sequence[str]]
 _MARK = 10.0
 
 
+class NoScoresError(AuditError):
+    """The output holds no tensor, and is not read as names either."""
+
+
 def answers_by_head(output: Any) -> dict[str, list[Answer]]:
     """Empty unless it is made of names: a list of them, a (verbs, nouns) pair, a dict by head, or one such a clip."""
     if isinstance(output, str):  # for a batch of one
@@ -44,7 +48,7 @@ def classes_of(answers: Mapping[str, Sequence[Answer]], known: NamesByHead) -> d
         lists = [known[head]] if head in known and (len(answers) > 1 or known[head] in fitting) else fitting
         lists = list(known.values()) if len(known) == len(answers) == 1 else lists
         if len(lists) != 1:
-            raise AuditError(
+            raise NoScoresError(
                 f"The model answers with names, such as {first_few(map(repr, said))}. List all that it may give, as in "
                 f"class_names={json.dumps({head: ['...']} if len(answers) > 1 else ['...'])}."
             )

@@ -11,6 +11,7 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Reading
 from wherewhen_audit.models.contract import head_keys
 from wherewhen_audit.models.given import GivenForm
+from wherewhen_audit.models.named_answers import NoScoresError
 from wherewhen_audit.text import first_few
 
 # Steps of a computation that leave a probability a probability.
@@ -57,12 +58,15 @@ class OutputReader:
         if len(keys) > 1 and "" in self.class_counts:  # one list of names is for one head
             keys = {head: key for head, key in keys.items() if self._fits_the_names(tensors[key])}
             keys = keys if len(keys) == 1 else {}
+        if not tensors:
+            raise NoScoresError(
+                f"The model returned {_described(output)}. It must return class scores, or a name for each clip. "
+                "A module's scores are tensors; to return arrays, give a plain function."
+            )
         if not keys:
             raise AuditError(
                 f"The model returned {_described(output)}. Say which are class scores with --heads, as in --heads "
-                f"{next(iter(tensors), 0)}."
-                if tensors
-                else f"The model returned {_described(output)}. It must return class scores, or a name for each clip."
+                f"{next(iter(tensors))}."
             )
         if len(keys) > 1 and (named := {head: key for head, key in keys.items() if self._is_expected(head)}):
             # A verb's noun is a head even without labels. Another output without names or labels may be anything.

@@ -140,8 +140,8 @@ def _weak_evidence(run: StoredRun, classes: list[Row]) -> list[str]:
         f"{row['unnamed']:,} of its {row['answers']:,} {row['head']} answers name no class, and count as wrong."
         for row in run.rows(_UNNAMED, [NO_CLASS])
     ]
-    judged = ("appearance", "mixed", "motion", "no_scores")  # a note says why the last is not
-    if unjudged := [row["class_name"] for row in classes if row["verdict"] not in judged]:
+    unjudged = [row["class_name"] for row in classes if row["verdict"] not in ("appearance", "mixed", "motion")]
+    if unjudged and run.record.model.has_scores:
         count = counted(len(unjudged), "class", "classes")
         doubts.append(f"The clips do not settle whether motion is needed in {count} ({first_few(unjudged)}).")
     [masks] = run.rows("select count(*) filter (not informative) as empty, count(*) as made from explanations")

@@ -2,35 +2,36 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.masks.informative import CheckedMasks, checked_masks
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 from wherewhen_audit.method.masks.registry import PRESETS, find_masks, require_method
 from wherewhen_audit.models.adapter import Adapter, InputForm, OutputForm
 from wherewhen_audit.models.contract import Classifier
+from wherewhen_audit.models.diagnosis import gradient_error
 from wherewhen_audit.models.forms import FormFinder, KindInDoubtError
 from wherewhen_audit.models.given import GivenForm
+from wherewhen_audit.models.half_precision import ways_around
 from wherewhen_audit.models.modules import held_tensors
+from wherewhen_audit.models.named_answers import NoScoresError
+from wherewhen_audit.models.process_state import process_state_kept
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 _PIXEL_TOLERANCE = 0.01  # resizing can overshoot a little
 
 
-@torch.inference_mode(False)
-@cpu_by_default()
+@process_state_kept()
 def explain_tensor(model: Callable[[Tensor], object], video: Tensor, preset: str, seed: int) -> CheckedMasks:
     require_method(preset, PRESETS)
     _check(video)
     weight = next(iter(getattr(model, "parameters", tuple)()), video)
-    if isinstance(model, nn.Module) and weight is not video and weight.dtype != torch.float32:
-        model = copy.deepcopy(model).float()
     held = held_tensors(model) if isinstance(model, nn.Module) and weight is video else []
     device = next((one.device for one in held if not one.is_cpu), weight.device)
     clips = video.detach().to(device, torch.float32, copy=True)
@@ -47,17 +48,31 @@ def explain_tensor(model: Callable[[Tensor], object], video: Tensor, preset: str
 
 
 def _keeping_the_contract(model: Any, clips: Tensor) -> Any:
+    """A network in another precision is copied to float32 if it then runs."""
     if isinstance(model, Classifier) and not model.forms:
         return model
+    weight = next(iter(getattr(model, "parameters", tuple)()), clips)
+    is_converted = isinstance(model, nn.Module) and weight.dtype != torch.float32
+    try:
+        return _adapted(copy.deepcopy(model).float() if is_converted else model, clips, {})
+    except RuntimeError as error:
+        for arithmetic in ways_around(error, was_converted=is_converted):
+            with suppress(RuntimeError):
+                return _adapted(model, clips, arithmetic)
+        raise
 
+
+def _adapted(model: Any, clips: Tensor, arithmetic: dict[str, Any]) -> Any:
     def forms(given: GivenForm) -> tuple[InputForm, OutputForm]:
-        return FormFinder(model, tuple(clips.shape[2:]), clips.device, given, {}).find()
+        return FormFinder(model, tuple(clips.shape[2:]), clips.device, given, {}, arithmetic=arithmetic).find()
 
     try:
         takes, gives = forms(GivenForm())
     except KindInDoubtError:  # the masks keep the top class either way
         takes, gives = forms(GivenForm(output="logits"))
-    return model if gives.keeps_contract else Adapter(model, takes, gives)
+    except NoScoresError:
+        raise gradient_error("The model returns no tensor of scores") from None
+    return model if gives.keeps_contract and not arithmetic else Adapter(model, takes, gives)
 
 
 def _check(video: Tensor) -> None:

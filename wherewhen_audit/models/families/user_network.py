@@ -1,7 +1,7 @@
 """A user's own model, from their file or from their Python process."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -14,16 +14,18 @@ from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import CPU, choose_device, device_of, visible_gpus
 from wherewhen_audit.models.families.blaming import Blaming, blaming_user_code
 from wherewhen_audit.models.families.onnx_file import OnnxNetwork
-from wherewhen_audit.models.families.wrapped import Wrapped
+from wherewhen_audit.models.families.wrapped import Wrapped, names_in_passing
 from wherewhen_audit.models.fingerprint import attributes_sha256, network_sha256
 from wherewhen_audit.models.forms import FIXED_BATCH_SIZES, FormFinder, as_options
 from wherewhen_audit.models.functions import Function, is_sealed
 from wherewhen_audit.models.given import Given
 from wherewhen_audit.models.half_precision import converted_to_float32, precision_of, ways_around
+from wherewhen_audit.models.labels import match_names
 from wherewhen_audit.models.modules import held_modules, move
 from wherewhen_audit.models.sampling import settle_sampling
+from wherewhen_audit.models.scorer import running
 from wherewhen_audit.models.videos import noise_video
-from wherewhen_audit.schemas.model_card import AS_GIVEN, ModelCard, Sampling
+from wherewhen_audit.schemas.model_card import AS_GIVEN, LABEL_SEPARATOR, ModelCard, Sampling
 
 Forms = tuple[InputForm, OutputForm, list[str]]  # with the notes on them
 
@@ -62,23 +64,41 @@ def adopt(
             takes, gives, form_notes = _forms(network, wrapped, sampling, given, device, unconvert)
 
     class_counts = {head: reading.class_count for head, reading in gives.readings.items()}
+    parts = list((network.callee.modules if isinstance(network, Function) else held_modules(network)).values())
+    # What `load_model` made of a function that gives names returns logits, which are no scores either.
+    answers = gives.answers or next(
+        (one.gives.answers for one in parts if isinstance(one, Adapter) and one.gives.answers), {}
+    )
     card = ModelCard(
         spec=spec,
         family="function" if wrapped.is_plain_function else "user",
         weights_sha256="" if given.is_in_training else _sha256(network),
         sampling=sampling,
         class_counts=class_counts,
-        class_names={head: list(own) for head, own in gives.answers.items()},
+        class_names={head: list(own) for head, own in answers.items() if class_counts.get(head) == len(own)},
         multi_label_heads=tuple(class_counts)[:1] * gives.gives_several,
         form=as_options(takes, gives),
         precision=takes.precision,
-        has_scores=not gives.answers,
+        has_scores=not answers,
     )
     adapted = network if gives.keeps_contract and takes == InputForm() else Adapter(network, takes, gives).to(device)
     adopted, own_names = Classifier(adapted, card, [*notes, *form_notes]), wrapped.attribute("class_names")
     adopted.own_names = wrapped.names_in_passing(class_counts) if own_names is None else own_names
+    if adopted.own_names is None and given.class_names is None and not answers:
+        adopted.own_names = _names_within(parts, class_counts, given.dataset_names)
+        adopted.names_may_be_reordered = adopted.own_names is not None
+        adopted.notes += ("The outputs are named as in a network within the model.",) * adopted.names_may_be_reordered
     adopted.forms, adopted.code_hashed, adopted.runs_on = (takes, gives), hashed, device
     return adopted
+
+
+def _names_within(
+    parts: Iterable[nn.Module], class_counts: Mapping[str, int], dataset_names: Mapping[str, Sequence[str]]
+) -> list[str] | None:
+    """Those of a network that it wraps. The wrapper may change what they mean, so they must be the dataset's too."""
+    found = {tuple(names) for part in parts if (names := names_in_passing(part, class_counts))}
+    names = list(found.pop()) if len(found) == 1 else []
+    return names if any(own and len(match_names(own, names)) == len(own) for own in dataset_names.values()) else None
 
 
 def _in_evaluation_mode(network: nn.Module, spec: str) -> nn.Module:
@@ -102,6 +122,9 @@ def _forms(
     unconvert: Callable[[], None],
 ) -> Forms:
     if given.forms:
+        if isinstance(network, Function):  # its first answer shows which networks it runs
+            with torch.no_grad(), running(network, device):
+                Adapter(network, *given.forms).to(device)(noise_video(sampling).to(device))
         return *given.forms, []
     names = wrapped.attribute("class_names") if given.class_names is None else given.class_names
     by_head = names if isinstance(names, Mapping) else {"": names}
@@ -118,7 +141,7 @@ def _forms(
             given.form,
             counts,
             list(given.dataset_names),
-            known_names=known or given.dataset_names,
+            known_names=known or {head: _single_labels(own) for head, own in given.dataset_names.items()},
             arithmetic=arithmetic,
             other_batch_sizes=() if wrapped.is_plain_function else FIXED_BATCH_SIZES,  # each try may be paid for
         )
@@ -126,7 +149,9 @@ def _forms(
 
     try:
         if isinstance(network, Function):
-            return found({"runs_as_it_is": True, "precision": precision_of(network.callee.networks)})
+            takes, gives, notes = found({"runs_as_it_is": True})
+            precision = precision_of(network.callee.networks) if takes.precision == "float32" else takes.precision
+            return replace(takes, precision=precision), gives, notes
         return found({})
     except RuntimeError as error:
         for arithmetic in ways_around(error, was_converted=not isinstance(network, Function)):
@@ -135,6 +160,10 @@ def _forms(
                 return found(arithmetic)
         converted_to_float32(network)  # as it is to be tried on a GPU
         raise
+
+
+def _single_labels(labels: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name for label in labels for name in label.split(LABEL_SEPARATOR)))
 
 
 def _sha256(network: nn.Module) -> str:

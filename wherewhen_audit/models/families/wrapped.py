@@ -1,5 +1,6 @@
 """The model inside what a user hands over, and what any of its wrappers states about it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -49,12 +50,16 @@ class Wrapped:
         return None if callable(value) or (name == "fit" and not isinstance(value, str)) else value
 
     def names_in_passing(self, class_counts: Mapping[str, int]) -> list[str] | None:
-        """Those of transformers' `config.id2label`, or of `classes`, unless they are left from an earlier head."""
-        listed = self.attribute("classes")
-        if isinstance(by_output := getattr(self.attribute("config"), "id2label", None), Mapping):
-            listed = [by_output[key] for key in sorted(by_output, key=int)]
-        if not isinstance(listed, list | tuple) or not all(isinstance(name, str) for name in listed):
-            return None
-        is_unnamed = all(name == f"LABEL_{output}" for output, name in enumerate(listed))
-        fits = list(class_counts.values()) == [len(listed)] == [len(set(listed))]
-        return list(listed) if fits and not is_unnamed else None
+        return next(filter(None, (names_in_passing(layer, class_counts) for layer in self.layers)), None)
+
+
+def names_in_passing(model: Any, class_counts: Mapping[str, int]) -> list[str] | None:
+    """Those of transformers' `config.id2label`, or of `classes`, unless they are left from an earlier head."""
+    listed = getattr(model, "classes", None)
+    if isinstance(by_output := getattr(getattr(model, "config", None), "id2label", None), Mapping):
+        listed = [by_output[key] for key in sorted(by_output, key=int)]
+    if not isinstance(listed, list | tuple) or not all(isinstance(name, str) for name in listed):
+        return None
+    are_numbers = all(re.fullmatch(rf"\D*0*{output}", name) for output, name in enumerate(listed))  # as LABEL_0 is
+    fits = list(class_counts.values()) == [len(listed)] == [len(set(listed))]
+    return list(listed) if fits and not are_numbers else None

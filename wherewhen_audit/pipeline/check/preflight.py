@@ -34,6 +34,7 @@ from wherewhen_audit.pipeline.steps.explain import Explain
 from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.model_card import NO_CLASS
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import first_few, first_line, printable
 
@@ -161,7 +162,8 @@ def _model_and_classes(inputs: Inputs, plan: list[Clip]) -> Iterator[Finding]:
     shape = f"{sampling.num_frames} frames ({rule}), {sampling.geometry}"
     yield Finding("ok", "Model", f"{card.spec} ({card.family}): {shape}.")
     yield from (Finding("note", "", note) for note in inputs.notes)
-    for head, count in card.class_counts.items():
+    for head, names in card.class_names.items():
+        count = len(names) - (NO_CLASS in names)
         groups: dict[str, list[str]] = defaultdict(list)
         for clip in plan:
             for label in card.classes_in(head, clip.labels[head]) if clip.labels.get(head) else ():

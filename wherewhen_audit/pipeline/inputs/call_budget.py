@@ -11,8 +11,8 @@ from wherewhen_audit.models.calls import Calls
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.storage.run_folder import RunFolder
 
-_SET_UP_CALLS = 20
-_CUE_CALLS_A_CLASS = (150, 900)  # docs/functions.md has the runs that these are from
+_SET_UP_CALLS = 25
+_CUE_CALLS_A_CLASS = (300, 600)  # docs/functions.md has the runs that these are from
 _RIVAL_CALLS = 300
 
 
@@ -26,7 +26,7 @@ def call_budget(config: RunConfig, dataset: ClipSet, folder: RunFolder, say: Cal
         clips = min(len(dataset.clips) - len(dataset.absent_clip_ids), config.limit or len(dataset.clips))
         with_scores, with_names = (clips * len(variants(2, probe_settings(has_scores=one))) for one in (True, False))
         forecast = [
-            f"The model is a function, and a call is its answer for one clip. Setting up takes about {_SET_UP_CALLS} "
+            f"The model is a function, and a call is its answer for one clip. Setting up takes up to {_SET_UP_CALLS} "
             f"calls, and screening {clips:,} clips takes {with_scores:,}, or {with_names:,} if it gives only names.",
             *_cue_forecast(config, dataset) * (not config.skip_cues),
             f"If it makes mistakes, up to about {_RIVAL_CALLS} check how it is fed, and 3 explain each mistake.",
@@ -35,8 +35,9 @@ def call_budget(config: RunConfig, dataset: ClipSet, folder: RunFolder, say: Cal
         ]
         if config.max_calls is None:
             say(" ".join([*forecast, "--max-calls sets a budget."]))
-        elif config.max_calls < with_names + _SET_UP_CALLS and not earlier:
-            remedy = f"--max-calls {config.max_calls:,} is too few to screen them. Raise it, or give --limit."
+        elif config.max_calls < (earlier or with_names) + _SET_UP_CALLS:
+            what, advice = ("go on", "Raise it") if earlier else ("screen them", "Raise it, or give --limit")
+            remedy = f"--max-calls {config.max_calls:,} is too few to {what}. {advice}."
             raise AuditError(" ".join([*forecast, remedy]))
         else:
             say(" ".join([*forecast, f"The run stops at {config.max_calls:,}."]))

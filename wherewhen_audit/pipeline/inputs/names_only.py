@@ -23,7 +23,8 @@ _ASKED_CLIPS = 8
 def require_some_class_named(inputs: Inputs) -> None:
     """Before a run is spent on answers that nothing reads. It stops at the first that names one."""
     assert inputs.model is not None
-    [network] = [one.network for one in inputs.model.modules() if isinstance(one, Adapter) and one.gives.answers]
+    marking = (one for one in inputs.model.modules() if isinstance(one, Adapter) and one.gives.answers)
+    network = next((one.network for one in marking), inputs.model)
     present, said = [clip for clip in inputs.clips if clip.clip_id not in inputs.dataset.absent_clip_ids], []
     with network.register_forward_hook(lambda module, video, output: said.append(output)), torch.no_grad():
         for clip in random.Random(0).sample(present, min(len(present), _ASKED_CLIPS)):

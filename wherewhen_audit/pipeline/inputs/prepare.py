@@ -11,7 +11,7 @@ from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import OutputForm
-from wherewhen_audit.models.alignment import Alignment, align
+from wherewhen_audit.models.alignment import Alignment, GuessedOrder, align
 from wherewhen_audit.models.calls import Calls
 from wherewhen_audit.models.contract import Classifier
 from wherewhen_audit.models.devices import CPU, choose_device, device_of
@@ -120,6 +120,8 @@ def load_inputs(
     card = replace(model.card, spec=spec, revision=source.revision)
     alignment, is_multi_label = items.align(card) if items else _align_files(dataset, card, config)
     counts = {head: len(names) for head, names in alignment.class_names.items()}
+    for head, names in list(alignment.class_names.items())[: model.names_may_be_reordered]:
+        alignment.guessed_orders.setdefault(head, GuessedOrder(names, is_named=True))
     multi_label_heads = (next(iter(counts)),) if is_multi_label else ()
     card = replace(card, class_names=alignment.class_names, class_counts=counts, multi_label_heads=multi_label_heads)
     notes = [*dataset.notes, *model.notes, *alignment.notes, *_training_split_notes(dataset, card)]

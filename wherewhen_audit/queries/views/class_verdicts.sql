@@ -44,11 +44,11 @@ select head, class_name, clips, source_groups,
     clamp(estimate, 0, 1) as appearance_reliance, clamp(low, 0, 1) as reliance_low, clamp(high, 0, 1) as reliance_high,
     q_value, recall as accuracy, excused,
     case
+        when not has_scores
+            then 'A verdict ranks clips by their scores, and the model gives only names. Its recall under each probe is known.'
         when verdict = 'too_few_clips' then format(
             'It has {} screened clips from {} source groups. A verdict takes {} from {}, and clips of other classes.',
             clips, source_groups, min_clips, min_groups)
-        when verdict = 'no_scores'
-            then 'A verdict ranks clips by their scores, and the model gives only names. Its recall under each probe is known.'
         when verdict = 'not_learned' then format(
             'The model gets {:.0f}% of its {} intact clips right, which {}. A verdict takes {}.', 100 * recall, clips,
             if(alone and kappa >= min_learned, 'may be luck, since it has learned little else',
