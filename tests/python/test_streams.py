@@ -10,7 +10,7 @@ import torch
 import wherewhen_audit as wa
 from testbed.tensor_clips import COLOURS, ColourClips, ColourNet
 from tests.python.helpers import accuracy, notes, stored_logits
-from wherewhen_audit.datasets import stream_sample
+from wherewhen_audit.datasets import stream_reader
 
 CLIPS = ColourClips(10**6)
 QUICK = {"class_names": COLOURS, "skip_cues": True}
@@ -35,6 +35,14 @@ def test_a_stream_is_read_once_and_scored_as_a_list_is(audit):
     assert wa.open_run("run").why("4", ColourNet()).predicted[0] == "green"
 
 
+def test_a_stream_may_reuse_its_tensor_and_the_folder_may_hold_the_users_files(audit):
+    Path("run/items").mkdir(parents=True)
+    Path("run/items/notes.txt").write_text("mine")
+    held = CLIPS.clip(0)
+    run = audit(ColourNet(), ((held.copy_(CLIPS.clip(index)), index % 3) for index in range(6)), **QUICK)
+    assert (len(stored_logits(run)), accuracy(run), Path("run/items/notes.txt").read_text()) == (6, 1, "mine")
+
+
 def test_a_sample_comes_from_all_of_a_sorted_stream_and_no_gate_takes_it_for_the_whole(audit):
     run = audit(ColourNet(), Stream(lambda: sorted(range(150), key=lambda index: index % 3)), limit=18, **QUICK)
     assert (run.sql("from predictions").label.nunique(), len(list(Path("run/items").glob("*-*")))) == (3, 18)
@@ -45,7 +53,7 @@ def test_a_sample_comes_from_all_of_a_sorted_stream_and_no_gate_takes_it_for_the
 
 def test_a_stream_with_no_end_is_cut_off(audit, monkeypatch):
     endless = Stream(itertools.count)
-    monkeypatch.setattr(stream_sample, "_USUAL_BYTES", 5.5 * CLIPS.clip(0).nbytes // 1)
+    monkeypatch.setattr(stream_reader, "_USUAL_BYTES", 5.5 * CLIPS.clip(0).nbytes // 1)
     run = audit(ColourNet(), endless, **QUICK)
     assert (len(stored_logits(run)), endless.given, "had not ended" in notes(run)) == (5, 51, True)
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from wherewhen_audit.datasets.stream_sample import StreamReader, StreamSample, is_stream
+from wherewhen_audit.datasets.stream_reader import StreamReader, is_stream
+from wherewhen_audit.datasets.stream_sample import StreamSample
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.process_state import seeded
 from wherewhen_audit.schemas.config import RunConfig

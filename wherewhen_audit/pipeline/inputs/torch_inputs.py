@@ -13,7 +13,8 @@ from wherewhen_audit.datasets.given_masks import GivenMasks, masks_of_items
 from wherewhen_audit.datasets.item_masks import mask_columns
 from wherewhen_audit.datasets.item_parts import FILE_GROUP, ItemKeys
 from wherewhen_audit.datasets.nested import as_list, class_name_lists, nested
-from wherewhen_audit.datasets.stream_sample import StreamSample, is_stream
+from wherewhen_audit.datasets.stream_reader import is_stream
+from wherewhen_audit.datasets.stream_sample import StreamSample
 from wherewhen_audit.datasets.torch_items import TorchItems
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.alignment import Alignment, GuessedOrder

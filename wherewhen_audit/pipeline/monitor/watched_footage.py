@@ -17,7 +17,7 @@ from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
 from wherewhen_audit.datasets.given_masks import GivenMasks, masks_in_files
 from wherewhen_audit.datasets.readers.registry import read_dataset
-from wherewhen_audit.datasets.stream_sample import is_stream
+from wherewhen_audit.datasets.stream_reader import is_stream
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.errors import AuditError, ClipError
 from wherewhen_audit.models.alignment import SUMMED_NOTE, align

@@ -9,7 +9,7 @@ from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
 from wherewhen_audit.datasets.hub_videos import has_video_files
-from wherewhen_audit.datasets.stream_sample import is_stream
+from wherewhen_audit.datasets.stream_reader import is_stream
 from wherewhen_audit.datasets.video.decode import VideoFiles
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.videos import as_video
