@@ -30,6 +30,6 @@ def build():
     def which_sport(video):  # RGB, (B, 3, T, H, W), in [0, 1]
         return [ask(clip) for clip in video]
 
-    which_sport.num_frames, which_sport.input_size = 4, 224
+    which_sport.num_frames, which_sport.resize, which_sport.input_size = 4, 224, 224
     which_sport.class_names = ["archery", "baseball", "soccer"]
     return which_sport

@@ -40,12 +40,13 @@ def sampled(
     for index in order:
         try:
             item = items.parsed(index, *(fetched.pop(index, None) or items.fetched(index)))
-            shapes[index] = items.decoded(index, item).frames.shape[:3] if has_one_shape else ()
+            shape = items.decoded(index, item).frames.shape[:3]
         except ClipError as error:
             errors.append(error)
             if len(errors) > 2 * _SAMPLED_ITEMS + len(found):
                 break
             continue
+        shapes[index] = shape if has_one_shape else ()
         found[index], items = item, replace(items, is_random=items.is_random or item.drew_random_numbers)
         is_in_doubt = may_have_several_labels and all(is_one_hot(one.label) for one in found.values())
         lead = 2 * max(Counter(shapes.values()).values()) - len(found)  # of the commonest shape over all others
