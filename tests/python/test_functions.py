@@ -42,6 +42,8 @@ def exported(model, video=VIDEO, **options):
 
 
 def frozen(model, video=VIDEO):
+    if not hasattr(torch.jit, "freeze"):
+        pytest.skip("this PyTorch no longer freezes TorchScript")
     with warnings.catch_warnings(action="ignore"):
         return torch.jit.freeze(torch.jit.trace(model.eval(), video))
 
