@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from wherewhen_audit.datasets.item_parts import LABEL_KEYS
+from wherewhen_audit.datasets.item_parts import LABEL_KEYS, label_names
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 
@@ -42,17 +42,13 @@ def as_manifest(data: Any, keys: Mapping[str, Any]) -> pd.DataFrame:
     label = keys.get("label", next((name for name in LABEL_KEYS if name in features), None))
     table, sources = data.remove_columns(videos).with_format("arrow")[:], {"label": label, "group": keys.get("group")}
     others = [name for name in features if name not in (*videos, *LABEL_KEYS, label, "path")]
-    plain = (name for name in others if _names_of(features[name]) or type(features[name]).__name__ == "Value")
+    plain = (name for name in others if label_names(features[name]) or type(features[name]).__name__ == "Value")
     sources = {name: name for name in plain} | {column: name for column, name in sources.items() if name}
     columns = {
-        column: [_written(value, _names_of(features[name])) for value in table[name].to_pylist()]
+        column: [_written(value, label_names(features[name])) for value in table[name].to_pylist()]
         for column, name in sources.items()
     }
     return pd.DataFrame({"path": paths} | columns)
-
-
-def _names_of(feature: Any) -> list[str]:
-    return getattr(getattr(feature, "feature", feature), "names", None) or []
 
 
 def _written(value: Any, names: list[str]) -> str:

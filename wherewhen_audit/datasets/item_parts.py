@@ -147,6 +147,11 @@ def _is_sound(second: Any, class_count: int | None) -> bool | None:
     return False if second.any() else None
 
 
+def label_names(feature: Any) -> list[str]:
+    """Those of a Hugging Face ClassLabel, or of a list of ClassLabels. Any other feature has none."""
+    return list(getattr(getattr(feature, "feature", feature), "names", None) or ())
+
+
 def file_group(path: str) -> str:
     """With at most one folder, since groups are shown in the report."""
     name = "/".join(path.replace("\\", "/").split("/")[-2:])

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch.utils.data import ConcatDataset, Subset
 
-from wherewhen_audit.datasets.item_parts import HEAD_KEYS, LABEL_KEYS, Key
+from wherewhen_audit.datasets.item_parts import HEAD_KEYS, LABEL_KEYS, Key, label_names
 
 NamesByHead = dict[str, list[str]]  # in the order of the label numbers
 
@@ -36,12 +36,11 @@ def own_class_names(dataset: Any, label_key: Key | None = None) -> NamesByHead:
     by_head = {head: as_list(names) for head, names in listed.items()}
     if found := {head: names for head, names in by_head.items() if names and all(isinstance(n, str) for n in names)}:
         return found
-    # A Hugging Face Dataset has them in a ClassLabel, or in a list of those.
     features = getattr(dataset, "features", None)
     columns = {
-        column: list(names)
+        column: names
         for column, feature in (features.items() if isinstance(features, Mapping) else ())
-        if (names := getattr(getattr(feature, "feature", feature), "names", None))
+        if (names := label_names(feature))
     }
     if column := next((one for one in (label_key, *LABEL_KEYS) if one in columns), None):
         return {"action": columns[column]}

@@ -87,7 +87,8 @@ def adopt(
     if adopted.own_names is None and given.class_names is None and not answers:
         adopted.own_names = _names_within(parts, class_counts, given.dataset_names)
         adopted.names_may_be_reordered = adopted.own_names is not None
-        adopted.notes += ("The outputs are named as in a network within the model.",) * adopted.names_may_be_reordered
+        if adopted.names_may_be_reordered:
+            adopted.notes += ("The outputs are named as in a network within the model.",)
     adopted.forms, adopted.code_hashed, adopted.runs_on = (takes, gives), hashed, device
     return adopted
 

@@ -21,8 +21,7 @@ def class_order_fault(head: str, guess: GuessedOrder, labels: Labels, answers: S
     if guess.datasets_order:
         return _renumbering_fault(guess, labels, answers)
     for how, order, renamed in _rivals(guess, labels, answers):
-        contest = Contest(labels, answers, renamed)
-        if contest.is_lost() or (contest := contest.where_they_differ()).is_lost(_LEAST_GAIN_OF_MOVED):
+        if (contest := _lost_contest(labels, answers, renamed)) is not None:
             names = [guess.labels[index] for index in order]
             fits_a_line = 0 < len(names) <= _MOST_SPELLED_OUT and not any("," in name for name in names)
             line = f"--class-names {shlex.quote(','.join(names))}" if fits_a_line else "--classes FILE"
@@ -41,14 +40,22 @@ def class_order_fault(head: str, guess: GuessedOrder, labels: Labels, answers: S
 
 def _renumbering_fault(guess: GuessedOrder, labels: Labels, answers: Sequence[int]) -> str | None:
     """A transform may have turned the Dataset's label numbers into the model's, and left its names as they were."""
-    contest = Contest(labels, answers, [guess.labels.index(str(guess.datasets_order[one])) for one in answers])
-    if not (contest.is_lost() or (contest := contest.where_they_differ()).is_lost(_LEAST_GAIN_OF_MOVED)):
+    renamed = [guess.labels.index(str(guess.datasets_order[one])) for one in answers]
+    if (contest := _lost_contest(labels, answers, renamed)) is None:
         return None
     return (
         f"The Dataset's label numbers were read by its own class names, {first_few(map(str, guess.datasets_order))}, "
         f"which the model has in another order. With the numbers taken for the model's outputs, it {contest}. One "
         "of the two lists is out of order: correct class_names=, or the Dataset's own."
     )
+
+
+def _lost_contest(labels: Labels, answers: Sequence[int], renamed: Sequence[int]) -> Contest | None:
+    """On all the clips, or failing that on those whose answers the rival renames."""
+    if (whole := Contest(labels, answers, renamed)).is_lost():
+        return whole
+    moved = whole.where_they_differ()
+    return moved if moved.is_lost(_LEAST_GAIN_OF_MOVED) else None
 
 
 def _rivals(guess: GuessedOrder, labels: Labels, answers: Sequence[int]) -> Iterator[tuple[str, list[int], list[int]]]:

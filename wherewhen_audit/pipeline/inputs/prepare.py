@@ -120,7 +120,8 @@ def load_inputs(
     card = replace(model.card, spec=spec, revision=source.revision)
     alignment, is_multi_label = items.align(card) if items else _align_files(dataset, card, config)
     counts = {head: len(names) for head, names in alignment.class_names.items()}
-    for head, names in list(alignment.class_names.items())[: model.names_may_be_reordered]:
+    if model.names_may_be_reordered:
+        head, names = next(iter(alignment.class_names.items()))
         alignment.guessed_orders.setdefault(head, GuessedOrder(names, is_named=True))
     multi_label_heads = (next(iter(counts)),) if is_multi_label else ()
     card = replace(card, class_names=alignment.class_names, class_counts=counts, multi_label_heads=multi_label_heads)

@@ -79,9 +79,10 @@ class LaterModel:
             own = model.card.class_names.get(head) if self._trusts_its_names else None
             heads = [head] if len(model.card.class_counts) > 1 else list(audited)
             usual = {one: [name for name in audited.get(one, ()) if name != NO_CLASS] for one in heads}
+            is_by_name = bool(own) and not self._has_only_numbers(heads)
             fitting = (
                 [one for one in heads if match_names(set(own) - {NO_CLASS}, usual[one])]
-                if own and not self._has_only_numbers(heads)
+                if own and is_by_name
                 else [one for one in heads if len(usual[one]) == count]
             )
             if not fitting:
@@ -91,7 +92,6 @@ class LaterModel:
                     "the monitor a model of the same classes, or name its outputs with class_names=."
                 )
             spelling = match_names(own or (), usual[fitting[0]])
-            is_by_name = own and not self._has_only_numbers(heads)
             named[fitting[0]] = [spelling.get(name, name) for name in own or ()] if is_by_name else usual[fitting[0]]
         return named
 
