@@ -145,8 +145,9 @@ def run(config: RunConfig, live: Live | None = None) -> Run:
     with progress_shown() as progress:
         with progress.waiting("Starting"):
             from wherewhen_audit.pipeline.audit import run_audit
-        finished = open_run(run_audit(config, progress, live).location)
-    finished.live = live
+        examples: dict[str, Any] = {}
+        finished = open_run(run_audit(config, progress, live, examples).location)
+    finished.live, finished.frames_at_hand = live, examples
     return finished
 
 

@@ -17,6 +17,12 @@ def clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.{int(seconds < 570)}f} min" if seconds < 90 * 60 else f"{seconds / 3600:,.1f} h"
+
+
 def first_few(items: Iterable[str]) -> str:
     listed = list(items)
     return ", ".join(listed[:3] + ["..."] * (len(listed) > 3))

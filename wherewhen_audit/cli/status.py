@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from wherewhen_audit import api
 from wherewhen_audit.cli.console import out
 from wherewhen_audit.cli.verdict_options import RunArgument
+from wherewhen_audit.reports.time_spent import slow_reading
 from wherewhen_audit.text import clock, printable
 
 if TYPE_CHECKING:
@@ -13,11 +14,12 @@ if TYPE_CHECKING:
 
 _ACTIVITIES = {
     "decoding": "CPU tasks, alongside the model",
+    "preparing": "CPU tasks, and steps that use no model",
     "waiting": "workers with no batch to work on",
     "model": "workers",
     "writing": "the driver, alongside the model",
 }
-_STARVED_SHARE = 0.2
+_MENTIONED_WAIT_SECONDS = 60
 
 
 def status(run: RunArgument) -> None:
@@ -60,11 +62,13 @@ def _print_times(record: "RunRecord") -> None:
     commands = len(record.invocations)
     out.print()
     _line("Elapsed", f"{clock(seconds['elapsed'])} over {commands} command{'s' * (commands > 1)}")
+    for title in dict.fromkeys(title for one in record.invocations for title in one.step_seconds):
+        out.print(f"  {clock(sum(one.step_seconds.get(title, 0) for one in record.invocations))}  {title}")
     out.print("Time summed over processes:")
     for name, whose in _ACTIVITIES.items():
-        out.print(f"  {name:<9}{seconds[name]:>10,.1f} s  {whose}", soft_wrap=True)
-    if seconds["waiting"] > max(60, _STARVED_SHARE * (seconds["waiting"] + seconds["model"])):
-        out.print("The workers often wait for frames. More CPUs, or videos on a faster disk, would help.")
+        out.print(f"  {name:<10}{seconds[name]:>10,.1f} s  {whose}", soft_wrap=True)
+    if advice := slow_reading(seconds, record.dataset.name, _MENTIONED_WAIT_SECONDS):
+        out.print(advice, soft_wrap=True)
 
 
 def _line(name: str, text: str) -> None:

@@ -1,6 +1,8 @@
 """The clip record that every dataset reader gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+
+from wherewhen_audit.schemas.model_card import Sampling
 
 TRAINING_SPLIT = "train"
 # What related clips share, as columns and keys are named. An earlier name wins: a person has many recordings.
@@ -36,6 +38,20 @@ class Clip:
     def group(self) -> str:
         """The source group, under the name that a manifest has for it."""
         return self.source_group
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resampled(Clip):
+    """A view of a clip: other frames of it than the model's own, or at another size."""
+
+    own_id: str
+    sampling: Sampling
+
+    @classmethod
+    def of(cls, clip: Clip, sampling: Sampling) -> "Resampled":
+        same = {one.name: getattr(clip, one.name) for one in fields(Clip)}
+        same["clip_id"] = f"{clip.clip_id}\0{sampling}"
+        return cls(**same, own_id=clip.clip_id, sampling=sampling)
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,13 @@ class DecodedClip:
     frame_times: list[float] | None  # of the frames that were decoded, in seconds from the video's start
     columns: dict[str, Any] = field(default_factory=dict)  # what else came with them, for the screening to store
 
+    @property
+    def all_columns(self) -> dict[str, Any]:
+        return {"frame_times": self.frame_times} | self.columns
+
 
 def frames_checksum(frames: np.ndarray) -> int:
-    return zlib.crc32(frames.tobytes())
+    return zlib.crc32(np.ascontiguousarray(frames).data)
 
 
 class FrameSource(Protocol):

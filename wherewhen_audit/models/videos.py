@@ -10,8 +10,10 @@ from wherewhen_audit.schemas.model_card import Sampling
 
 def as_video(frames: np.ndarray, device: torch.device | None = None) -> Tensor:
     """From decoded bytes, or floats in [0, 1], (..., T, H, W, 3) to (..., 3, T, H, W)."""
-    # One copy, and NumPy's: torch's aligned blocks leave holes in the heap that it cannot use again.
-    video = torch.from_numpy(np.moveaxis(frames, -1, -4).copy()).to(device)
+    if device is not None and device.type != "cpu":  # which puts the axes in order faster than a core does
+        video = torch.tensor(np.ascontiguousarray(frames), device=device).movedim(-1, -4).contiguous()
+    else:  # one copy, and NumPy's: torch's aligned blocks leave holes in the heap that it cannot use again
+        video = torch.from_numpy(np.moveaxis(frames, -1, -4).copy())
     return video if video.is_floating_point() else video / 255
 
 

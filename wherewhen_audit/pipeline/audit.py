@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from wherewhen_audit.models.diagnosis import gradient_error
 from wherewhen_audit.models.process_state import process_state_kept
 from wherewhen_audit.pipeline.engine.flow import run_steps
@@ -13,13 +15,20 @@ from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs
 from wherewhen_audit.pipeline.precision_choice import with_precision
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.registry import AUDIT_STEPS, run_folder
+from wherewhen_audit.reports.html.sections import example_clip_ids
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.storage.run_folder import RunFolder
 
 
-def run_audit(config: RunConfig, progress: Progress, live: Live | None = None) -> RunFolder:
+def run_audit(
+    config: RunConfig, progress: Progress, live: Live | None = None, examples: dict[str, np.ndarray] | None = None
+) -> RunFolder:
+    """`examples` is given the frames that a report will show, as far as they are at hand."""
     with open_audit("run", config, progress, live or Live()) as session:
         run_steps(session, AUDIT_STEPS)
+        if examples is not None and session.cache.decodings and config.dataset != TORCH_DATASET:  # which keeps its own
+            examples |= session.frames_at_hand(example_clip_ids(session.stored_run()))
     return session.folder
 
 

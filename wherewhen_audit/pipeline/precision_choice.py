@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import torch
 
-from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.errors import AuditError, is_out_of_memory
 from wherewhen_audit.method.probes import screen
 from wherewhen_audit.models.contract import Classifier
@@ -46,8 +45,8 @@ def _chosen(inputs: Inputs, config: RunConfig, folder: RunFolder) -> tuple[Preci
     if config.precision is None:
         return "float32", []
     clips = [clip for clip in inputs.clips if clip.clip_id not in inputs.dataset.absent_clip_ids]
-    sample = inputs.frames.read(clips[:: max(1, len(clips) // _CHECKED_CLIPS)][:_CHECKED_CLIPS])
-    measure = partial(_errors, [one.frames for one in sample if isinstance(one, DecodedClip)])
+    sample = map(inputs.read, clips[:: max(1, len(clips) // _CHECKED_CLIPS)][:_CHECKED_CLIPS])
+    measure = partial(_errors, [one.frames for one in sample if one])
     if config.in_process or not (config.address or (config.device != "cpu" and visible_gpus())):
         assert inputs.model is not None
         errors = measure(inputs.model, choose_device(config.device, device_of(inputs.model)))

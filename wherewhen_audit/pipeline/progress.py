@@ -22,6 +22,9 @@ class Progress:
     def note(self, text: str) -> None:
         """A remark that stays on the screen."""
 
+    def say(self, text: str) -> None:
+        """The same, where nothing is amiss."""
+
     @contextmanager
     def waiting(self, title: str) -> Iterator[None]:
         """For work that cannot be counted. It is mentioned only if it takes a while."""
@@ -54,6 +57,9 @@ class TerminalProgress(Progress):
 
     def note(self, text: str) -> None:
         self._bars.console.print(printable(text), style="yellow", soft_wrap=True)
+
+    def say(self, text: str) -> None:
+        self._bars.console.print(printable(text), soft_wrap=True)
 
     @contextmanager
     def waiting(self, title: str) -> Iterator[None]:

@@ -42,6 +42,7 @@ class StoredRun:
         self.folder = folder
         self.thresholds = read_thresholds(thresholds)
         self.excuses = read_excuses(excuse, folder.read_record())
+        self.frames_at_hand: dict[str, np.ndarray] = {}  # by clip id: as screened, from the command that made the run
         self.refresh()
 
     def __repr__(self) -> str:

@@ -173,6 +173,10 @@ class RunConfig(BaseModel):
         int | None,
         Option("hardware", "N", "Copies of the model; 0 runs it here, without Ray. Default: fitted to the hardware."),
     ] = Field(default=None, ge=0)
+    readers: Annotated[
+        int | None,
+        Option("hardware", "N", "With --workers 0: the most processes that read clips. Default: one a core."),
+    ] = Field(default=None, ge=0, le=256)
     gpus_per_worker: Annotated[float, Option("hardware", "SHARE", "0.5 puts two workers on each GPU.")] = Field(
         default=1.0, gt=0, le=1
     )

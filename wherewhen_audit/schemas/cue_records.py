@@ -25,7 +25,7 @@ class CueKind:
     words: str  # in a list of what was tested
     layer: int  # the augmentation edits from the lowest up, after any swap, so that an overlay lies on top
     origin: Origin = "pixels"
-    swaps: Part | None = None  # its edit takes this from another clip. A clip that lacks the part says nothing
+    swaps: Part | None = None  # its edit follows from two clips alone, of which the second gives this part
     is_only_for_verbs: bool = False  # in another head, it has an outcome only where it is tried
     hides_others: bool = False  # so it is taken off the class's clips before they propose the other kinds
     can_be_shortcut: bool = True

@@ -45,7 +45,10 @@ class Invocation(BaseModel):
     versions: dict[str, str]
     hardware: str = ""
     calls: int = 0  # the clips that a function was asked about, in the command's own process
-    seconds: dict[str, float] = {}  # where time went: decoding, waiting, model, writing; and elapsed
+    seconds: dict[str, float] = {}  # where time went: decoding, preparing, waiting, model, writing; and elapsed
+    step_seconds: dict[str, float] = {}  # on the clock, by title
+    clips_decoded: int = 0
+    clips_decoded_again: int = 0  # those of them that the cache could not keep
 
 
 class RunRecord(BaseModel):

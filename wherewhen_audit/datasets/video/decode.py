@@ -4,7 +4,7 @@ import errno
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -12,7 +12,7 @@ import av
 import numpy as np
 import pyarrow.fs as pafs
 
-from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.clips import SEGMENT_FIELDS, Clip, Resampled
 from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.datasets.video.fingerprint import content_hash, video_hash, video_stamp
 from wherewhen_audit.datasets.video.frame_clips import FrameClips
@@ -41,7 +41,7 @@ class VideoFiles:
             return replace(decoded, columns=decoded.columns | signs | {"video_hash": hashed(clip.path)})
 
         return [
-            one if isinstance(one, ClipError) else signed(clip, one)
+            one if isinstance(one, ClipError) or isinstance(clip, Resampled) else signed(clip, one)
             for clip, one in zip(clips, decode_clips(clips, self.sampling), strict=True)
         ]
 
@@ -81,8 +81,31 @@ def _decode_file(path: str, clips: list[Clip], sampling: Sampling) -> list[Decod
         source = open_source(path)
     except ClipError as error:
         return [error] * len(clips)
+    samplings = [clip.sampling if isinstance(clip, Resampled) else sampling for clip in clips]
+    views = defaultdict(list)
+    for place, clip in enumerate(clips):
+        views[tuple(getattr(clip, name) for name in SEGMENT_FIELDS)].append(place)
+    results: dict[int, DecodedClip | ClipError] = {}
     with closing(source):
-        return [_decode(source, clip, sampling) for clip in clips]
+        for places in views.values():
+            if len(places) > 1 and isinstance(source, VideoClips):
+                with suppress(ClipError):  # a damaged frame fails only those that take it
+                    together = _decode_views(source, clips[places[0]], [samplings[place] for place in places])
+                    results |= zip(places, together, strict=True)
+            results |= {one: _decode(source, clips[one], samplings[one]) for one in places if one not in results}
+    return [results[place] for place in range(len(clips))]
+
+
+def _decode_views(source: VideoClips, clip: Clip, samplings: list[Sampling]) -> list[DecodedClip]:
+    """In one pass through the clip."""
+    with as_clip_error(clip.path):
+        chosen, taken = [source.chosen_times(clip, one) for one in samplings], {}
+        for target in sorted(set().union(*chosen)):
+            seconds, picture = source.picture_shown(target)
+            for view in (view for view, times in enumerate(chosen) if target in times):
+                taken[view, target] = resize_and_crop(picture, samplings[view]), round(seconds, 6)
+    views = [[taken[view, target] for target in times] for view, times in enumerate(chosen)]
+    return [DecodedClip(np.stack([frame for frame, _ in one]), [seconds for _, seconds in one]) for one in views]
 
 
 def open_source(path: str) -> VideoClips | FrameClips:

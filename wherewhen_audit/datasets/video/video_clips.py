@@ -31,10 +31,16 @@ class VideoClips:
         self._reader.close()
 
     def pictures(self, clip: Clip, sampling: Sampling) -> Iterator[tuple[float, Image.Image]]:
+        return map(self.picture_shown, self.chosen_times(clip, sampling))
+
+    def chosen_times(self, clip: Clip, sampling: Sampling) -> list[float]:
         is_whole = not clip.start_seconds and clip.stop_seconds is None
-        for target in self._times_in_whole(sampling) if is_whole else self._times_in_segment(clip, sampling):
-            seconds, frame = self._reader.frame_at(target)
-            yield seconds, self._upright_picture(frame)
+        return self._times_in_whole(sampling) if is_whole else self._times_in_segment(clip, sampling)
+
+    def picture_shown(self, seconds: float) -> tuple[float, Image.Image]:
+        """With the time at which it appears."""
+        start_seconds, frame = self._reader.frame_at(seconds)
+        return start_seconds, self._upright_picture(frame)
 
     @cached_property
     def _times(self) -> list[float]:
@@ -54,10 +60,10 @@ class VideoClips:
         return range(self.places_read([clip.start_seconds or 0])[0], bisect(self._times, stop - _SLACK_SECONDS))
 
     def picture_at(self, place: int) -> Image.Image:
-        return self._upright_picture(self._reader.frame_at(self._times[place]).frame)
+        return self.picture_shown(self._times[place])[1]
 
     def _times_in_whole(self, sampling: Sampling) -> list[float]:
-        times = self._reader.frame_times()
+        times = self._times
         frame_seconds = (self._reader.end_seconds() - times[0]) / len(times)
         positions = frame_positions(len(times), self._reader.frames_per_second, sampling)
         drift_frames = (np.array(times) - times[0]) / frame_seconds - np.arange(len(times))

@@ -1,6 +1,7 @@
 """Exact access by time to the frames of one video file."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from itertools import dropwhile
@@ -18,6 +19,7 @@ _INDEXED_FORMATS = {"mp4", "matroska", "avi"}
 _FORMATS_WITHOUT_DISPLAY_TIMES = {"avi", "asf"}
 _UNINDEXED_SEEK_SECONDS = 2.0  # with no index of keyframes, a shorter gap is decoded through
 _MISSING_END_SECONDS = 1.0  # headers overstate a duration by less than this
+_MOST_KEPT_PIXELS = 40_000_000  # 60 MB, which is 17 s at 320x240
 
 
 class TimedFrame(NamedTuple):
@@ -34,6 +36,7 @@ class VideoReader:
         self._end_seconds: float | None = None
         self._shown: TimedFrame | None = None  # the last answer, and the frame after it
         self._next: TimedFrame | None = None
+        self._counted: list[TimedFrame] = []  # every frame of a short video, if they were decoded to be counted
         try:
             self._open()
             with files.open_file(location) as file:
@@ -56,6 +59,7 @@ class VideoReader:
 
     def close(self) -> None:
         self._frames: Iterator[TimedFrame] = iter(())  # it refers back to this reader, and holds the decoder's memory
+        self._counted = []
         self._resources.close()
 
     def frame_times(self) -> list[float]:
@@ -68,15 +72,19 @@ class VideoReader:
                 return times
             self._open()
         self._target_seconds = -math.inf
-        times = []
+        times, kept = [], []
         for timed in self._decode(self._packets(self._stream)):
             self._check_intact(timed)
             times.append(timed.seconds)
+            kept.append(timed)
+            if len(times) * timed.frame.width * timed.frame.height > _MOST_KEPT_PIXELS:
+                kept.clear()
         if not times:
             raise ClipError(f"{self.location} holds no frame that can be decoded.")
         self._end_seconds = times[-1] + 1 / self.frames_per_second
         if self._indexed:  # elsewhere, the header's duration may be that of the sound
             self._check_end(self._end_seconds + self._start_tick * self._tick_seconds)
+        self._counted = kept if len(kept) == len(times) and times == sorted(times) else []
         return times
 
     def end_seconds(self) -> float:
@@ -93,6 +101,8 @@ class VideoReader:
     def frame_at(self, seconds: float) -> TimedFrame:
         """The frame that is on screen at this time."""
         self._target_seconds = seconds + self._slack_seconds
+        if self._counted:
+            return self._counted[max(0, bisect(self._counted, self._target_seconds, key=lambda one: one.seconds) - 1)]
         shown, self._shown = self._shown, None  # after an error, the next call seeks afresh
         if shown is None or shown.seconds > self._target_seconds or self._seeking_is_shorter(shown.seconds):
             shown = self._start_decoding()

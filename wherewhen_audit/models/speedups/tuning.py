@@ -35,6 +35,7 @@ class TunedModel:
         self.plain, self._example, self._precision = Scorer(model), example[:1].detach().clone(), precision
         self.multi_label_heads = model.card.multi_label_heads if isinstance(model, Classifier) else ()
         self.device, self._runs_as_it_is = example.device, isinstance(model, Classifier) and model.runs_as_it_is
+        self.clip_shape = example.shape[1:]
         with torch.no_grad():
             self._logits = self.plain(self._example)
 
@@ -42,7 +43,7 @@ class TunedModel:
     def exact(self) -> Scorer:
         if self._runs_as_it_is:
             return self.plain
-        return self._float32 if self._precision == "float32" else self.lowered(self._float32, self._precision)
+        return self.in_float32 if self._precision == "float32" else self.lowered(self.in_float32, self._precision)
 
     @functools.cached_property
     def quick(self) -> Scorer:
@@ -55,7 +56,7 @@ class TunedModel:
             cosine = functional.cosine_similarity(gradient.flatten(), reference.flatten(), dim=0, eps=1e-30)
             return logit_error(logits, self._logits) <= SEARCH_TOLERANCE and bool(cosine >= _MIN_GRADIENT_COSINE)
 
-        tuned = self._float32
+        tuned = self.in_float32
         if "bfloat16" in faster_precisions(self._example.device):  # in float16, small gradients would vanish
             lowered = _attempt(tuned, "bfloat16", agrees, lambda base: self.lowered(base, "bfloat16"), decides=True)
             if lowered is not tuned:
@@ -78,7 +79,7 @@ class TunedModel:
         return replace(scorer, autocast=precision, speed_ups=(*scorer.speed_ups, precision))
 
     @functools.cached_property
-    def _float32(self) -> Scorer:
+    def in_float32(self) -> Scorer:
         @torch.no_grad()
         def agrees(candidate: Scorer, clips: int = 1) -> bool:
             return logit_error(candidate(torch.cat([self._example] * clips)), self._logits) <= FLOAT32_TOLERANCE
@@ -88,7 +89,7 @@ class TunedModel:
             return agrees(candidate) and agrees(candidate, 2)
 
         # A hook in a copy may still write to the original, and leave the copy with the last clip's features.
-        if _has_hooks(model := self.plain.model) or getattr(model, "takes_any_length", False):
+        if _has_hooks(model := self.plain.model) or self._runs_as_it_is or getattr(model, "takes_any_length", False):
             return self.plain
         own_copy = functools.partial(_attempt, self.plain, "own copy", agrees, decides=_offers_own_tuning(model))
         scorer = own_copy(lambda plain: replace(plain, model=_copy(model)))

@@ -14,7 +14,7 @@ from wherewhen_audit.models.speedups.convolutions import LinearMap, PackedWeight
 _POINTS = (0, 1, -1, 2, -0.5, 0.5, -2, 4 / 3)
 _LARGEST_TILE = 7
 _TILES_ABREAST = (32, 64)  # in the product. The filters are packed for each of these widths that occurs.
-_CHUNK_PIXELS = 16 * 28 * 28  # whose transforms stay in the cache
+_CHUNK_PIXELS = 4 * 28 * 28  # whose transforms stay in the cache
 
 
 class WinogradConvolution(nn.Module):

@@ -25,6 +25,7 @@ from wherewhen_audit.pipeline.steps.explain import Explain
 from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.tables import PLAN, Row
+from wherewhen_audit.text import duration
 
 _TIMED_STEPS = 3
 
@@ -97,12 +98,6 @@ def forecast(
     elsewhere = " The cluster's own speed was not measured." if config.address else ""
     yield Finding("ok", "Time", f"About {duration(seconds)} on {hardware}: {' and '.join(parts)}.{elsewhere}")
     yield _disk(config.run_location, size_bytes)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:,.1f} h"
 
 
 def _mask_count(config: RunConfig, inputs: Inputs, plan: Sequence[Clip]) -> int:

@@ -1,4 +1,4 @@
-"""Decodes a batch. Under Ray it is a CPU task, whose frames go to a worker without passing through the driver."""
+"""Decodes a batch."""
 
 import socket
 import time
@@ -26,6 +26,8 @@ class DecodeReport:
     host: str
 
 
+Decoded = tuple[list[np.ndarray | None], DecodeReport]
+
 NOTHING_DECODED = DecodeReport([], [], 0.0, "")
 
 
@@ -33,7 +35,7 @@ def decode_batch(
     clips: Sequence[Clip],
     source: FrameSource,
     time_limit: Callable[[int], AbstractContextManager[object]] = nullcontext,
-) -> tuple[list[np.ndarray | None], DecodeReport]:
+) -> Decoded:
     """Each clip's frames (T, H, W, 3), if it has any. `time_limit` takes a number of clips."""
     started = time.perf_counter()
     by_path: dict[str, list[Clip]] = defaultdict(list)
@@ -49,9 +51,7 @@ def decode_batch(
         decoded |= {clip.clip_id: result for clip, result in zip(segments, results, strict=True)}
     results = [decoded[clip.clip_id] for clip in clips]
     outcomes = [
-        Failure(one.kind, str(one))
-        if isinstance(one, ClipError)
-        else (one.frames.nbytes, {"frame_times": one.frame_times} | one.columns)
+        Failure(one.kind, str(one)) if isinstance(one, ClipError) else (one.frames.nbytes, one.all_columns)
         for one in results
     ]
     frames = [None if isinstance(one, ClipError) else np.ascontiguousarray(one.frames) for one in results]

@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import cast
 
 from wherewhen_audit.errors import AuditError, FailureKind
 from wherewhen_audit.pipeline.engine.retries import nearly_all_failed
 from wherewhen_audit.pipeline.engine.session import Session
 from wherewhen_audit.pipeline.engine.work import Failure
-from wherewhen_audit.pipeline.guesses.checks import check_guesses, has_guesses
+from wherewhen_audit.pipeline.guesses.checks import check_guesses, foresee_rivals, has_guesses
 from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS, leading_head, plan_clips
 from wherewhen_audit.pipeline.inputs.regrouping import with_found_recordings
 from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup, Step, Survey
@@ -19,7 +19,16 @@ from wherewhen_audit.text import counted
 
 def run_steps(session: Session, steps: Sequence[Step]) -> None:
     setups = plan_and_screen(session, steps, {})
-    for step in steps[1:]:
+    # The masks need only the screening, so they fill a GPU's idle time. A budget of calls goes to the findings first.
+    slow = next((step for step in steps if step.needs_gradients and step.name in setups), None)
+    place = steps.index(slow) if slow and session.config.max_calls is None else 1
+    with session.meanwhile(setups[steps[place].name]) if place > 1 else nullcontext():
+        _run_in_turn(session, steps[1:place], setups)
+    _run_in_turn(session, steps[place:], setups)
+
+
+def _run_in_turn(session: Session, steps: Sequence[Step], setups: Mapping[str, Setup]) -> None:
+    for step in steps:
         if isinstance(step, Survey):
             session.survey(step)
         elif step.name in setups and session.complete(setups[step.name]):
@@ -35,6 +44,7 @@ def plan_and_screen(session: Session, steps: Sequence[Step], given: Mapping[str,
     for step in later:
         step.prepare(session)
     session.save_record()
+    foresee_rivals(session)
     if (is_in_doubt := has_guesses(session)) and len(session.plan) > FIRST_CLIPS:
         sample, done = session.plan[:FIRST_CLIPS], session.outcomes(screen)
         if any(clip.clip_id not in done for clip in sample):

@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 
-from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.clips import Clip, Resampled
 from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.pipeline.engine.committer import Committer
 from wherewhen_audit.pipeline.engine.decoding import DecodeReport
 from wherewhen_audit.pipeline.engine.frame_cache import FrameCache, Frames
 from wherewhen_audit.pipeline.engine.retries import Backlog, Retries
-from wherewhen_audit.pipeline.engine.work import Call, Failure, Finished, Trouble, key_columns
+from wherewhen_audit.pipeline.engine.work import Call, Failure, Fed, Finished, Trouble, key_columns
 from wherewhen_audit.pipeline.progress import Progress
-from wherewhen_audit.pipeline.steps.step import Item, Setup, Step
+from wherewhen_audit.pipeline.steps.step import Item, Setup
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,7 @@ class Job:
     def take(self, workers: int) -> Order:
         items = self.backlog.take(workers)
         clips = {clip.clip_id: clip for item in items for clip in item.clips}
-        held = self._cache.held(clips)
-        return Order(items, held, [clip for clip_id, clip in clips.items() if clip_id not in held])
+        return Order(items, self._cache.held(clips), self._cache.missing(clips.values()))
 
     def accept_decoded(
         self, order: Order, pixels: Sequence[Any], report: DecodeReport
@@ -63,9 +63,14 @@ class Job:
                 faults[clip.clip_id] = outcome
             else:
                 frames[clip.clip_id] = Frames(array, *outcome)
+        self._cache.count_decoding(clip for clip in order.missing if clip.clip_id in frames)
         self._cache.offer(frames)
         call, failures, blamed = Call(self.setup, [], []), [], []
         for item in order.items:
+            if faults:  # a view that fails is no fault of its clip
+                item.companions = tuple(
+                    c for c in item.companions if c.clip_id in frames or not isinstance(c, Resampled)
+                )
             if faulty := next((clip for clip in item.clips if clip.clip_id in faults), None):
                 kind, message = faults[faulty.clip_id]
                 whose = "" if faulty is item.clip else f"The clip {faulty.clip_id} of its sample failed: "
@@ -89,14 +94,23 @@ class Job:
             return False
         return True
 
+    def accept_assistance(self, call: Call, report: Fed | Finished | Trouble) -> bool:
+        """Whether the call goes on to the model."""
+        if isinstance(report, Fed):
+            self.seconds.update({"preparing": report.seconds})
+        else:
+            self.accept_answer(call, report)
+        return isinstance(report, Fed)
+
     def accept_answer(self, call: Call, answer: Finished | Trouble) -> None:
         if isinstance(answer, Finished):
-            self.seconds.update({"model": answer.model_seconds, "waiting": answer.waited_seconds})
+            by_model = {"model": answer.model_seconds, "waiting": answer.waited_seconds}
+            self.seconds.update(by_model if self.setup.uses else {"preparing": answer.model_seconds})
             self.backlog.fit(len(call.items), answer.fitting_batch_size)
             rows = pa.ipc.read_record_batch(pa.py_buffer(answer.rows), self.setup.step.table.schema)
             self.retries.finished(call.items, rows)
             return
-        who = {None: "step", "segmenter": "segmenter"}.get(self.setup.step.uses, "model")
+        who = {None: "step", "segmenter": "segmenter"}.get(self.setup.uses, "model")
         failure = Failure("model_error", f"The {who} failed: {answer.message}")
         match answer.kind:
             case "fatal":
@@ -118,6 +132,17 @@ class Runner(Protocol):
     @property
     def cache_bytes(self) -> float: ...
 
-    def memory_bytes_per_worker(self, step: Step) -> float: ...
+    @property
+    def memory_bytes_per_worker(self) -> float: ...
 
-    def run(self, job: Job, between_batches: Callable[[], None]) -> None: ...
+    @property
+    def on_gpus(self) -> bool: ...
+
+    def run(self, job: Job, between_batches: Callable[[], None], filler: Job | None = None) -> None:
+        """The model takes a batch of the `filler` whenever none of the job's is ready."""
+
+    def finish(self, filler: Job) -> None:
+        """Waits for its batches that a model has begun, and forgets the others."""
+
+    def fetch(self, frames: list[Frames]) -> list[np.ndarray | None]:
+        """The cache's pixels, on the driver. None for any that are lost."""

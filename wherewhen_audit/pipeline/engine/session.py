@@ -2,18 +2,22 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 
+import numpy as np
 import torch
 
+from wherewhen_audit.allocation import allocated_memory_bytes
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.errors import PASSING_FAILURES, AuditError
 from wherewhen_audit.pipeline.engine.capacity import first_batch_size
 from wherewhen_audit.pipeline.engine.committer import Committer
-from wherewhen_audit.pipeline.engine.frame_cache import FrameCache
+from wherewhen_audit.pipeline.engine.frame_cache import MEMORY_SHARE, FrameCache, Frames
 from wherewhen_audit.pipeline.engine.in_process import InProcessRunner
 from wherewhen_audit.pipeline.engine.job import Job, Runner
 from wherewhen_audit.pipeline.engine.retries import Backlog
@@ -24,6 +28,7 @@ from wherewhen_audit.pipeline.inputs.inputs import Inputs
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup, Survey
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.time_spent import slow_reading, time_spent
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import settings_hash
 from wherewhen_audit.storage import files
@@ -34,19 +39,24 @@ from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import counted, first_few
 
 _SAVE_SECONDS = 10
+_MENTIONED_WAIT_SECONDS = 5
 _FUNCTION_BATCH_SIZE = 4  # it may be slow or paid, so little is at stake in one batch
 
 
 class Session:
     def __init__(self, command: str, config: RunConfig, inputs: Inputs, folder: RunFolder, progress: Progress) -> None:
         self.config, self.inputs, self.folder, self.progress = config, inputs, folder, progress
-        self._cache = FrameCache()
+        self.cache = FrameCache(keeps_spares=inputs.kind == "audit")  # a scan reads each clip for one step
+        self.cache.most_bytes = MEMORY_SHARE * allocated_memory_bytes()
+        while inputs.read_early:
+            self._keep(*inputs.read_early.popitem())
         self.plan: list[Clip] = []
         self._invocation = new_invocation(command, config)
         self._claim, self._stop = Claim(self.folder, progress.note), StopRequest()
         self._resources = ExitStack()
         self._runner: Runner | None = None
-        self._saved = time.monotonic()
+        self._filler: Callable[[], Job | None] = lambda: None
+        self._saved, self._has_named_bottleneck = time.monotonic(), False
 
     @contextmanager
     def opened(self) -> Iterator["Session"]:
@@ -67,6 +77,9 @@ class Session:
                 raise
             self._invocation.finished_at = datetime.now(UTC)
             self.save_record()
+            if self._runner:
+                self._name_bottleneck()
+                self.progress.say(time_spent(self._invocation))
         self._stop.raise_if_received()
 
     def _take_over(self) -> None:
@@ -99,6 +112,8 @@ class Session:
         self._claim.verify()
         self._invocation.seconds["elapsed"] = (datetime.now(UTC) - self._invocation.started_at).total_seconds()
         self._invocation.calls = self.inputs.calls.made
+        self._invocation.clips_decoded = len(self.cache.decodings)
+        self._invocation.clips_decoded_again = sum(count > 1 for count in self.cache.decodings.values())
         if self._runner:
             self._invocation.hardware = "; ".join(f"{count} x {name}" for name, count in self._runner.devices.items())
         self.folder.write_record(self.record)
@@ -126,7 +141,7 @@ class Session:
             self.folder.read_survey(survey.name, key)
         except AuditError:
             self.progress.begin(survey.title, 1, 0, "passes")
-            with self._stop.at_once():
+            with self._stop.at_once(), self._timed(survey.title):
                 rows = survey.compute(self)
             self._claim.verify()
             self.folder.write_survey(survey.name, key, rows)
@@ -145,7 +160,24 @@ class Session:
         return [clip for clip in self.plan if clip.clip_id in screened and clip.clip_id not in absent]
 
     def keep_frames(self, clip_ids: Collection[str], *, alone: bool = False) -> None:
-        self._cache.want(clip_ids, alone=alone)
+        self.cache.want(clip_ids, alone=alone)
+
+    def frames_at_hand(self, clip_ids: Iterable[str]) -> dict[str, np.ndarray]:
+        held = self.cache.held(clip_ids)
+        fetched = self._runner.fetch([*held.values()]) if self._runner else [one.pixels for one in held.values()]
+        return {clip_id: frames for clip_id, frames in zip(held, fetched, strict=True) if frames is not None}
+
+    def frames_of(self, clip: Clip) -> np.ndarray | None:
+        if at_hand := self.frames_at_hand([clip.clip_id]):
+            return at_hand[clip.clip_id]
+        [decoded] = self.inputs.frames.read([clip])
+        return self._keep(clip.clip_id, decoded) if isinstance(decoded, DecodedClip) else None
+
+    def _keep(self, clip_id: str, decoded: DecodedClip) -> np.ndarray:
+        pixels = np.ascontiguousarray(decoded.frames)
+        self.cache.decodings[clip_id] += 1
+        self.cache.offer({clip_id: Frames(pixels, pixels.nbytes, decoded.all_columns)})
+        return pixels
 
     def outcomes(self, setup: Setup) -> dict[str, Outcome]:
         return latest_outcomes(self.folder, setup.step.table.name, setup.settings_hash)
@@ -153,7 +185,7 @@ class Session:
     def complete(self, setup: Setup, rounds: Iterable[list[Item]] | None = None, title: str = "") -> bool:
         """Gives every item of every round a row under this setup. Says whether there was any item."""
         step, outcomes, job, has_begun = setup.step, self.outcomes(setup), None, False
-        with Committer(self.folder, step.table.name, self._claim.verify, self.progress) as committer:
+        with self._timed(step.title), self._committer(setup, self.progress) as committer:
             for items in filter(None, step.rounds(self) if rounds is None else rounds):
                 to_do, absent = self._still_to_do(items, outcomes)
                 done = len(items) - len(to_do) - len(absent)
@@ -167,7 +199,7 @@ class Session:
                     failures = [(item, Failure("absent", f"{item.clip.path} is absent.")) for item in absent]
                     committer.add(failure_rows(setup, failures))
                 if to_do:
-                    job = job or self._job(setup, len(succeeded(outcomes)), committer)
+                    job = job or self._job(setup, len(succeeded(outcomes)), committer, self.progress)
                     job.add_round(step.furnish(self, to_do), len(to_do))
                     self._run(job)
                 committer.flush()
@@ -180,6 +212,29 @@ class Session:
             self.save_record()
         self._stop.raise_if_received()
         return has_begun
+
+    @contextmanager
+    def meanwhile(self, setup: Setup) -> Iterator[None]:
+        """Within, a GPU that is left idle works on this step. What remains of it is still to `complete`."""
+
+        @cache
+        def filler() -> Job:
+            outcomes, unseen = self.outcomes(setup), Progress()
+            to_do, _ = self._still_to_do(next(iter(setup.step.rounds(self)), ()), outcomes)
+            job = self._job(
+                setup, len(succeeded(outcomes)), stack.enter_context(self._committer(setup, unseen)), unseen
+            )
+            job.add_round(setup.step.furnish(self, to_do), len(to_do))
+            stack.callback(self._account, job.seconds)
+            return job
+
+        with ExitStack() as stack:
+            stack.callback(setattr, self, "_filler", self._filler)
+            self._filler = filler
+            yield
+            if filler.cache_info().currsize:
+                with self._timed(setup.step.title):
+                    self._started_runner().finish(filler())
 
     def supply(self, step: BatchStep, items: list[Item]) -> None:
         outer, self.progress = self.progress, self.progress.nested()
@@ -219,25 +274,32 @@ class Session:
                 to_do.append(replace(item, attempt=outcome.attempt + 1))
         return to_do, absent
 
-    def _job(self, setup: Setup, earlier_successes: int, committer: Committer) -> Job:
+    def _committer(self, setup: Setup, progress: Progress) -> Committer:
+        return Committer(self.folder, setup.step.table.name, self._claim.verify, progress)
+
+    def _job(self, setup: Setup, earlier_successes: int, committer: Committer, progress: Progress) -> Job:
         step, runner = setup.step, self._started_runner()
-        given_size, memory_bytes = step.batch_size or self.config.batch_size, runner.memory_bytes_per_worker(step)
+        given_size, memory_bytes = step.batch_size or self.config.batch_size, runner.memory_bytes_per_worker
         if self.inputs.card.family == "function" and step.uses == "classifier":
             given_size = given_size or _FUNCTION_BATCH_SIZE
         size = given_size or first_batch_size(self.inputs.card.sampling, step.needs_gradients, memory_bytes)
-        self._cache.most_bytes = runner.cache_bytes
-        backlog = Backlog(size, fitted=given_size is None and step.uses is not None)
-        return Job(setup, backlog, earlier_successes, committer, self._cache, self.progress)
+        self.cache.most_bytes = runner.cache_bytes
+        backlog = Backlog(size, fitted=given_size is None and setup.uses is not None)
+        return Job(setup, backlog, earlier_successes, committer, self.cache, progress)
 
     def _run(self, job: Job) -> None:
         def between_batches() -> None:
             self._stop.raise_if_received()
             if time.monotonic() > self._saved + _SAVE_SECONDS:
                 self._account(job.seconds)
+                self._name_bottleneck()
                 self.save_record()
 
+        runner = self._started_runner()
+        # A segmenter would have to leave the device for each batch of the filler.
+        filler = self._filler() if runner.on_gpus and job.setup.uses != "segmenter" else None
         try:
-            self._started_runner().run(job, between_batches)
+            runner.run(job, between_batches, filler)
         finally:
             self._account(job.seconds)
 
@@ -246,14 +308,30 @@ class Session:
         self._invocation.seconds = dict(Counter(self._invocation.seconds) + seconds)
         seconds.clear()
 
+    @contextmanager
+    def _timed(self, title: str) -> Iterator[None]:
+        """A step that runs in the midst of it has its own time."""
+        spent = self._invocation.step_seconds
+        spent.setdefault(title, 0)
+        started, before = time.perf_counter(), sum(spent.values())
+        try:
+            yield
+        finally:
+            spent[title] += time.perf_counter() - started - (sum(spent.values()) - before)
+
+    def _name_bottleneck(self) -> None:
+        advice = slow_reading(self._invocation.seconds, self.record.dataset.name, _MENTIONED_WAIT_SECONDS)
+        if advice and not self._has_named_bottleneck:
+            self._has_named_bottleneck = True
+            self.progress.note(advice)
+
     def _started_runner(self) -> Runner:
         if self._runner is None and self.inputs.model is not None:
-            inputs = self.inputs
-            self._runner = InProcessRunner(self.inputs.model, inputs.frames, inputs.calls, self.config, self._stop)
+            self._runner = InProcessRunner(self.inputs, self.config, self._stop, self.progress.note)
         elif self._runner is None:
             from wherewhen_audit.pipeline.engine.ray.runner import ray_runner  # --workers 0 never imports Ray
 
             runner = ray_runner(self.inputs.recipe, self.inputs.frames, self.config, self._stop, self.progress.note)
             self._runner = self._resources.enter_context(runner)
-            self._resources.callback(self._cache.want, (), alone=True)  # while Ray is still there to free them
+            self._resources.callback(self.cache.clear)  # while Ray is still there to free them
         return self._runner

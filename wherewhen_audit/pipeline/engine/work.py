@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +29,14 @@ class Call:
         """Of the frames that go with it, in their order."""
         return list(dict.fromkeys(clip.clip_id for item in self.items for clip in item.clips))
 
+    @property
+    def can_be_assisted(self) -> bool:
+        """Whether it has work for a CPU that may be done away from the model."""
+        step = self.setup.step
+        return (self.setup.uses is None or step.is_fed) and not any(
+            step.runs_users_code(one.task) for one in self.items
+        )
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -44,6 +52,14 @@ class Trouble:
     message: str
 
 
+@dataclass(frozen=True)
+class Fed:
+    seconds: float
+
+
+Assistance = tuple[Any, Fed | Finished | Trouble]  # what `feed` gave, and how it went
+
+
 class Failure(NamedTuple):
     kind: FailureKind
     message: str
@@ -52,9 +68,9 @@ class Failure(NamedTuple):
 class Answerer:
     """Times a host's work on each call, and turns its rows or its error into an answer."""
 
-    def __init__(self, fitting_batch_size: Callable[[int], int | None]) -> None:
+    def __init__(self, fitting_batch_size: Callable[[int], int | None] = lambda _: None) -> None:
         self._fitting_batch_size = fitting_batch_size
-        self._idle_since: dict[str, float] = {}  # by settings hash
+        self._idle_since: dict[str, float] = {}  # by settings hash: a wait counts between two batches of a step
 
     def answer(self, call: Call, compute: Callable[[], Results]) -> Finished | Trouble:
         started = time.perf_counter()
@@ -62,7 +78,7 @@ class Answerer:
         try:
             results = compute()
         except Exception as error:
-            return _trouble(error)
+            return trouble_of(error)
         seconds = time.perf_counter() - started
         self._idle_since = {call.setup.settings_hash: started + seconds}
         timing = {"model_seconds": seconds / len(results)}
@@ -95,7 +111,7 @@ def failure_rows(setup: Setup, failures: Iterable[tuple[Item, Failure]]) -> pa.R
     return pa.RecordBatch.from_pylist(rows, setup.step.table.schema)
 
 
-def _trouble(error: Exception) -> Trouble:
+def trouble_of(error: Exception) -> Trouble:
     if isinstance(error, AuditError):
         return Trouble("fatal", str(error))
     text = describe(error)

@@ -7,7 +7,7 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.pipeline.engine.session import Session
 from wherewhen_audit.pipeline.guesses.class_order import class_order_fault
 from wherewhen_audit.pipeline.guesses.contest import LEAST_GAIN, Contest
-from wherewhen_audit.pipeline.guesses.rivals import Rival, rivals_of
+from wherewhen_audit.pipeline.guesses.rivals import Rival, rivals_of, views_for
 from wherewhen_audit.pipeline.guesses.try_rivals import TryRivals
 from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS, leading_head
 from wherewhen_audit.pipeline.steps.step import Item
@@ -21,6 +21,12 @@ def has_guesses(session: Session) -> bool:
     return bool(session.inputs.guessed_orders or _rivals(session))
 
 
+def foresee_rivals(session: Session) -> None:
+    """Before the screening, so that the frames that rivals take come with each clip's own."""
+    rivals = _rivals(session)
+    session.cache.want_along({clip.clip_id: views_for(rivals, clip) for clip in session.plan[:FIRST_CLIPS]})
+
+
 def check_guesses(session: Session) -> None:
     """The class order on every clip that is screened so far, and the rest on the first clips of the plan."""
     if fault := _order_fault(session) or _set_up_fault(session):
@@ -31,6 +37,7 @@ def check_guesses(session: Session) -> None:
     if _rivals(session):
         labelled = sum(bool(clip.labels) for clip in _first_clips(session))
         session.record.is_set_up_checked = labelled >= _WHOLE_SAMPLE_CLIPS
+    session.cache.want_along({})
 
 
 def _first_clips(session: Session) -> list[Clip]:
@@ -55,13 +62,15 @@ def _set_up_fault(session: Session) -> str | None:
     wrong = [place for place, answer in enumerate(own) if answer not in labels[place]]
     if not Contest(labels, own, [next(iter(classes)) for classes in labels]).is_lost():  # not even to a perfect rival
         return None
-    heat = wrong[:_HEAT_CLIPS]
-    least_mended = len(heat) * LEAST_GAIN * len(clips) / len(wrong) / 2
-    finalists = [
-        rival
-        for rival, answers in zip(rivals, _answers(session, rivals, [clips[place] for place in heat]), strict=True)
-        if sum(answer in labels[place] for place, answer in zip(heat, answers, strict=True)) >= least_mended
-    ]
+    finalists, needed_share = rivals, LEAST_GAIN * len(clips) / len(wrong)  # of the mistakes, for a rival to win
+    for heat, least_share in ((wrong[:_HEAT_CLIPS], needed_share / 2), (wrong, needed_share)):
+        tried = zip(finalists, _answers(session, finalists, [clips[place] for place in heat]), strict=True)
+        finalists = [
+            rival
+            for rival, answers in tried
+            if sum(answer in labels[place] for place, answer in zip(heat, answers, strict=True))
+            >= least_share * len(heat) - 1e-9
+        ]
     contests = [Contest(labels, own, answers) for answers in _answers(session, finalists, clips)]
     lost = [(rival, contest) for rival, contest in zip(finalists, contests, strict=True) if contest.is_lost()]
     if not lost:
@@ -98,12 +107,14 @@ def _answered(session: Session, clips: Iterable[Clip], head: str) -> tuple[list[
 def _answers(session: Session, rivals: Sequence[Rival], clips: Sequence[Clip]) -> list[list[int | None]]:
     """For each rival and clip."""
     setup = session.set_up(TryRivals())
-    keys = (
-        (clip, one, {"item_id": f"{one.options}/{clip.clip_id}", "options": one.options})
-        for clip in clips
+    items = [
+        Item(
+            clip, one, {"item_id": f"{one.options}/{clip.clip_id}", "options": one.options}, (*views_for([one], clip),)
+        )
         for one in rivals
-    )
-    session.complete(setup, [[Item(*one) for one in keys]])
+        for clip in clips
+    ]
+    session.complete(setup, [items])
     rows = stored_rows(session.folder, setup.step.name, setup.settings_hash, ["options", "clip_id", "class_index"])
     found = {(row["options"], row["clip_id"]): row["class_index"] for row in rows}
     return [[found.get((rival.options, clip.clip_id)) for clip in clips] for rival in rivals]

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.datasets.frames import DecodedClip
-from wherewhen_audit.datasets.video.decode import decode_clips
+from wherewhen_audit.datasets.clips import Clip, Resampled
+from wherewhen_audit.errors import is_out_of_memory
 from wherewhen_audit.models.adapter import (
     IMAGENET_MEAN,
     IMAGENET_STD,
@@ -45,30 +44,34 @@ class Rival:
     colours: InputForm | None = None  # to put in front of the model
     over_frames: str | None = None
 
-    def answer(self, model: TunedModel, clip: Clip, frames: np.ndarray, head: str) -> int | None:
-        """None if the model cannot take the clip in this way."""
-        modules = list(model.plain.model.modules())
-        if self.sampling:
-            [decoded] = decode_clips([clip], self.sampling)
-            if not isinstance(decoded, DecodedClip):
-                return None
-            # An index past the end of a table of positions leaves a GPU unusable.
-            may_overrun = model.device.type == "cuda" and any(isinstance(one, nn.Embedding) for one in modules)
-            if may_overrun and decoded.frames.shape != frames.shape:
-                return None
-            frames = decoded.frames
+    def view(self, clip: Clip) -> Clip:
+        """Whose frames it takes."""
+        return Resampled.of(clip, self.sampling) if self.sampling else clip
+
+    def answers(self, model: TunedModel, clips: Sequence[np.ndarray], head: str) -> list[int | None]:
+        """From the frames of its views. None where the model cannot take a clip in this way."""
+        modules, video = list(model.plain.model.modules()), as_video(np.stack(clips), model.device)
+        is_usual = video.shape[1:] == model.clip_shape
+        # An index past the end of a table of positions leaves a GPU unusable.
+        if not is_usual and model.device.type == "cuda" and any(isinstance(one, nn.Embedding) for one in modules):
+            return [None] * len(clips)
         with ExitStack() as stack, torch.no_grad():
             for one in (one for one in modules if self.over_frames and isinstance(one, Adapter)):
                 readings = {key: replace(own, over_frames=self.over_frames) for key, own in one.gives.readings.items()}  # type: ignore[arg-type]
                 stack.enter_context(setting(one, "gives", replace(one.gives, readings=readings)))
-            video = (
-                Adapter(nn.Identity(), self.colours).to(model.device).run_network(as_video(frames[None], model.device))
-            )
+            video = Adapter(nn.Identity(), self.colours).to(model.device).run_network(video)
+            score = model.in_float32 if is_usual and not self.over_frames else model.plain
             try:
-                logits = model.plain(video)[head][0]
-            except Exception:  # the model is not our code, and may be built for one shape
-                return None
-        return int(logits.argmax()) if logits.isfinite().all() else None
+                logits = score(video)[head]
+            except Exception as error:  # the model is not our code, and may be built for one shape
+                if is_out_of_memory(error) and len(clips) > 1:
+                    raise
+                return [None] * len(clips)
+        return [int(own.argmax()) if own.isfinite().all() else None for own in logits.cpu()]
+
+
+def views_for(rivals: Sequence[Rival], clip: Clip) -> list[Resampled]:
+    return list({one.sampling: Resampled.of(clip, one.sampling) for one in rivals if one.sampling}.values())
 
 
 def rivals_of(card: ModelCard, doubted: Sequence[str]) -> list[Rival]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -28,8 +29,11 @@ class TryRivals(BatchStep["Rival"]):
         return {"rivals_in": leading_head(record.model.class_names)} | super().settings(config, record)
 
     def compute(self, batch: Batch[Rival], settings: Settings) -> list[Row]:
-        head = settings["rivals_in"]
-        return [
-            {"class_index": item.task.answer(batch.model, item.clip, batch.frames[item.clip.clip_id], head)}
-            for item in batch.items
-        ]
+        """An item's companion is the rival's view of its clip, if that could be decoded."""
+        rows: list[Row] = []
+        for rival, items in groupby(batch.items, lambda item: item.task):
+            views = [batch.frames.get(rival.view(item.clip).clip_id) for item in items]
+            decoded = [frames for frames in views if frames is not None]
+            answers = iter(rival.answers(batch.model, decoded, settings["rivals_in"]) if decoded else ())
+            rows += [{"class_index": None if frames is None else next(answers)} for frames in views]
+        return rows

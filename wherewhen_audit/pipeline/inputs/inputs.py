@@ -7,7 +7,7 @@ from typing import Any
 
 from wherewhen_audit.cues.cue import Cue
 from wherewhen_audit.datasets.clips import Clip, ClipSet
-from wherewhen_audit.datasets.frames import FrameSource
+from wherewhen_audit.datasets.frames import DecodedClip, FrameSource
 from wherewhen_audit.datasets.given_masks import NO_MASKS, GivenMasks
 from wherewhen_audit.models.alignment import GuessedOrder
 from wherewhen_audit.models.calls import Calls
@@ -52,6 +52,12 @@ class Inputs:
     given_cues: list[GivenCue] = field(default_factory=list)
     calls: Calls = field(default_factory=Calls)
     why_no_gradient: str | None = None  # known only where masks are asked for
+    read_early: dict[str, DecodedClip] = field(default_factory=dict)  # by clip id, until the run's cache takes them
+
+    def read(self, clip: Clip) -> DecodedClip | None:
+        """Before the run is open. None if it cannot be read."""
+        decoded = self.read_early.get(clip.clip_id) or self.frames.read([clip])[0]
+        return self.read_early.setdefault(clip.clip_id, decoded) if isinstance(decoded, DecodedClip) else None
 
     def edits_of(self, source: str, record: RunRecord) -> Cue | None:
         """The user's edits behind a suspicion, if it is this command that gave them."""

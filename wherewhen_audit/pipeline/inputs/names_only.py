@@ -4,7 +4,6 @@ import random
 
 import torch
 
-from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.adapter import Adapter
 from wherewhen_audit.models.devices import device_of
@@ -28,7 +27,7 @@ def require_some_class_named(inputs: Inputs) -> None:
     present, said = [clip for clip in inputs.clips if clip.clip_id not in inputs.dataset.absent_clip_ids], []
     with network.register_forward_hook(lambda module, video, output: said.append(output)), torch.no_grad():
         for clip in random.Random(0).sample(present, min(len(present), _ASKED_CLIPS)):
-            if isinstance(decoded := inputs.frames.read([clip])[0], DecodedClip):
+            if decoded := inputs.read(clip):
                 try:
                     heads = Scorer(inputs.model)(as_video(decoded.frames[None], device_of(inputs.model)))
                 except AuditError:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from itertools import accumulate
 
+import numpy as np
 import torch
 
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.segmenters.repositories import PATCHES
 from wherewhen_audit.models.segmenters.segmenter import SMALLEST_SIDE_PIXELS, Segmenter, locate_segmenter
@@ -25,6 +25,7 @@ def choose_segmenter(
     inputs: Inputs,
     earlier: SegmenterChoice | None,
     clips: Sequence[Clip],
+    frames_of: Callable[[Clip], np.ndarray | None],
     waiting: Callable[[str], AbstractContextManager[None]],
 ) -> tuple[SegmenterChoice, list[str]]:
     """With notes for the user. A run stays with a network that it has. Anything else is judged again."""
@@ -47,15 +48,15 @@ def choose_segmenter(
             choice.reason, fault = "no_weights", f"{error} Then repeat the run's command."
         else:
             with waiting("Trying the segmenter"):
-                if _sees_people(files.load(torch.device("cpu")), inputs, clips):
+                if _sees_people(files.load(torch.device("cpu")), clips, frames_of):
                     choice.used = ",".join(files.names)
                 else:
                     choice.reason, fault = "no_people", "The segmenter finds people in few of these clips."
     return choice, notes + [f"{_BY_MOTION}. {fault}"] * bool(fault and not given.seems_to_cover_all)
 
 
-def _sees_people(segmenter: Segmenter, inputs: Inputs, clips: Sequence[Clip]) -> bool:
+def _sees_people(segmenter: Segmenter, clips: Sequence[Clip], frames_of: Callable[[Clip], np.ndarray | None]) -> bool:
     looked_at = sorted(clips, key=lambda clip: clip.clip_id)[:: -(-len(clips) // _ASKED_CLIPS) or 1]
-    read = (one for clip in looked_at for one in inputs.frames.read([clip]) if isinstance(one, DecodedClip))
-    found = accumulate(segmenter.sees_people(as_video(one.frames)) for one in read)
+    read = (frames for frames in map(frames_of, looked_at) if frames is not None)
+    found = accumulate(segmenter.sees_people(as_video(frames)) for frames in read)
     return any(count >= _LEAST_WITH_PEOPLE * len(looked_at) for count in found)

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
 
+import numpy as np
 import pyarrow as pa
 
-from wherewhen_audit.pipeline.steps.cue_items import Editing, cue_keys
+from wherewhen_audit.pipeline.steps.cue_items import Editing, EditingStep, cue_keys
 from wherewhen_audit.pipeline.steps.reels import MOST_REEL_FRAMES
 from wherewhen_audit.pipeline.steps.rows import jpeg, non_finite
-from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
+from wherewhen_audit.pipeline.steps.step import Batch, Item, RunState, Settings
 from wherewhen_audit.pipeline.steps.swaps import Swaps
 from wherewhen_audit.pipeline.steps.trial import CUE_KEY, IN_FORCE
 from wherewhen_audit.schemas.config import RunConfig
@@ -30,6 +31,8 @@ _PICTURED = """
 """
 _SIDES = ("intact", "edited", "control")
 
+Sides = tuple[np.ndarray, Row | None]  # the three clips, and their picture if it is wanted
+
 
 @dataclass(frozen=True)
 class Correcting(Editing):
@@ -38,7 +41,7 @@ class Correcting(Editing):
     head: str
 
 
-class Corrections(BatchStep[Correcting]):
+class Corrections(EditingStep[Correcting]):
     name = "corrections"
     title = "Explaining errors"
     needs = ("reels",)
@@ -107,8 +110,12 @@ class Corrections(BatchStep[Correcting]):
     def calls_for_each(self, settings: Settings) -> int:
         return len(_SIDES)
 
+    def feed(self, batch: Batch[Correcting], settings: Settings) -> list[Sides | None]:
+        return [_sides(batch, item) for item in batch.items]
+
     def compute(self, batch: Batch[Correcting], settings: Settings) -> list[Row]:
-        return [_row(batch, item) for item in batch.items]
+        fed = zip(batch.items, batch.fed, strict=True)
+        return [_row(batch, item.task.head, *sides) if sides else {} for item, sides in fed]
 
 
 def _has_errors(run: RunState) -> bool:
@@ -119,7 +126,7 @@ def _has_errors(run: RunState) -> bool:
     )
 
 
-def _row(batch: Batch[Correcting], item: Item[Correcting]) -> Row:
+def _sides(batch: Batch[Correcting], item: Item[Correcting]) -> Sides | None:
     import torch
 
     from wherewhen_audit.cues.counterfactual import counterfactual
@@ -130,16 +137,22 @@ def _row(batch: Batch[Correcting], item: Item[Correcting]) -> Row:
     shot, *donors = (batch.shot(clip, item.task.segments) for clip in item.clips)
     with torch.no_grad():
         if not (made := counterfactual(cue, shot, donors, is_added=item.task.is_added)):
-            return {}
+            return None
         videos = torch.stack([shot.video, made.edited.clamp(0, 1), made.control().clamp(0, 1)])
-        # One at a time, since a batch is sized for one clip an item.
-        logits = torch.cat([batch.model.exact(one[None].to(batch.model.device))[item.task.head] for one in videos])
+    if not item.keys["is_pictured"]:
+        return videos.numpy(), None
+    frames = min(videos.shape[2], MOST_REEL_FRAMES)
+    pictures = {f"{side}_jpeg": jpeg(one, frames) for side, one in zip(_SIDES, videos, strict=True)}
+    return videos.numpy(), {"frames": frames} | pictures
+
+
+def _row(batch: Batch[Correcting], head: str, videos: np.ndarray, reel: Row | None) -> Row:
+    import torch
+
+    with torch.no_grad():  # one at a time, since a batch is sized for one clip an item
+        clips = torch.tensor(videos, device=batch.model.device).split(1)
+        logits = torch.cat([batch.model.exact(one)[head] for one in clips])
     if not logits.isfinite().all():
         return non_finite("output, with a cue added or removed,")
-    row: Row = {f"{side}_index": index for side, index in zip(_SIDES, logits.argmax(1).tolist(), strict=True)}
-    if item.keys["is_pictured"]:
-        frames = min(videos.shape[2], MOST_REEL_FRAMES)
-        row["error_reel"] = {"frames": frames} | {
-            f"{side}_jpeg": jpeg(one, frames) for side, one in zip(_SIDES, videos, strict=True)
-        }
-    return row
+    answers = {f"{side}_index": index for side, index in zip(_SIDES, logits.argmax(1).tolist(), strict=True)}
+    return answers | {"error_reel": reel}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
@@ -107,13 +108,17 @@ class NameCues(BatchStep[Naming]):
 
         return Namer(task.folder if task.folder and task.folder.is_dir() else locate_repository(NAMER)).to(device)
 
-    def compute(self, batch: Batch[Naming], settings: Settings) -> list[Row]:
-        import torch
-
+    def feed(self, batch: Batch[Naming], settings: Settings) -> np.ndarray:
         from wherewhen_audit.cues.backdrop import close_up_of_object, empty_scene
 
         [item] = batch.items
-        pictured, count = empty_scene if item.task.part == "scene" else close_up_of_object, item.task.own_clips
-        pictures = torch.stack([pictured(batch.shot(clip, item.task.segments)) for clip in item.clips])
+        pictured = empty_scene if item.task.part == "scene" else close_up_of_object
+        return np.stack([pictured(batch.shot(clip, item.task.segments)).numpy() for clip in item.clips])
+
+    def compute(self, batch: Batch[Naming], settings: Settings) -> list[Row]:
+        import torch
+
+        [item] = batch.items
+        pictures, count = torch.tensor(batch.fed), item.task.own_clips
         found = batch.networks(pictures[:count], pictures[count:], settings["phrases"][item.task.part])
         return [dict(zip(("phrase", "best_phrase", "lead"), found, strict=True))]

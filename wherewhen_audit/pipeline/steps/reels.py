@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from wherewhen_audit.cues.rounds import CONTROLLED_FROM
-from wherewhen_audit.pipeline.steps.cue_items import Editing, cue_keys, edits_of, with_cues
+from wherewhen_audit.pipeline.steps.cue_items import Editing, EditingStep, cue_keys, edits_of, with_cues
 from wherewhen_audit.pipeline.steps.rows import jpeg
-from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
+from wherewhen_audit.pipeline.steps.step import Batch, Item, RunState, Settings
 from wherewhen_audit.pipeline.steps.trial import CUE_KEY, IN_FORCE, answer_of, proposed_cues, stored_answers
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import RunRecord
@@ -26,7 +26,7 @@ class Showing(Editing):
     edited: Row
 
 
-class Reels(BatchStep[Showing]):
+class Reels(EditingStep[Showing]):
     name = "reels"
     title = "Picturing cues"
     needs = ("trial",)
@@ -80,7 +80,7 @@ class Reels(BatchStep[Showing]):
 
     def compute(self, batch: Batch[Showing], settings: Settings) -> list[Row]:
         rows = []
-        for item, (video, made) in zip(batch.items, edits_of(batch), strict=True):
+        for item, (video, made) in zip(batch.items, edits_of(batch, batch.items), strict=True):
             frames = min(video.shape[1], MOST_REEL_FRAMES)
             sides = made and {"intact": (video, item.task.intact), "edited": (made.edited, item.task.edited)}
             shown = {side: answer | {"jpeg": jpeg(clip, frames)} for side, (clip, answer) in (sides or {}).items()}

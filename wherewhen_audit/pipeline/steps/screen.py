@@ -60,19 +60,24 @@ class Screen(BatchStep[None]):
 
         return len(variants(2, settings))
 
-    def compute(self, batch: Batch[None], settings: Settings) -> list[Row]:
-        from wherewhen_audit.method.probes import screen
+    def feed(self, batch: Batch[None], settings: Settings) -> list[Row]:
         from wherewhen_audit.method.scanning.recordings import palettes
 
-        by_probe = screen(batch.model.exact, batch.video, settings)
+        looks = zip(batch.items, palettes(batch.video), strict=True)
+        return [{"frames_checksum": batch.checksum(item.clip), "palette": palette} for item, palette in looks]
+
+    def compute(self, batch: Batch[None], settings: Settings) -> list[Row]:
+        from wherewhen_audit.method.probes import screen
+
+        on_device = screen(batch.model.exact, batch.video, settings)
+        by_probe = {key: {head: one.cpu() for head, one in logits.items()} for key, logits in on_device.items()}
         scores = [
-            ({"head": head, "probe": probe, "variant": variant}, values.cpu().numpy())
+            ({"head": head, "probe": probe, "variant": variant}, values.numpy())
             for (probe, variant), logits in by_probe.items()
             for head, values in logits.items()
         ]
         rows: list[Row] = []
-        looks = palettes(batch.video.cpu())
-        for clip, item in enumerate(batch.items):
+        for clip, signs in enumerate(batch.fed):
             if faulty := [str(key["probe"]) for key, values in scores if not np.isfinite(values[clip]).all()]:
                 rows.append(non_finite("output", [] if "intact" in faulty else list(dict.fromkeys(faulty))))
                 continue
@@ -82,7 +87,6 @@ class Screen(BatchStep[None]):
                 for answer in _answers(logits[clip], head in batch.model.multi_label_heads)
             ]
             own = [key | {"logits": values[clip]} for key, values in scores]
-            signs = {"frames_checksum": batch.checksum(item.clip), "palette": looks[clip]}
             rows.append({"predictions": predictions, "scores": own} | signs)
         return rows
 

@@ -12,11 +12,11 @@ from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.pipeline.inputs.plan import leading_head
 from wherewhen_audit.pipeline.steps.cue_sample import class_samples, first_of_each_class, labels_of
-from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
+from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, Model, RunState, Settings
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS
 from wherewhen_audit.schemas.run_record import RunRecord
-from wherewhen_audit.schemas.segments import MOTION
+from wherewhen_audit.schemas.segments import MOTION, ObjectOnly, Segments
 from wherewhen_audit.schemas.tables import Row, floats, step_table
 from wherewhen_audit.storage.ledger import clips_with_same_frames, stored_rows, stored_segments
 
@@ -59,7 +59,7 @@ class Segment(BatchStep[Segmenting]):
         if self.applies_to(run):
             earlier = run.record.current_settings(self.name)
             run.record.segmenter, notes = choose_segmenter(
-                run.config, run.inputs, run.record.segmenter, run.screened_clips(), run.progress.waiting
+                run.config, run.inputs, run.record.segmenter, run.screened_clips(), run.frames_of, run.progress.waiting
             )
             for note in notes:
                 run.progress.note(note)
@@ -108,19 +108,31 @@ class Segment(BatchStep[Segmenting]):
     def load(self, task: Segmenting, device: torch.device) -> Segmenter | None:
         return task.files.load(device) if task.files else None
 
+    def uses_under(self, settings: Settings) -> Model | None:
+        return None if settings["segmenter"] == MOTION else self.uses
+
+    def feed(self, batch: Batch[Segmenting], settings: Settings) -> list[Row | Segments | None]:
+        """For each item: its row if that needs no network, or else whatever masks the user gives."""
+        from wherewhen_audit.pipeline.inputs.segmenting import segmented
+
+        fed: list[Row | Segments | None] = []
+        for item, known in zip(batch.items, batch.known, strict=True):
+            try:
+                given = item.task.found or item.task.given.of(item.clip, known)
+            except ClipError as error:
+                given = {"error_kind": error.kind, "error": str(error)}
+            if isinstance(given, Segments) and not isinstance(given, ObjectOnly):
+                given = segmented(batch.shot(item.clip), given, None)
+            fed.append(given)
+        return fed
+
     def compute(self, batch: Batch[Segmenting], settings: Settings) -> list[Row]:
         from wherewhen_audit.pipeline.inputs.segmenting import segmented
 
-        rows = []
-        for item, known in zip(batch.items, batch.known, strict=True):
-            try:
-                rows.append(
-                    item.task.found
-                    or segmented(batch.shot(item.clip), item.task.given.of(item.clip, known), batch.networks)
-                )
-            except ClipError as error:
-                rows.append({"error_kind": error.kind, "error": str(error)})
-        return rows
+        return [
+            fed if isinstance(fed, dict) else segmented(batch.shot(item.clip), fed, batch.networks)
+            for item, fed in zip(batch.items, batch.fed, strict=True)
+        ]
 
 
 def first_segmented(run: RunState) -> list[Clip]:

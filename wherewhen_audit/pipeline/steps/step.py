@@ -5,6 +5,7 @@ Reading a run needs every step's table and must not wait for torch, so a step im
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,8 +35,11 @@ if TYPE_CHECKING:
 
 Settings = dict[str, Any]
 Task = TypeVar("Task")
+Model = Literal["classifier", "encoder", "segmenter"]
+Measured = dict[tuple[str, int], dict[object, Any]]  # of the clips that a process has had lately, the oldest first
 
 _MEASURED_BYTES = 256 * 2**20
+_measured_lock = threading.Lock()
 
 
 class RunState(Protocol):
@@ -55,7 +59,10 @@ class RunState(Protocol):
         """What is committed so far, open for questions."""
 
     def keep_frames(self, clip_ids: Collection[str], *, alone: bool = False) -> None:
-        """Has the cache hold these clips once they are decoded: beside the others that it holds, or `alone`."""
+        """Gives these clips first claim on the cache: beside the others that have it, or `alone`."""
+
+    def frames_of(self, clip: Clip) -> np.ndarray | None:
+        """On the driver, through the cache. None if it cannot be read."""
 
     def supply(self, step: BatchStep[Task], items: list[Item[Task]]) -> None:
         """Completes these items of an earlier step, between two rounds of a later one."""
@@ -86,9 +93,11 @@ class Item(Generic[Task]):
 class Batch(Generic[Task]):
     items: Sequence[Item[Task]]
     frames: Mapping[str, np.ndarray]  # (T, H, W, 3), by clip id
-    loaded: TunedModel | None
-    measured: dict[tuple[str, int], dict[object, Any]]  # of the clips that this worker has had lately, the oldest first
-    known: Sequence[Row] = ()  # for each item, the columns that came with its frames
+    measured: Measured
+    known: Sequence[Row]  # for each item, the columns that came with its frames
+    # `feed` has none of these.
+    loaded: TunedModel | None = None
+    fed: Any = None
     networks: Any = None  # what the step has loaded
 
     @property
@@ -113,10 +122,11 @@ class Batch(Generic[Task]):
         from wherewhen_audit.models.videos import as_video
 
         frames, key = self.frames[clip.clip_id], (clip.clip_id, self.checksum(clip))
-        self.measured[key] = measurements = self.measured.pop(key, {})
         bytes_each = frames[0, ..., 0].size * (2 * len(frames) + 112)  # two masks a frame, and some pictures
-        if len(self.measured) * bytes_each > _MEASURED_BYTES:
-            del self.measured[next(iter(self.measured))]
+        with _measured_lock:
+            self.measured[key] = measurements = self.measured.pop(key, {})
+            if len(self.measured) * bytes_each > _MEASURED_BYTES:
+                del self.measured[next(iter(self.measured))]
         parts = partial(stored_parts, segments.get(clip.clip_id))
         return Shot(clip.clip_id, clip.source_group, partial(as_video, frames), None, measurements, parts)
 
@@ -129,7 +139,7 @@ class Step(ABC):
     title: str  # of its progress bar
     needs: tuple[str, ...] = ("screen",)  # it runs after those of these steps that the run has
     followed_by: tuple[str, ...] = ()  # steps that run again, on what it has added
-    uses: Literal["classifier", "encoder", "segmenter"] | None = None  # with none, it gets no GPU and no model
+    uses: Model | None = None  # with none, it gets no GPU and no model
     needs_gradients = False
     revision = 1  # raise it with any change of code that changes the rows under the same parameters
 
@@ -170,6 +180,20 @@ class BatchStep(Step, Generic[Task]):
     def load(self, task: Task, device: torch.device) -> Any:
         """Any networks that it uses beside the run's model. A worker loads them once, for its first item."""
 
+    def uses_under(self, settings: Settings) -> Model | None:
+        return self.uses
+
+    def feed(self, batch: Batch[Task], settings: Settings) -> Any:
+        """The CPU's work that comes before the model's, and gives `batch.fed`. Beside a GPU it is done elsewhere."""
+
+    @property
+    def is_fed(self) -> bool:
+        return type(self).feed is not BatchStep.feed
+
+    def runs_users_code(self, task: Task) -> bool:
+        """Which stays with the model, since it may use the GPU, or the process's random streams."""
+        return False
+
     @abstractmethod
     def compute(self, batch: Batch[Task], settings: Settings) -> Sequence[Row | list[Row]]:
         """Each item's result columns, in one row or several. Runs in a worker."""
@@ -195,6 +219,10 @@ class Setup:
     step: BatchStep[Any]
     settings: Settings
     settings_hash: str
+
+    @property
+    def uses(self) -> Model | None:
+        return self.step.uses_under(self.settings)
 
     @classmethod
     def of(

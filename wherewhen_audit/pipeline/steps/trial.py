@@ -6,15 +6,15 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from wherewhen_audit.cues.rounds import Answer, Sample, StoppingRule, Trial
-from wherewhen_audit.pipeline.steps.cue_items import Editing, cue_keys, edits_of, with_cues
+from wherewhen_audit.pipeline.steps.cue_items import Editing, EditingStep, cue_keys, edits_of, with_cues
 from wherewhen_audit.pipeline.steps.rows import non_finite
-from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
+from wherewhen_audit.pipeline.steps.step import Batch, Item, RunState, Settings
 from wherewhen_audit.pipeline.steps.swaps import Swaps
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, CueKind, Proposal
@@ -37,6 +37,13 @@ class Trying(Editing):
     head: str
     class_index: int
     screened: tuple[int | None, np.ndarray] | None = None  # the frames' checksum and logits, which spare a pass
+    twin: str = ""  # the id of an earlier trial that makes the very same swap, for another class or as a control
+    twin_logits: np.ndarray | None = None
+
+
+class Unscored(NamedTuple):
+    keys: list[tuple[int, bool]]  # an item's place in the batch, and whether the clip is edited
+    videos: np.ndarray
 
 
 @dataclass
@@ -51,7 +58,7 @@ class ProposedCue:
         return {is_added: [clips[turn] for turn in sorted(clips)] for is_added, clips in self.turns.items()}
 
 
-class Trials(BatchStep[Trying]):
+class Trials(EditingStep[Trying]):
     name = "trial"
     title = "Testing cues"
     needs = ("propose", "propose_given")
@@ -84,6 +91,7 @@ class Trials(BatchStep[Trying]):
         brief = replace(rule, most_clips=min(rule.most_clips, FIRST_CUE_CLIPS))
         (proposals, cues), swaps = proposed_cues(run), Swaps(run)
         planned: set[str] = set()
+        first_to_swap: dict[tuple[str, str, str, str], str] = {}  # an item's id, by head, kind, clip and donor
         while proposals:
             stored, items, unsettled = stored_answers(run, proposals), [], set()
             for (proposal_id, name), cue in cues.items():
@@ -91,6 +99,9 @@ class Trials(BatchStep[Trying]):
                     continue
                 known, index = stored[proposal_id, name], names[proposal.head].index(proposal.class_name)
                 answers = {trial: answer_of(row, clips[trial.clip_id].source_group) for trial, row in known.items()}
+                for row in (row for row in known.values() if row["donor_clip_id"] and not row["error"]):
+                    swap = proposal.head, cue.kind.name, row["clip_id"], row["donor_clip_id"]
+                    first_to_swap.setdefault(swap, row["item_id"])
                 sample = swaps.possible(proposal, cue.kind, cue.sample) if cue.kind.swaps else cue.sample
                 for trial in (rule if cue.kind.can_be_shortcut else brief).trials_due(cue.kind, sample, answers):
                     role = "control" if trial.is_control else "edit"
@@ -112,45 +123,69 @@ class Trials(BatchStep[Trying]):
                 proposal.trials = counts[proposal.proposal_id]
             if not items:
                 return
-            yield items
+            for item in (item for item in items if item.companions):
+                kind = cues[item.keys["proposal_id"], item.keys["name"]].kind
+                swap = item.task.head, kind.name, item.clip.clip_id, item.companions[0].clip_id
+                if (first := first_to_swap.setdefault(swap, item.item_id)) != item.item_id:
+                    item.task = replace(item.task, twin=first)
+            yield [item for item in items if not item.task.twin]
+            yield [item for item in items if item.task.twin]
             proposals = {proposal_id: proposals[proposal_id] for proposal_id in unsettled}
 
     def furnish(self, run: RunState, items: list[Item[Trying]]) -> Iterator[Item[Trying]]:
         run.keep_frames({clip.clip_id for item in items for clip in item.clips})  # for their controls
         screened = intact_logits(run.folder, run.record, {item.clip.clip_id for item in items})
+        twins, columns = {item.task.twin for item in items if item.task.twin}, ["item_id", "edited_logits"]
+        rows = (
+            stored_rows(run.folder, self.name, run.record.current[self.name], columns, item_id=twins) if twins else ()
+        )
+        scored = {row["item_id"]: np.array(row["edited_logits"], np.float32) for row in rows if row["edited_logits"]}
         for item in with_cues(run, items):
-            yield replace(item, task=replace(item.task, screened=screened.get((item.clip.clip_id, item.task.head))))
+            intact = screened.get((item.clip.clip_id, item.task.head))
+            yield replace(item, task=replace(item.task, screened=intact, twin_logits=scored.get(item.task.twin)))
+
+    def feed(self, batch: Batch[Trying], settings: Settings) -> Unscored:
+        import torch
+
+        # A Dataset may augment at random, and a file may have been replaced.
+        is_known = [bool(one.task.screened and one.task.screened[0] == batch.checksum(one.clip)) for one in batch.items]
+        due = [place for place, one in enumerate(batch.items) if one.task.twin_logits is None or not is_known[place]]
+        videos: dict[tuple[int, bool], Tensor] = {}
+        with torch.no_grad():
+            for place, (video, made) in zip(due, edits_of(batch, [batch.items[one] for one in due]), strict=True):
+                if made:
+                    is_control = batch.items[place].task.is_control
+                    videos[place, True] = (made.control() if is_control else made.edited).clamp(0, 1)
+                if not is_known[place]:
+                    videos[place, False] = video
+        return Unscored(list(videos), torch.stack(list(videos.values())).numpy() if videos else np.empty(0))
 
     def compute(self, batch: Batch[Trying], settings: Settings) -> list[Row]:
         import torch
 
-        def scored(videos: dict[int, Tensor]) -> dict[int, np.ndarray]:
+        keys, videos = batch.fed
+        scored: dict[tuple[int, bool], np.ndarray] = {}
+        for start in range(0, len(keys), size := len(batch.items)):  # a batch is sized for one clip an item
             with torch.no_grad():
-                heads = batch.model.exact(torch.stack(list(videos.values())).to(batch.model.device)) if videos else {}
+                heads = batch.model.exact(torch.tensor(videos[start : start + size], device=batch.model.device))
             logits = {head: values.cpu().numpy() for head, values in heads.items()}
-            return {place: logits[batch.items[place].task.head][row] for row, place in enumerate(videos)}
-
-        edited, unscored, intact = {}, {}, {}
-        with torch.no_grad():
-            for place, (item, (video, made)) in enumerate(zip(batch.items, edits_of(batch), strict=True)):
-                if made:
-                    edited[place] = (made.control() if item.task.is_control else made.edited).clamp(0, 1)
-                # A Dataset may augment at random, and a file may have been replaced.
-                if item.task.screened and item.task.screened[0] == batch.checksum(item.clip):
-                    intact[place] = item.task.screened[1]
-                else:
-                    unscored[place] = video
-        intact |= scored(unscored)
-        changed = intact | scored(edited)  # a clip that lacks the cue stays as it is
-        return [
-            _row(item.task, intact[place], changed[place], batch.model.multi_label_heads)
-            for place, item in enumerate(batch.items)
-        ]
+            own = enumerate(keys[start : start + size])
+            scored |= {key: logits[batch.items[key[0]].task.head][row] for row, key in own}
+        rows = []
+        for place, task in enumerate(item.task for item in batch.items):
+            if (place, False) in scored or task.screened is None:
+                intact = unchanged = scored[place, False]
+            else:
+                intact = task.screened[1]
+                unchanged = intact if task.twin_logits is None else task.twin_logits
+            # A clip that lacks the cue stays as it is.
+            rows.append(_row(task, intact, scored.get((place, True), unchanged), batch.model.multi_label_heads))
+        return rows
 
 
 def stored_answers(run: RunState, proposal_ids: Collection[str]) -> dict[tuple[str, str], dict[Trial, Row]]:
     """Each trial's latest row, by proposal and cue."""
-    columns = ["proposal_id", "name", "error", "intact", "edited", "donor_clip_id", *Trial._fields]
+    columns = ["item_id", "proposal_id", "name", "error", "intact", "edited", "donor_clip_id", *Trial._fields]
     found: dict[tuple[str, str], dict[Trial, Row]] = defaultdict(dict)
     for row in stored_rows(run.folder, "trial", run.record.current["trial"], columns, proposal_id=proposal_ids):
         trial = Trial(row["clip_id"], row["is_added"], row["is_control"], row["draw"] or 0)

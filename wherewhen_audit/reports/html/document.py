@@ -9,7 +9,12 @@ from wherewhen_audit.reports.findings import read_findings
 from wherewhen_audit.reports.html.examples import draw_examples
 from wherewhen_audit.reports.html.pages import rendered, subject_of
 from wherewhen_audit.reports.html.query_tables import read_tables
-from wherewhen_audit.reports.html.sections import choose_illustrated, class_sections, unlabelled_sections
+from wherewhen_audit.reports.html.sections import (
+    USUAL_ILLUSTRATED,
+    choose_illustrated,
+    class_sections,
+    unlabelled_sections,
+)
 from wherewhen_audit.reports.summary import summarise
 
 
@@ -20,7 +25,7 @@ class Report:
 
 
 def build_report(
-    run: StoredRun, *, examples: int = 20, examples_for: Sequence[str] = (), root: str | None = None
+    run: StoredRun, *, examples: int = USUAL_ILLUSTRATED, examples_for: Sequence[str] = (), root: str | None = None
 ) -> Report:
     """`examples` classes get example clips, unless `examples_for` names others. `root` is a moved dataset's."""
     tables = read_tables(run)

@@ -11,6 +11,7 @@ from PIL import Image
 
 from wherewhen_audit.queries.run import StoredMasks, StoredRun
 from wherewhen_audit.reports.figures.evidence import draw_frames
+from wherewhen_audit.reports.figures.footage import Footage
 from wherewhen_audit.reports.figures.stored_clip import StoredClip, find_clips
 from wherewhen_audit.schemas.tables import Row
 
@@ -41,11 +42,14 @@ def draw_examples(run: StoredRun, examples: list[Row], root: str | None) -> dict
     """By clip id, for rows that have `clip_id` and `explained`."""
     explained = {row["clip_id"]: row["explained"] for row in examples}
     clips = find_clips(run, list(explained), root)
+    at_hand, run.frames_at_hand = run.frames_at_hand, {}  # only the run's first report holds on to them
     with ThreadPoolExecutor(_THREADS) as pool:
         drawings = {}
         for clip_id, has_masks in explained.items():
             try:
-                drawings[clip_id] = pool.submit(_draw, clips[clip_id], run.masks(clip_id) if has_masks else None)
+                drawings[clip_id] = pool.submit(
+                    _draw, clips[clip_id], run.masks(clip_id) if has_masks else None, at_hand.get(clip_id)
+                )
             except Exception as error:
                 drawings[clip_id] = pool.submit(_undrawn, error)
     pictures = {
@@ -63,9 +67,9 @@ def _undrawn(error: BaseException) -> Pictures:
     return Pictures(problem=f"It could not be drawn ({type(error).__name__}: {error}).")
 
 
-def _draw(stored: StoredClip, masks: StoredMasks | None) -> Pictures:
+def _draw(stored: StoredClip, masks: StoredMasks | None, frames: np.ndarray | None) -> Pictures:
     tile_pixels = round(_TILE_PIXELS_AT_8_FRAMES * min(1, math.sqrt(8 / stored.sampling.num_frames)))
-    footage = stored.footage()
+    footage = stored.footage() if frames is None else Footage(frames)
     pictures = Pictures(problem=footage.problem, frame_times=stored.frame_times)
     if masks is not None:
         evidence = stored.evidence(masks, footage, tile_pixels)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from wherewhen_audit.queries.class_lookup import find_classes
-from wherewhen_audit.reports.html.query_tables import Table
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.html.query_tables import Table, read_tables
 from wherewhen_audit.schemas.tables import Row
 
+USUAL_ILLUSTRATED = 20  # classes
 _DETAILS = ("cue_outcomes", "shortcuts", "probes", "nouns", "sources", "timing", "curves", "examples")
 
 
@@ -16,7 +18,11 @@ def class_sections(tables: dict[str, Table]) -> list[Row]:
     """
     return [
         verdict
-        | {name: tables[name].by_class.get((verdict["head"], verdict["class_name"]), []) for name in _DETAILS}
+        | {
+            name: tables[name].by_class.get((verdict["head"], verdict["class_name"]), [])
+            for name in _DETAILS
+            if name in tables
+        }
         | {"anchor": f"class-{position}"}
         for position, verdict in enumerate(tables["verdicts"].rows, start=1)
     ]
@@ -37,3 +43,10 @@ def choose_illustrated(sections: list[Row], count: int, names: Sequence[str]) ->
     by_class = {(section["head"], section["class_name"]): section for section in sections}
     chosen = find_classes(names, by_class, "--examples-for", "the run has no clip of such a class")
     return [section for key, section in by_class.items() if key in chosen]
+
+
+def example_clip_ids(run: StoredRun) -> list[str]:
+    """Those that the report shows by default."""
+    tables = read_tables(run, ["verdicts", "examples", "unlabelled"])
+    illustrated = choose_illustrated(class_sections(tables) or unlabelled_sections(tables), USUAL_ILLUSTRATED, ())
+    return [example["clip_id"] for section in illustrated for example in section["examples"]]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import ray
@@ -24,7 +24,7 @@ class Resident(Protocol):
 
     def prepare(self, call: Call) -> None: ...
 
-    def run(self, call: Call, frames: Sequence[np.ndarray], limit_seconds: float) -> Results: ...
+    def run(self, call: Call, frames: Sequence[np.ndarray], fed: Any, limit_seconds: float) -> Results: ...
 
     def fitting_batch_size(self, last_size: int) -> int | None: ...
 
@@ -52,11 +52,11 @@ class Worker:
         node_id = ray.get_runtime_context().get_node_id()
         return Greeting(node_id, metadata.version("wherewhen-audit"), self._host.device_name, self._host.pass_seconds)
 
-    def process(self, call: Call, limit_seconds: float, *frames: np.ndarray) -> Finished | Trouble:
+    def process(self, call: Call, limit_seconds: float, fed: Any, *frames: np.ndarray) -> Finished | Trouble:
         def compute() -> Results:
             with deadline(_LOADING_SECONDS):
                 self._host.prepare(call)
             with deadline(limit_seconds):
-                return self._host.run(call, frames, limit_seconds)
+                return self._host.run(call, frames, fed, limit_seconds)
 
         return self._answerer.answer(call, compute)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import ray
@@ -18,15 +19,12 @@ from wherewhen_audit.schemas.config import RunConfig
 
 
 class WorkerHost(Host):
-    def __init__(self, recipe: ModelRecipe | None, config: RunConfig, on_gpu: bool, threads: int) -> None:
+    def __init__(self, recipe: ModelRecipe, config: RunConfig, on_gpu: bool, threads: int) -> None:
         torch.set_num_threads(threads)
         device = choose_device(config.device.partition(":")[0] if on_gpu else "cpu")  # Ray has chosen which
         if device.type == "cpu":
             keep_freed_memory()
-        self.pass_seconds = self._limit_seconds = self._last_sign_of_life = 0.0
-        if recipe is None:
-            super().__init__(None, device)
-            return
+        self._limit_seconds = self._last_sign_of_life = 0.0
         # A worker is killed, and clears nothing up. Ray's folder goes with its cluster.
         model = recipe.load(ray._private.worker.global_worker.node.get_session_dir_path())
         super().__init__(model, device, config.gpus_per_worker)
@@ -43,9 +41,9 @@ class WorkerHost(Host):
             with torch.no_grad():
                 self.model.exact(self.example)  # the first call tunes the model, at no clip's expense
 
-    def run(self, call: Call, frames: Sequence[np.ndarray], limit_seconds: float) -> Results:
+    def run(self, call: Call, frames: Sequence[np.ndarray], fed: Any, limit_seconds: float) -> Results:
         self._limit_seconds = limit_seconds
-        return self.compute(call, frames)
+        return self.compute(call, frames, fed)
 
     def _show_life(self, module: torch.nn.Module, inputs: object) -> None:
         """A method may take hours over a batch. It has hung only when no layer is called any more."""
