@@ -77,18 +77,6 @@ def test_a_speed_up_that_changes_the_output_is_left_out(video, monkeypatch):
     assert "bfloat16" in tuning.TunedModel(demo_model(), video).quick.speed_ups
 
 
-def test_frames_that_a_tsm_has_seen_among_the_same_neighbours_are_not_computed_again():
-    model, video = tsm(18, "blockres"), torch.rand(2, 3, 8, 32, 32)
-    exact, computed = tuning.TunedModel(model, video).exact, []
-    exact.model.blocks[0].register_forward_hook(lambda block, given, output: computed.append(len(output)))
-    with torch.no_grad():
-        score = exact.reordering(video)
-        for frames in ([3] * 8, [3] * 4 + [5] * 4, list(range(8))):
-            source = torch.tensor([frames] * 2)
-            torch.testing.assert_close(score(source), model(take_frames(video, source)), atol=1e-3, rtol=1e-3)
-    assert computed == [2 * 3, 2 * 4, 2 * 8]
-
-
 class OverFrames(nn.Module):
     def __init__(self, between):
         super().__init__()

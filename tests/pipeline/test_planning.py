@@ -94,15 +94,15 @@ def test_workers_ask_for_shares_that_leave_no_gpu_idle(workers, gpus, least_shar
     assert gpu_shares(workers, gpus, least_share) == shares
 
 
-def test_the_cache_keeps_only_what_is_wanted_and_what_fits():
-    cache, decoded = FrameCache(), {name: Frames(name, 4, {}) for name in "abcd"}
-    cache.most_bytes = 10
-    cache.want("bcd")
-    cache.offer(decoded)
-    assert list(cache.held("abcd")) == ["b", "c"]
-    cache.want("cd", alone=True)
-    cache.offer(decoded)
-    assert list(cache.held("abcd")) == ["c", "d"]
+@pytest.mark.parametrize(
+    ("room", "wanted", "held"), [(4, "", "abcd"), (3, "", "abc"), (3, "d", "abd"), (2, "bcd", "bc"), (0, "a", "")]
+)
+def test_a_full_cache_gives_up_its_latest_spare_clip_for_a_wanted_one(room, wanted, held):
+    cache = FrameCache()
+    cache.most_bytes = 4 * room + 2
+    cache.want(wanted)
+    cache.offer({name: Frames(name, 4, {}) for name in "abcd"})
+    assert "".join(cache.held("abcd")) == held
 
 
 def test_the_first_batch_fits_the_memory():

@@ -38,9 +38,8 @@ class Scorer:
         Its second argument may narrow that to some of the clips.
         Layers that treat each frame alone run once, and only on `used`: indices into the B * T frames.
         """
-        memory = FrameMemory()
         if not hasattr(self.model, "run_framewise_layers"):
-            return memory.in_use()(lambda source, clips=_ALL: self(take_frames(video, source)[clips]))
+            return FrameMemory().in_use()(lambda source, clips=_ALL: self(take_frames(video, source)[clips]))
         frames = video.transpose(1, 2).flatten(0, 1)
         positions = torch.arange(len(frames), device=video.device)
         with self._running(video.device):
@@ -49,9 +48,7 @@ class Scorer:
         def score(source: Tensor, clips: list[int] | slice = _ALL) -> Logits:
             wanted = (source + positions[:: video.shape[2], None])[clips]
             rows = wanted.flatten() if used is None else torch.searchsorted(used, wanted.flatten())
-            if video.device.type == "cpu":  # a GPU would lose more by the wait than it saves
-                memory.frame_keys = rows.tolist()
-            with self._running(video.device), memory.in_use():
+            with self._running(video.device):
                 return _float(self.model.run_temporal_layers(encoded.index_select(0, rows).unflatten(0, wanted.shape)))
 
         return score

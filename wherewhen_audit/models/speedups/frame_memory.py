@@ -14,7 +14,6 @@ _KEPT_BYTES = 2**28
 
 class FrameMemory:
     def __init__(self) -> None:
-        self.frame_keys: list[Hashable] = []  # of the frames now being scored, where the caller knows which are equal
         self._rows: dict[Hashable, Tensor] = {}
         self._bytes = 0
 

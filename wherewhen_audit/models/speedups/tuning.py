@@ -98,7 +98,10 @@ class TunedModel:
         if _offers_own_tuning(model):
             if self._example.device.type != "cpu":
                 return scorer
-            return _attempt(scorer, "Winograd", agrees, lambda base: replace(base, model=_copy(model, "Winograd")))
+            agrees_in_four = functools.partial(agrees, clips=4)  # with fewer, its deepest layers convolve directly
+            return _attempt(
+                scorer, "Winograd", agrees_in_four, lambda base: replace(base, model=_copy(model, "Winograd"))
+            )
         scorer = _attempt(scorer, "backbone once a frame", self._agrees_reordered, self._with_remembered_backbones)
         # Both in one copy first, since each makes new weights.
         for names in (("batch norm folded", "channels last"), ("batch norm folded",), ("channels last",)):

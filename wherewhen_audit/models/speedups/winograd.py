@@ -8,13 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wherewhen_audit.models.speedups.convolutions import LinearMap, PackedWeights
+from wherewhen_audit.models.speedups.linear_map import LinearMap
 
 # Interpolation points, ordered to keep rounding errors small. With the point at infinity they serve tiles up to 7.
 _POINTS = (0, 1, -1, 2, -0.5, 0.5, -2, 4 / 3)
 _LARGEST_TILE = 7
-_TILES_ABREAST = (32, 64)  # in the product. The filters are packed for each of these widths that occurs.
-_CHUNK_PIXELS = 4 * 28 * 28  # whose transforms stay in the cache
+_TILES_ABREAST = 64  # in the product, for which the filters are packed. With under half as many, it does not pay
 
 
 class WinogradConvolution(nn.Module):
@@ -23,20 +22,22 @@ class WinogradConvolution(nn.Module):
     def __init__(self, convolution: Any) -> None:
         super().__init__()
         self.convolution = convolution
-        self._products: dict[tuple[int, bool, int], PackedWeights] = {}
+        self._filters: dict[tuple[int, bool], Tensor] = {}  # by tile, and whether they are the adjoint's
 
     def forward(self, features: Tensor) -> Tensor:
+        _, rows, columns = _tiling(features)
+        if 2 * len(features) * rows * columns < _TILES_ABREAST:
+            return self.convolution(features)
         return LinearMap.apply(
             features, functools.partial(self._convolve, adjoint=False), functools.partial(self._convolve, adjoint=True)
         )
 
     def _convolve(self, features: Tensor, *, adjoint: bool) -> Tensor:
         frames, _, height, width = features.shape
-        tile = min(_LARGEST_TILE, max(height, width, 2))
-        rows, columns = -(-height // tile), -(-width // tile)
+        tile, rows, columns = _tiling(features)
         pixels = features.detach().permute(0, 2, 3, 1).float().contiguous()
         result = features.new_empty(frames, rows, tile, columns, tile, pixels.shape[3])
-        step = max(1, _CHUNK_PIXELS // (height * width))
+        step = max(1, _TILES_ABREAST // (rows * columns))  # so that the transforms stay in the cache
         for chunk, target in zip(pixels.split(step), result.split(step), strict=True):
             tiles = self._tiles(chunk, tile, adjoint).view(columns, rows, len(chunk), tile, tile, -1)
             torch.add(tiles.permute(2, 1, 3, 0, 4, 5), 0 if adjoint else self.convolution.bias, out=target)
@@ -55,18 +56,26 @@ class WinogradConvolution(nn.Module):
 
     def _product(self, tiles: Tensor, tile: int, adjoint: bool) -> Tensor:
         """A matrix for each pair of points, as one convolution with that many groups."""
-        count, abreast = len(tiles), _TILES_ABREAST[len(tiles) > _TILES_ABREAST[0]]
-        if (key := (tile, adjoint, abreast)) not in self._products:
+        count, operators, form = len(tiles), torch.ops.mkldnn, ([0, 0], [1, 1], [1, 1], (tile + 2) ** 2)
+        if count % _TILES_ABREAST:
+            tiles = functional.pad(tiles, (0, 0, 0, -count % _TILES_ABREAST))
+        rows = tiles.view(-1, 1, _TILES_ABREAST, tiles.shape[1]).permute(0, 3, 1, 2)
+        if (key := (tile, adjoint)) not in self._filters:  # put into oneDNN's layout once, instead of at every call
             weight = self.convolution.weight
             weight = weight.transpose(0, 1).flip(2, 3) if adjoint else weight
             evaluate = _vandermonde(tile + 2, 3)
             filters = torch.kron(evaluate, evaluate).float() @ weight.reshape(-1, 9).T
             grouped = filters.view(-1, weight.shape[1], 1, 1)
-            self._products[key] = PackedWeights(grouped, None, stride=1, padding=0, groups=len(filters))
-        if count % abreast:
-            tiles = functional.pad(tiles, (0, 0, 0, -count % abreast))
-        product = self._products[key](tiles.view(-1, 1, abreast, tiles.shape[1]).permute(0, 3, 1, 2))
+            self._filters[key] = operators._reorder_convolution_weight(grouped, *form, list(rows.shape))
+        product = operators._convolution_pointwise(rows, self._filters[key], None, *form, "none", [], "")
         return product.permute(0, 2, 3, 1).reshape(len(tiles), -1)[:count]
+
+
+def _tiling(features: Tensor) -> tuple[int, int, int]:
+    """A tile's side, and their rows and columns in a frame."""
+    height, width = features.shape[2:]
+    tile = min(_LARGEST_TILE, max(height, width, 2))
+    return tile, -(-height // tile), -(-width // tile)
 
 
 def _spread(values: Tensor, tile: int) -> Tensor:
