@@ -46,7 +46,7 @@ def test_the_tuned_tsm_has_the_logits_and_gradient_of_the_plain_one(depth, place
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("shape", [(1, 16, 1, 1), (3, 16, 4, 4), (40, 16, 7, 5), (19, 16, 28, 28), (2, 16, 15, 23)])
+@pytest.mark.parametrize("shape", [(32, 16, 1, 1), (3, 16, 4, 4), (70, 16, 7, 5), (19, 16, 28, 28), (7, 16, 15, 23)])
 def test_winograd_equals_the_convolution_at_any_size_and_thread_count(shape, threads, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     plain, maps, slope = nn.Conv2d(16, 16, 3, padding=1).requires_grad_(False), torch.randn(shape), torch.randn(shape)

@@ -14,7 +14,7 @@ from wherewhen_audit.models.families.huggingface import locate_repository
 from wherewhen_audit.models.precision import setting
 from wherewhen_audit.models.scorer import running
 from wherewhen_audit.models.speedups import tuning
-from wherewhen_audit.pipeline.engine.work import _trouble
+from wherewhen_audit.pipeline.engine.work import trouble_of
 
 
 def switches():
@@ -128,4 +128,4 @@ main()
     ],
 )
 def test_cudnn_errors_are_told_apart(message, kind):
-    assert _trouble(RuntimeError(message)).kind == kind
+    assert trouble_of(RuntimeError(message)).kind == kind

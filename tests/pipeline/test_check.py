@@ -37,7 +37,8 @@ def test_a_sound_project_is_ready_and_nothing_is_written_but_the_sheet(check, tm
     assert {line.split()[0] for line in text.splitlines() if line} == {"ok", "Contact", "Ready."}
     assert "30 of 30 clips found" in text
     assert "100% top-1 (30 of 30" in text
-    assert re.search(r"to screen 30 clips and \d+ \w+ for 12 mask pairs", text)
+    steps = "screen 30 clips, .* segment 30 clips, .* cues of 3 classes, .* trials, .* 12 mask pairs, .* the report"
+    assert re.search(steps, text)
     assert "MB of results in runs/folder" in text
     assert not (tmp_path / "runs").exists()
     colours = [colour for _, colour in Image.open("pictures/sheet.png").convert("RGB").getcolors(2**24)]

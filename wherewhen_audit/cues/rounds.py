@@ -13,6 +13,7 @@ from wherewhen_audit.cues.evidence import Called, Direction, p_value
 from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS, CueKind
 
 CONTROLLED_FROM = 0.1  # a cue that changes a smaller share of the answers gets no control, and so no proof
+MOST_DRAWS = 6  # of donors, for one clip in a swap
 _EARLY_Z = 2.33
 _EARLY_P_VALUE = 0.005  # shared among the classes, so that it passes the correction however few cues are real
 _EARLY_WITNESS_GROUPS = 4

@@ -1,110 +1,97 @@
-"""The time and disk that a run will take, from a few clips sent through its real steps."""
+"""The time and disk that a run will take: its workload at the rehearsed costs, on its hardware."""
 
 import os
 import shutil
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
 import torch
 
 from wherewhen_audit.allocation import allocated_cores
-from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.models.devices import visible_gpus
-from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.check.findings import Finding, Level
-from wherewhen_audit.pipeline.engine.host import Host
-from wherewhen_audit.pipeline.engine.work import Call
-from wherewhen_audit.pipeline.inputs.inputs import Inputs
-from wherewhen_audit.pipeline.inputs.plan import leading_head, masks_expected
-from wherewhen_audit.pipeline.steps.explain import Explain
-from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup
+from wherewhen_audit.pipeline.check.rehearsal import Cost, CueCosts
+from wherewhen_audit.pipeline.check.workload import Workload
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.tables import PLAN, Row
-from wherewhen_audit.text import duration
+from wherewhen_audit.text import counted, duration
 
-_TIMED_STEPS = 3
+_FIXED_SECONDS, _RAY_SECONDS, _NETWORK_SECONDS = 12, 12, 15  # the last is for loading the segmenter and the namer
 
 
 @dataclass(frozen=True)
-class Cost:
-    """Of one clip in one step."""
+class Costs:
+    """Of one each."""
 
+    decoding: Cost
+    screening: Cost
+    model_pass: Cost
+    masks: Cost | None
+    cues: CueCosts
+
+
+@dataclass(frozen=True)
+class Hardware:
+    gpus: int
+    cores: int
+    in_process: bool
+
+    @classmethod
+    def of(cls, config: RunConfig, device: torch.device) -> "Hardware":
+        gpus = 1 if config.in_process else min(config.workers or visible_gpus(), visible_gpus())
+        return cls(gpus * (device.type == "cuda"), allocated_cores(), config.in_process)
+
+    def seconds(self, on_device: Cost, on_cores: Cost) -> float:
+        if self.gpus:  # the cores work beside it, but for the one that drives it
+            return max(on_device.seconds / self.gpus, on_cores.cpu_seconds / max(1, self.cores - self.gpus))
+        both = on_device + on_cores
+        return max(both.cpu_seconds / self.cores, both.seconds if self.in_process else on_device.seconds / self.cores)
+
+
+class StepForecast(NamedTuple):
+    words: str
     seconds: float
-    size_bytes: float
+    size_bytes: float = 0.0
 
 
-def rehearsed(
-    host: Host, step: BatchStep, settings: Settings, clips: Sequence[Clip], frames: np.ndarray
-) -> tuple[list[Row], Cost]:
-    started = time.perf_counter()
-    call = Call(Setup.of(step, settings), [Item(clip, None) for clip in clips], [])
-    rows = cast(list[Row], host.compute(call, list(frames)))
-    seconds = time.perf_counter() - started
-    # Logits and encoded masks hardly compress, so their size in memory is their size on disk.
-    return rows, Cost(seconds / len(rows), pa.Table.from_pylist(rows, step.table.schema).nbytes / len(rows))
+def forecast_steps(work: Workload, costs: Costs, hardware: Hardware) -> list[StepForecast]:
+    def step(words: str, on_device: Cost, on_cores: Cost) -> StepForecast:
+        return StepForecast(words, hardware.seconds(on_device, on_cores), (on_device + on_cores).size_bytes)
+
+    cues, decoding = costs.cues, Cost(cpu_seconds=costs.decoding.seconds)  # which runs beside the model
+    steps = [step(f"to screen {counted(work.clips, 'clip')}", costs.screening * work.clips, decoding * work.clips)]
+    idle_seconds = 0.0
+    if work.classes:
+        swaps, segmenting = work.swaps, cues.segmenting * work.segmented_clips
+        trials = work.edits + sum(swaps.values())
+        edits = sum((cues.swaps.get(part, Cost()) * count for part, count in swaps.items()), cues.edit * work.edits)
+        proposing = cues.proposing * work.classes + cues.measuring * work.proposing_clips
+        on_device, on_cores = (segmenting, Cost()) if cues.has_network else (Cost(), segmenting)
+        steps += [
+            step(f"to segment {counted(work.segmented_clips, 'clip')}", on_device, on_cores),
+            step(f"to propose the cues of {counted(work.classes, 'class', 'classes')}", Cost(), proposing),
+            step(f"for about {round(trials, -1):,} trials", costs.model_pass * trials, edits),
+        ]
+        if hardware.gpus:
+            idle_seconds = steps[-2].seconds + steps[-1].seconds - costs.model_pass.seconds * trials / hardware.gpus
+    if costs.masks:
+        masks = step(f"for {counted(work.masks, 'mask pair')}", costs.masks * work.masks, Cost())
+        steps.append(masks._replace(seconds=max(0, masks.seconds - idle_seconds)))  # they fill that time
+    fixed_seconds = _FIXED_SECONDS + _RAY_SECONDS * (not hardware.in_process) + _NETWORK_SECONDS * cues.has_network
+    return [*steps, StepForecast("to start and to write the report", fixed_seconds)]
 
 
-def rehearsed_masks(host: Host, clips: Sequence[Clip], frames: np.ndarray, config: RunConfig) -> tuple[list[Row], Cost]:
-    """Finds masks with the fast preset. The cost of another preset adds its steps, of which only a few are timed."""
-    assert host.model is not None
-    explain, quick = Explain(), host.model.quick  # tuning happens once a run, so it is not timed
-    rows, cost = rehearsed(host, explain, explain.method_settings("fast", config.seed), clips, frames)
-    if config.preset == "fast":
-        return rows, cost
-    video = as_video(frames, host.device).requires_grad_()
-    started = time.perf_counter()
-    for _ in range(_TIMED_STEPS):
-        score = torch.cat([logits.amax(1) for logits in quick(video).values()]).sum()
-        torch.autograd.grad(score, video)[0].sum().item()  # waits for a GPU
-    step_seconds = (time.perf_counter() - started) / _TIMED_STEPS / len(rows)
-    steps = explain.method_settings(config.preset, config.seed)["steps"]
-    return rows, replace(cost, seconds=cost.seconds + steps * step_seconds)
-
-
-def forecast(
-    config: RunConfig,
-    inputs: Inputs,
-    plan: Sequence[Clip],
-    device: torch.device,
-    decode_seconds: float,
-    screening: Cost,
-    masks: Cost | None,
-) -> Iterator[Finding]:
-    """`plan` holds the clips that are present, and `decode_seconds` is for one clip on one core."""
-    if device.type == "cuda":
-        workers = 1 if config.in_process else min(config.workers or visible_gpus(), visible_gpus())
-        hardware = f"{workers} x {torch.cuda.get_device_name(device)}"
-    else:
-        workers, hardware = 1, f"{torch.get_num_threads()} CPU thread{'s' * (torch.get_num_threads() > 1)}"
-
-    def step_seconds_of(cost: Cost, clips: int) -> float:
-        if device.type == "cuda":  # decoding keeps ahead on the CPUs
-            return clips * max(cost.seconds / workers, decode_seconds / allocated_cores())
-        return clips * (cost.seconds + decode_seconds / torch.get_num_threads())
-
-    seconds = step_seconds_of(screening, len(plan))
-    parts = [f"{duration(seconds)} to screen {len(plan):,} clips"]
-    size_bytes = len(plan) * (screening.size_bytes + pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
-    if masks:
-        count = _mask_count(config, inputs, plan)
-        parts.append(f"{duration(step_seconds_of(masks, count))} for {count:,} mask pairs")
-        seconds += step_seconds_of(masks, count)
-        size_bytes += count * masks.size_bytes
+def forecast(config: RunConfig, work: Workload, costs: Costs, device: torch.device) -> Iterator[Finding]:
+    hardware = Hardware.of(config, device)
+    steps, machine = forecast_steps(work, costs, hardware), counted(hardware.cores, "core")
+    machine = f"{hardware.gpus} x {torch.cuda.get_device_name(device)} and {machine}" if hardware.gpus else machine
+    parts = ", ".join(f"{duration(one.seconds)} {one.words}" for one in steps)
     elsewhere = " The cluster's own speed was not measured." if config.address else ""
-    yield Finding("ok", "Time", f"About {duration(seconds)} on {hardware}: {' and '.join(parts)}.{elsewhere}")
-    yield _disk(config.run_location, size_bytes)
-
-
-def _mask_count(config: RunConfig, inputs: Inputs, plan: Sequence[Clip]) -> int:
-    head, per_class = leading_head(inputs.card.class_counts), config.masks_per_class
-    if per_class != "all" and not any(head in clip.labels for clip in plan):
-        per_class *= inputs.card.class_counts[head]  # they go by their predictions, which may be of any class
-    return masks_expected(plan, head, (), per_class)
+    yield Finding(
+        "ok", "Time", f"About {duration(sum(one.seconds for one in steps))} on {machine}: {parts}.{elsewhere}"
+    )
+    yield _disk(config.run_location, sum(one.size_bytes for one in steps))
 
 
 def _disk(out: str, size_bytes: float) -> Finding:

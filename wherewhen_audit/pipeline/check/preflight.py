@@ -1,17 +1,18 @@
 """A rehearsal of a run on a few clips, in this process. It starts no Ray and writes nothing."""
 
 import random
-import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from wherewhen_audit.datasets.clips import Clip, ClipSet
 from wherewhen_audit.datasets.frames import DecodedClip
+from wherewhen_audit.datasets.given_masks import masks_in_files
 from wherewhen_audit.datasets.readers.registry import read_dataset
 from wherewhen_audit.datasets.video.decode import decode_clips
 from wherewhen_audit.errors import AuditError, ClipError
@@ -20,8 +21,18 @@ from wherewhen_audit.models.devices import choose_device
 from wherewhen_audit.models.diagnosis import NOT_REPEATABLE, Diagnosis, gradient_error, without_masks_note
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.check.findings import Finding, Level, accuracy_findings
-from wherewhen_audit.pipeline.check.forecast import forecast, rehearsed, rehearsed_masks
+from wherewhen_audit.pipeline.check.forecast import Costs, forecast
+from wherewhen_audit.pipeline.check.rehearsal import (
+    Cost,
+    CueCosts,
+    rehearsed,
+    rehearsed_cues,
+    rehearsed_masks,
+    rehearsed_pass,
+    timed,
+)
 from wherewhen_audit.pipeline.check.rival_setups import rival_finding
+from wherewhen_audit.pipeline.check.workload import workload_of
 from wherewhen_audit.pipeline.engine.capacity import first_batch_size
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.guesses.class_order import class_order_fault
@@ -35,11 +46,12 @@ from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.model_card import NO_CLASS
+from wherewhen_audit.schemas.tables import PLAN
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import first_few, first_line, printable
 
 _WORKER_BYTES = 4 * 2**30
-_TIMED_CLIPS = 4
+_TIMED_CLIPS, _TIMED_MASKS = 8, 4
 _SHEET_CLIPS = 8
 
 
@@ -69,13 +81,11 @@ class Preflight:
         yield from _model_and_classes(inputs, plan)
 
         sample = _sample(plan, head, self.sample_size, config.seed)
-        started = time.perf_counter()
-        results = decode_clips(sample, inputs.card.sampling)
-        decode_seconds = (time.perf_counter() - started) / len(sample)
+        results, decoding = timed(lambda: decode_clips(sample, inputs.card.sampling), len(sample))
         yield _decoding(results)
         decoded = [(clip, found) for clip, found in zip(sample, results, strict=True) if isinstance(found, DecodedClip)]
         try:
-            yield from self._rehearse(inputs, plan, decoded, decode_seconds) if decoded else ()
+            yield from self._rehearse(inputs, plan, decoded, decoding) if decoded else ()
         except AuditError:
             raise
         except Exception as error:  # the model is not our code
@@ -96,7 +106,7 @@ class Preflight:
         inputs: Inputs,
         plan: list[Clip],
         decoded: list[tuple[Clip, DecodedClip]],
-        decode_seconds: float,
+        decoding: Cost,
     ) -> Iterator[Finding]:
         config, card, model = self.config, inputs.card, inputs.model
         assert model is not None
@@ -104,8 +114,9 @@ class Preflight:
         tuned = host.model
         assert tuned is not None
         frames = np.stack([found.frames for _, found in decoded])
-        batch_size = min(
-            _TIMED_CLIPS, config.batch_size or first_batch_size(card.sampling, Explain.needs_gradients, _WORKER_BYTES)
+        batch_size, masks_size = (
+            min(most, config.batch_size or first_batch_size(card.sampling, step.needs_gradients, _WORKER_BYTES))
+            for step, most in ((Screen, _TIMED_CLIPS), (Explain, _TIMED_MASKS))
         )
 
         with torch.no_grad():
@@ -134,15 +145,21 @@ class Preflight:
             yield rival_finding(inputs, tuned, head, [(one.clip, one.decoded.frames) for one in seen], classes, own)
 
         diagnosis = Diagnosis(model, as_video(frames[[0, -1]], host.device))
-        clips, timed = clips[:batch_size], frames[:batch_size]
-        screened, screening = rehearsed(host, Screen(), probe_settings(has_scores=card.has_scores), clips, timed)
+        clips, some = clips[:batch_size], frames[:batch_size]
+        screened, screening = rehearsed(host, Screen(), probe_settings(has_scores=card.has_scores), clips, some)
         yield _output(inputs, logits, diagnosis, [row["error"] for row in screened if "error" in row])
         yield _gradient(diagnosis, config)
         masks = None
         if not diagnosis.gradient_fault and config.masks_per_class != 0:
-            rows, masks = rehearsed_masks(host, clips[:2], timed[:2], config)
+            rows, masks = rehearsed_masks(host, clips[:masks_size], some[:masks_size], config)
             yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
-        yield from forecast(config, inputs, plan, host.device, decode_seconds, screening, masks)
+        cues = CueCosts()
+        if workload_of(config, card, plan, {}).classes and len(decoded) > 1:
+            given = masks_in_files(inputs.dataset, card.sampling, config.visor)
+            cues = rehearsed_cues(config, replace(inputs, given_masks=given), decoded, host.device)
+        screening += Cost(size_bytes=pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
+        costs = Costs(decoding, screening, rehearsed_pass(host, some), masks, cues)
+        yield from forecast(config, workload_of(config, card, plan, cues.parted), costs, host.device)
 
 
 def _files(dataset: ClipSet) -> Finding:

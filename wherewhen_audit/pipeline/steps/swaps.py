@@ -3,15 +3,13 @@
 from functools import cache, cached_property
 
 from wherewhen_audit.cues.donors import Donors
-from wherewhen_audit.cues.rounds import Sample, Trial
+from wherewhen_audit.cues.rounds import MOST_DRAWS, Sample, Trial
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.pipeline.steps.segment import Segment, first_segmented
 from wherewhen_audit.pipeline.steps.step import RunState
 from wherewhen_audit.schemas.cue_records import CueKind, Proposal
 from wherewhen_audit.schemas.segments import has_part
 from wherewhen_audit.storage.ledger import stored_segments
-
-_MOST_DRAWS = 6
 
 
 class Swaps:
@@ -25,7 +23,7 @@ class Swaps:
 
         An answer depends much on the donor, so once all clips have had a turn they come again.
         """
-        about, draws = (proposal.head, proposal.class_name, kind.swaps), _MOST_DRAWS if kind.can_be_shortcut else 1
+        about, draws = (proposal.head, proposal.class_name, kind.swaps), MOST_DRAWS if kind.can_be_shortcut else 1
         return {
             is_added: [one for one in clip_ids if self._may_have(one, kind.swaps) and self._is_paired(*about, one)]
             * draws
