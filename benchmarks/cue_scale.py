@@ -1,10 +1,11 @@
-"""How the cost of cue tests grows with the classes and with the clips. `python -m benchmarks.cue_scale`
+"""How an audit's time and memory grow with the classes and with the clips. `python -m benchmarks.cue_scale`
 
 Each class has ten recordings, and a colour cast that the model reads. The first is told by a logo instead, which must
-be proven however many classes there are. The time and the passes are those of a second call, which adds cue tests and
-their report to a finished screening.
+be proven however many classes there are. Each audit has a process of its own. A first call screens the clips and makes
+two mask pairs a class. The passes are those of a second call, which adds the cue tests.
 """
 
+import sys
 import tempfile
 import time
 
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 import wherewhen_audit as wa
+from benchmarks.helpers.release import PROJECT, measured
 from wherewhen_audit import api
 
 _SHAPE, _RECORDINGS = (3, 4, 24, 24), 10
@@ -42,7 +44,7 @@ def measure(classes: int, clips_per_class: int) -> None:
     for video, *_ in items[:clips_per_class]:
         video[..., 1:7, 1:7] = _LOGO
     with tempfile.TemporaryDirectory() as out:
-        options = {"out": out, "masks_per_class": 0, "output": "logits"}
+        options = {"out": out, "masks_per_class": 2, "output": "logits"}
         wa.audit(NearestCast(casts), items, skip_cues=True, **options)
         NearestCast.passes, started = 0, time.perf_counter()
         run = wa.audit(NearestCast(casts), items, **options)
@@ -53,7 +55,10 @@ def measure(classes: int, clips_per_class: int) -> None:
     print(f"The logo is {logo['outcome']}.")
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:]:
     api.own_the_process()
-    for size in ((4, 20), (25, 20), (25, 200), (400, 20)):
-        measure(*size)
+    measure(*map(int, sys.argv[1:]))
+elif __name__ == "__main__":
+    for size in ((4, 20), (40, 20), (40, 200), (400, 20)):
+        audit = measured(PROJECT, ["-m", "benchmarks.cue_scale", *size], {"OMP_NUM_THREADS": "1"})
+        print(f"{audit.output}In all: {audit.seconds:.0f} s, and {audit.peak_bytes / 1e9:.2f} GB at the peak.")

@@ -50,7 +50,10 @@ class WaitingHost:
         self._generator = np.random.default_rng()
         pa.array([0])  # the first call imports pandas
 
-    def run(self, call: Call, frames: list[np.ndarray], limit_seconds: float) -> list[Row]:
+    def prepare(self, call: Call) -> None:
+        pass
+
+    def run(self, call: Call, frames: list[np.ndarray], fed: None, limit_seconds: float) -> list[Row]:
         time.sleep(self._seconds_per_clip * len(frames))
         logits = self._generator.standard_normal((len(frames), 8, 174), np.float32)
         return [{"scores": [{"head": "action", "probe": "still", "logits": one} for one in clip]} for clip in logits]
@@ -63,7 +66,8 @@ def screen(clips: list[Clip], folder: RunFolder, pool: Pool) -> None:
     with Claim(folder, print) as claim, Committer(folder, "screen", claim.verify, Progress()) as committer:
         job = Job(Setup.of(Screen(), {}), Backlog(_BATCH_SIZE, fitted=False), 0, committer, FrameCache(), Progress())
         job.add_round((Item(clip, None) for clip in clips), len(clips))
-        Scheduler(job, pool, Parcel(VideoFiles(Sampling(4, 16, 16)), "videos"), None).run(lambda: None)
+        videos, cpu_host = Parcel(VideoFiles(Sampling(4, 16, 16)), "videos"), Parcel(None, "host")
+        Scheduler(job, pool, videos, cpu_host, None).run(lambda: None)
 
 
 def main() -> None:

@@ -18,6 +18,10 @@ from wherewhen_audit.schemas.model_card import Sampling
 
 REAL = Path(__file__).resolve().parents[3] / "shared" / "real"
 SAMPLING = Sampling(num_frames=8, resize=128, input_size=112)
+REAL_OPTIONS = [
+    *("--dataset", "folder", "--root", REAL / "clips", "--model", REAL / "tsm_resnet18.pth"),
+    *("--classes", REAL / "classes.txt", "--frames", 8, "--resize", 128, "--size", 112, "--masks-per-class", 2),
+]
 
 
 def clip_ids(count: int, *, tuning: bool = False) -> list[str]:

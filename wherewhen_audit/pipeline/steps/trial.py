@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 _ANSWER = pa.struct([("class_index", pa.int32()), *floats("probability", "lead")])
 CUE_KEY = [*ITEM_KEY, ("proposal_id", pa.string()), ("name", pa.string()), ("is_added", pa.bool_())]
 IN_FORCE = "proposal_id in (select proposal_id from stored_proposals)"
+
+Swap = tuple[str, str, str, str]  # the head, the kind, the clip and its donor
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Trials(EditingStep[Trying]):
         brief = replace(rule, most_clips=min(rule.most_clips, FIRST_CUE_CLIPS))
         (proposals, cues), swaps = proposed_cues(run), Swaps(run)
         planned: set[str] = set()
-        first_to_swap: dict[tuple[str, str, str, str], str] = {}  # an item's id, by head, kind, clip and donor
+        first_to_swap: dict[Swap, str] = {}  # an item's id
         while proposals:
             stored, items, unsettled = stored_answers(run, proposals), [], set()
             for (proposal_id, name), cue in cues.items():
@@ -123,11 +125,7 @@ class Trials(EditingStep[Trying]):
                 proposal.trials = counts[proposal.proposal_id]
             if not items:
                 return
-            for item in (item for item in items if item.companions):
-                kind = cues[item.keys["proposal_id"], item.keys["name"]].kind
-                swap = item.task.head, kind.name, item.clip.clip_id, item.companions[0].clip_id
-                if (first := first_to_swap.setdefault(swap, item.item_id)) != item.item_id:
-                    item.task = replace(item.task, twin=first)
+            items = _with_twins(items, cues, first_to_swap)
             yield [item for item in items if not item.task.twin]
             yield [item for item in items if item.task.twin]
             proposals = {proposal_id: proposals[proposal_id] for proposal_id in unsettled}
@@ -181,6 +179,18 @@ class Trials(EditingStep[Trying]):
             # A clip that lacks the cue stays as it is.
             rows.append(_row(task, intact, scored.get((place, True), unchanged), batch.model.multi_label_heads))
         return rows
+
+
+def _with_twins(
+    items: list[Item[Trying]], cues: Mapping[tuple[str, str], ProposedCue], first_to_swap: dict[Swap, str]
+) -> list[Item[Trying]]:
+    """Those that are the first to make their swap are added to `first_to_swap`."""
+    for item in (item for item in items if item.companions):
+        kind = cues[item.keys["proposal_id"], item.keys["name"]].kind
+        swap = item.task.head, kind.name, item.clip.clip_id, item.companions[0].clip_id
+        if (first := first_to_swap.setdefault(swap, item.item_id)) != item.item_id:
+            item.task = replace(item.task, twin=first)
+    return items
 
 
 def stored_answers(run: RunState, proposal_ids: Collection[str]) -> dict[tuple[str, str], dict[Trial, Row]]:
