@@ -12,7 +12,7 @@ from testbed.videos import write_video
 from tests.pipeline.helpers import audit
 from wherewhen_audit.datasets.clips import Clip, Resampled
 from wherewhen_audit.datasets.video import decode, video_reader
-from wherewhen_audit.pipeline.engine import in_process
+from wherewhen_audit.pipeline.engine import frame_cache
 from wherewhen_audit.schemas.model_card import Sampling
 
 
@@ -39,7 +39,7 @@ def test_no_step_nor_the_report_opens_a_video_again(inputs, opened):
 
 
 def test_a_run_counts_the_clips_that_its_cache_could_not_keep(inputs, opened, monkeypatch):
-    monkeypatch.setattr(in_process, "MEMORY_SHARE", 0)
+    monkeypatch.setattr(frame_cache, "MEMORY_SHARE", 0)
     command = audit(inputs, skip_cues=True, masks_per_class=1).record.invocations[-1]
     assert command.clips_decoded_again == sum(count > 1 for count in opened.values()) == 3
 

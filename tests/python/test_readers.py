@@ -10,8 +10,9 @@ import pytest
 import torch
 
 from testbed.colour_model import ColourModel
-from wherewhen_audit.pipeline.engine import local_reading, session
+from wherewhen_audit.pipeline.engine import local_reading
 from wherewhen_audit.pipeline.engine.forked_readers import can_fork
+from wherewhen_audit.reports import time_spent
 
 pytestmark = pytest.mark.skipif(not can_fork(), reason="readers are forked only on Linux")
 
@@ -91,7 +92,7 @@ def test_a_bad_item_fails_alone_and_the_readers_go_on(audit, tmp_path, capsys):
 
 
 def test_a_run_says_where_its_time_went_and_that_reading_is_the_bottleneck(audit, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(session, "_MENTIONED_WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(time_spent, "_LEAST_WAIT_SECONDS", 0.5)
     audit(ColourModel(), items := Slow(CLIPS.__getitem__, tmp_path / "log", 0.04), **OPTIONS | {"readers": 0})
     said = capsys.readouterr().err
     assert (said.count("Reading the clips is the bottleneck"), items.other_readers()) == (1, set())

@@ -13,7 +13,7 @@ import wherewhen_audit as wa
 from tests.python.cued_clips import CUES, NAMES, Reader, dataset, footage, with_logo
 from tests.python.helpers import gate
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.pipeline.engine import in_process
+from wherewhen_audit.pipeline.engine import frame_cache
 from wherewhen_audit.pipeline.steps import cue_items
 from wherewhen_audit.pipeline.steps.propose import Propose
 from wherewhen_audit.pipeline.steps.trial import Trials
@@ -103,7 +103,7 @@ def test_a_stopped_run_resumes_trial_by_trial_and_shows_no_half_tested_cue(audit
 
 @pytest.mark.parametrize("share", [1 / 16, 0])
 def test_a_clip_is_read_once_and_a_lost_cache_changes_no_result(audit, clips, whole, monkeypatch, share):
-    monkeypatch.setattr(in_process, "MEMORY_SHARE", share)
+    monkeypatch.setattr(frame_cache, "MEMORY_SHARE", share)
     monkeypatch.setattr(cue_items, "_HELD_BYTES", 2**27 * share)
     items = Counted(clips)
     assert audit(Reader(READ_LOGO, clips), items, **OPTIONS).rows(TRIALS) == whole.rows(TRIALS)
@@ -161,7 +161,7 @@ def test_one_clip_that_breaks_in_many_items_counts_as_one(audit, monkeypatch, st
 
     labels = (torch.rand(32, 40, generator=torch.Generator().manual_seed(0)) < 0.5).int().tolist()
     items, furnish = Breaking((as_video(footage(n)[:2, ::4, ::4]), labels[n]) for n in range(32)), step.furnish
-    monkeypatch.setattr(in_process, "MEMORY_SHARE", 0)
+    monkeypatch.setattr(frame_cache, "MEMORY_SHARE", 0)
     monkeypatch.setattr(step, "furnish", breaking)
     [failed] = audit(Labels(), items, multi_label=True).rows("from failures where stage = ?", [step.name])
     assert "bad sector" in failed["example_error"]

@@ -5,12 +5,10 @@ from typing import TYPE_CHECKING
 from wherewhen_audit import api
 from wherewhen_audit.cli.console import out
 from wherewhen_audit.cli.verdict_options import RunArgument
-from wherewhen_audit.reports.time_spent import slow_reading
-from wherewhen_audit.text import clock, printable
+from wherewhen_audit.text import clock, counted, printable
 
 if TYPE_CHECKING:
     from wherewhen_audit.reports.status import Status
-    from wherewhen_audit.schemas.run_record import RunRecord
 
 _ACTIVITIES = {
     "decoding": "CPU tasks, alongside the model",
@@ -19,7 +17,6 @@ _ACTIVITIES = {
     "model": "workers",
     "writing": "the driver, alongside the model",
 }
-_MENTIONED_WAIT_SECONDS = 60
 
 
 def status(run: RunArgument) -> None:
@@ -38,7 +35,7 @@ def status(run: RunArgument) -> None:
     if hardware := next((one.hardware for one in reversed(record.invocations) if one.hardware), ""):
         _line("Workers", hardware)
     _print_counts(found, opened.screened_word)
-    _print_times(record)
+    _print_times(found)
 
 
 def _print_counts(found: "Status", screened_word: str) -> None:
@@ -57,18 +54,16 @@ def _print_counts(found: "Status", screened_word: str) -> None:
         _line("Failed", f"{row['clips']:,} {row['error_kind']} in {row['stage']}, such as: {row['example_error']}")
 
 
-def _print_times(record: "RunRecord") -> None:
-    seconds = {name: sum(one.seconds.get(name, 0) for one in record.invocations) for name in [*_ACTIVITIES, "elapsed"]}
-    commands = len(record.invocations)
+def _print_times(found: "Status") -> None:
     out.print()
-    _line("Elapsed", f"{clock(seconds['elapsed'])} over {commands} command{'s' * (commands > 1)}")
-    for title in dict.fromkeys(title for one in record.invocations for title in one.step_seconds):
-        out.print(f"  {clock(sum(one.step_seconds.get(title, 0) for one in record.invocations))}  {title}")
+    _line("Elapsed", f"{clock(found.seconds['elapsed'])} over {counted(len(found.record.invocations), 'command')}")
+    for title, seconds in found.step_seconds.items():
+        out.print(f"  {clock(seconds)}  {title}")
     out.print("Time summed over processes:")
     for name, whose in _ACTIVITIES.items():
-        out.print(f"  {name:<10}{seconds[name]:>10,.1f} s  {whose}", soft_wrap=True)
-    if advice := slow_reading(seconds, record.dataset.name, _MENTIONED_WAIT_SECONDS):
-        out.print(advice, soft_wrap=True)
+        out.print(f"  {name:<10}{found.seconds[name]:>10,.1f} s  {whose}", soft_wrap=True)
+    if found.bottleneck:
+        out.print(found.bottleneck, soft_wrap=True)
 
 
 def _line(name: str, text: str) -> None:

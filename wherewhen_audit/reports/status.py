@@ -1,8 +1,10 @@
 """How far a run is, and whether it is alive."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.time_spent import slow_reading
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.claim import holders
@@ -14,6 +16,19 @@ class Status:
     state: str
     coverage: Row
     failures: list[Row]
+
+    @property
+    def seconds(self) -> Counter[str]:
+        """By activity, over all of its commands."""
+        return sum((Counter(one.seconds) for one in self.record.invocations), Counter())
+
+    @property
+    def step_seconds(self) -> Counter[str]:
+        return sum((Counter(one.step_seconds) for one in self.record.invocations), Counter())
+
+    @property
+    def bottleneck(self) -> str | None:
+        return slow_reading(self.seconds, self.record.dataset.name)
 
 
 def read_status(run: StoredRun) -> Status:

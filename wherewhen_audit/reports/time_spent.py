@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from wherewhen_audit.schemas.run_record import TORCH_DATASET, Invocation
 from wherewhen_audit.text import counted, duration
 
+_LEAST_WAIT_SECONDS = 5
 _STARVED_SHARE = 0.25  # of the model's time
 _MENTIONED_SHARE = 0.02
 
@@ -22,10 +23,10 @@ def time_spent(command: Invocation) -> str:
     )
 
 
-def slow_reading(seconds: Mapping[str, float], dataset_name: str, least_seconds: float) -> str | None:
-    """Advice, if the model has waited for that long, and mostly for clips to be read."""
+def slow_reading(seconds: Mapping[str, float], dataset_name: str) -> str | None:
+    """Advice, if the model has waited much, and mostly for clips to be read."""
     waiting, model, decoding = (seconds.get(name, 0) for name in ("waiting", "model", "decoding"))
-    if waiting < max(least_seconds, _STARVED_SHARE * (waiting + model)) or decoding < waiting / 2:
+    if waiting < max(_LEAST_WAIT_SECONDS, _STARVED_SHARE * (waiting + model)) or decoding < waiting / 2:
         return None
     remedy = "a Dataset that does less for each item" if dataset_name == TORCH_DATASET else "smaller videos"
     return (

@@ -34,6 +34,7 @@ from wherewhen_audit.pipeline.check.rehearsal import (
 from wherewhen_audit.pipeline.check.rival_setups import rival_finding
 from wherewhen_audit.pipeline.check.workload import workload_of
 from wherewhen_audit.pipeline.engine.capacity import first_batch_size
+from wherewhen_audit.pipeline.engine.frame_cache import local_cache_bytes
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.guesses.class_order import class_order_fault
 from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
@@ -159,7 +160,11 @@ class Preflight:
             cues = rehearsed_cues(config, replace(inputs, given_masks=given), decoded, host.device)
         screening += Cost(size_bytes=pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
         costs = Costs(decoding, screening, rehearsed_pass(host, some), masks, cues)
-        yield from forecast(config, workload_of(config, card, plan, cues.parted), costs, host.device)
+        work = workload_of(config, card, plan, cues.parted)
+        yield from forecast(config, work, costs, host.device)
+        if (room := int(local_cache_bytes() // frames[0].nbytes)) < work.segmented_clips and not config.address:
+            text = f"The cache holds {room:,} clips, and cue tests may need {work.segmented_clips:,}."
+            yield Finding("warning", "Memory", f"{text} The rest are decoded again, which the forecast leaves out.")
 
 
 def _files(dataset: ClipSet) -> Finding:

@@ -8,7 +8,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from wherewhen_audit.allocation import allocated_memory_bytes
 from wherewhen_audit.datasets.clips import Clip, Resampled
+from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.schemas.tables import Row
 
 MEMORY_SHARE = 1 / 8  # of the machine, or of the cluster
@@ -21,6 +25,10 @@ class Frames:
     columns: Row  # what came with them
 
 
+def local_cache_bytes() -> float:
+    return MEMORY_SHARE * allocated_memory_bytes()
+
+
 class FrameCache:
     """Once it is full, only a clip that a step has asked for gets in, in place of one that none has.
 
@@ -28,7 +36,7 @@ class FrameCache:
     """
 
     def __init__(self, *, keeps_spares: bool = True) -> None:
-        self.most_bytes = 0.0
+        self.most_bytes = local_cache_bytes()  # until a runner says
         self.decodings = Counter[str]()  # by clip id
         self._keeps_spares = keeps_spares
         self._wanted: set[str] = set()
@@ -61,6 +69,13 @@ class FrameCache:
     def count_decoding(self, clips: Iterable[Clip]) -> None:
         """Of one batch, in which a clip and its views are decoded together."""
         self.decodings.update({clip.own_id if isinstance(clip, Resampled) else clip.clip_id for clip in clips})
+
+    def keep(self, clip_id: str, decoded: DecodedClip) -> np.ndarray:
+        """One that the driver has decoded itself."""
+        pixels = np.ascontiguousarray(decoded.frames)
+        self.decodings[clip_id] += 1
+        self.offer({clip_id: Frames(pixels, pixels.nbytes, decoded.all_columns)})
+        return pixels
 
     def offer(self, decoded: Mapping[str, Frames]) -> None:
         for clip_id, frames in decoded.items():

@@ -17,7 +17,7 @@ import torch
 from wherewhen_audit.allocation import allocated_cores, allocated_memory_bytes
 from wherewhen_audit.errors import RunStoppedError
 from wherewhen_audit.models.devices import CPU, choose_device, device_of
-from wherewhen_audit.pipeline.engine.frame_cache import MEMORY_SHARE, Frames
+from wherewhen_audit.pipeline.engine.frame_cache import Frames, local_cache_bytes
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.engine.job import Job, Order
 from wherewhen_audit.pipeline.engine.local_reading import LocalReading, Reading
@@ -40,7 +40,7 @@ class InProcessRunner:
         self._cpu_host = Host(None, CPU)
         self.on_gpus = self._device.type == "cuda"
         self.devices: Counter[str] = Counter()
-        self.cache_bytes = MEMORY_SHARE * allocated_memory_bytes()
+        self.cache_bytes = local_cache_bytes()
         self.memory_bytes_per_worker = float(allocated_memory_bytes())
 
     def run(self, job: Job, between_batches: Callable[[], None], filler: Job | None = None) -> None:

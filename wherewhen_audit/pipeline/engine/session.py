@@ -11,24 +11,23 @@ from functools import cache
 import numpy as np
 import torch
 
-from wherewhen_audit.allocation import allocated_memory_bytes
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.errors import PASSING_FAILURES, AuditError
 from wherewhen_audit.pipeline.engine.capacity import first_batch_size
 from wherewhen_audit.pipeline.engine.committer import Committer
-from wherewhen_audit.pipeline.engine.frame_cache import MEMORY_SHARE, FrameCache, Frames
+from wherewhen_audit.pipeline.engine.frame_cache import FrameCache
 from wherewhen_audit.pipeline.engine.in_process import InProcessRunner
 from wherewhen_audit.pipeline.engine.job import Job, Runner
 from wherewhen_audit.pipeline.engine.retries import Backlog
 from wherewhen_audit.pipeline.engine.signals import StopRequest
+from wherewhen_audit.pipeline.engine.timekeeper import Timekeeper
 from wherewhen_audit.pipeline.engine.work import Failure, failure_rows
 from wherewhen_audit.pipeline.inputs.identity import new_invocation, resumed_record
 from wherewhen_audit.pipeline.inputs.inputs import Inputs
 from wherewhen_audit.pipeline.progress import Progress
 from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup, Survey
 from wherewhen_audit.queries.run import StoredRun
-from wherewhen_audit.reports.time_spent import slow_reading, time_spent
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.run_record import settings_hash
 from wherewhen_audit.storage import files
@@ -39,7 +38,6 @@ from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import counted, first_few
 
 _SAVE_SECONDS = 10
-_MENTIONED_WAIT_SECONDS = 5
 _FUNCTION_BATCH_SIZE = 4  # it may be slow or paid, so little is at stake in one batch
 
 
@@ -47,16 +45,16 @@ class Session:
     def __init__(self, command: str, config: RunConfig, inputs: Inputs, folder: RunFolder, progress: Progress) -> None:
         self.config, self.inputs, self.folder, self.progress = config, inputs, folder, progress
         self.cache = FrameCache(keeps_spares=inputs.kind == "audit")  # a scan reads each clip for one step
-        self.cache.most_bytes = MEMORY_SHARE * allocated_memory_bytes()
         while inputs.read_early:
-            self._keep(*inputs.read_early.popitem())
+            self.cache.keep(*inputs.read_early.popitem())
         self.plan: list[Clip] = []
         self._invocation = new_invocation(command, config)
         self._claim, self._stop = Claim(self.folder, progress.note), StopRequest()
         self._resources = ExitStack()
         self._runner: Runner | None = None
         self._filler: Callable[[], Job | None] = lambda: None
-        self._saved, self._has_named_bottleneck = time.monotonic(), False
+        self._time = Timekeeper(self._invocation, inputs.dataset.name, progress)
+        self._saved = time.monotonic()
 
     @contextmanager
     def opened(self) -> Iterator["Session"]:
@@ -78,8 +76,7 @@ class Session:
             self._invocation.finished_at = datetime.now(UTC)
             self.save_record()
             if self._runner:
-                self._name_bottleneck()
-                self.progress.say(time_spent(self._invocation))
+                self._time.sum_up()
         self._stop.raise_if_received()
 
     def _take_over(self) -> None:
@@ -141,7 +138,7 @@ class Session:
             self.folder.read_survey(survey.name, key)
         except AuditError:
             self.progress.begin(survey.title, 1, 0, "passes")
-            with self._stop.at_once(), self._timed(survey.title):
+            with self._stop.at_once(), self._time.step(survey.title):
                 rows = survey.compute(self)
             self._claim.verify()
             self.folder.write_survey(survey.name, key, rows)
@@ -171,13 +168,7 @@ class Session:
         if at_hand := self.frames_at_hand([clip.clip_id]):
             return at_hand[clip.clip_id]
         [decoded] = self.inputs.frames.read([clip])
-        return self._keep(clip.clip_id, decoded) if isinstance(decoded, DecodedClip) else None
-
-    def _keep(self, clip_id: str, decoded: DecodedClip) -> np.ndarray:
-        pixels = np.ascontiguousarray(decoded.frames)
-        self.cache.decodings[clip_id] += 1
-        self.cache.offer({clip_id: Frames(pixels, pixels.nbytes, decoded.all_columns)})
-        return pixels
+        return self.cache.keep(clip.clip_id, decoded) if isinstance(decoded, DecodedClip) else None
 
     def outcomes(self, setup: Setup) -> dict[str, Outcome]:
         return latest_outcomes(self.folder, setup.step.table.name, setup.settings_hash)
@@ -185,7 +176,7 @@ class Session:
     def complete(self, setup: Setup, rounds: Iterable[list[Item]] | None = None, title: str = "") -> bool:
         """Gives every item of every round a row under this setup. Says whether there was any item."""
         step, outcomes, job, has_begun = setup.step, self.outcomes(setup), None, False
-        with self._timed(step.title), self._committer(setup, self.progress) as committer:
+        with self._time.step(step.title), self._committer(setup, self.progress) as committer:
             for items in filter(None, step.rounds(self) if rounds is None else rounds):
                 to_do, absent = self._still_to_do(items, outcomes)
                 done = len(items) - len(to_do) - len(absent)
@@ -206,7 +197,7 @@ class Session:
         started = time.perf_counter()
         self._claim.verify()
         compact(self.folder, step.table.name)
-        self._account(Counter({"writing": committer.seconds + time.perf_counter() - started}))
+        self._time.take(Counter({"writing": committer.seconds + time.perf_counter() - started}))
         if has_begun:
             self.progress.end()
             self.save_record()
@@ -225,7 +216,7 @@ class Session:
                 setup, len(succeeded(outcomes)), stack.enter_context(self._committer(setup, unseen)), unseen
             )
             job.add_round(setup.step.furnish(self, to_do), len(to_do))
-            stack.callback(self._account, job.seconds)
+            stack.callback(self._time.take, job.seconds)
             return job
 
         with ExitStack() as stack:
@@ -233,7 +224,7 @@ class Session:
             self._filler = filler
             yield
             if filler.cache_info().currsize:
-                with self._timed(setup.step.title):
+                with self._time.step(setup.step.title):
                     self._started_runner().finish(filler())
 
     def supply(self, step: BatchStep, items: list[Item]) -> None:
@@ -291,8 +282,7 @@ class Session:
         def between_batches() -> None:
             self._stop.raise_if_received()
             if time.monotonic() > self._saved + _SAVE_SECONDS:
-                self._account(job.seconds)
-                self._name_bottleneck()
+                self._time.take(job.seconds)
                 self.save_record()
 
         runner = self._started_runner()
@@ -301,29 +291,7 @@ class Session:
         try:
             runner.run(job, between_batches, filler)
         finally:
-            self._account(job.seconds)
-
-    def _account(self, seconds: Counter[str]) -> None:
-        """Moves them into the record."""
-        self._invocation.seconds = dict(Counter(self._invocation.seconds) + seconds)
-        seconds.clear()
-
-    @contextmanager
-    def _timed(self, title: str) -> Iterator[None]:
-        """A step that runs in the midst of it has its own time."""
-        spent = self._invocation.step_seconds
-        spent.setdefault(title, 0)
-        started, before = time.perf_counter(), sum(spent.values())
-        try:
-            yield
-        finally:
-            spent[title] += time.perf_counter() - started - (sum(spent.values()) - before)
-
-    def _name_bottleneck(self) -> None:
-        advice = slow_reading(self._invocation.seconds, self.record.dataset.name, _MENTIONED_WAIT_SECONDS)
-        if advice and not self._has_named_bottleneck:
-            self._has_named_bottleneck = True
-            self.progress.note(advice)
+            self._time.take(job.seconds)
 
     def _started_runner(self) -> Runner:
         if self._runner is None and self.inputs.model is not None:

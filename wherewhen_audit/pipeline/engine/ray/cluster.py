@@ -4,6 +4,7 @@ import functools
 import io
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from ray._private import node, ray_constants, services
 from wherewhen_audit.allocation import allocated_cores, allocated_memory_bytes
 from wherewhen_audit.errors import AuditError, RunStoppedError, variables_set
 from wherewhen_audit.models.devices import visible_gpus
+from wherewhen_audit.pipeline.engine.frame_cache import MEMORY_SHARE
 from wherewhen_audit.pipeline.engine.ray.reaper import reaping
 from wherewhen_audit.text import describe
 
@@ -97,7 +99,9 @@ def _embedded(device: str) -> Iterator[None]:
         gpus, only_gpu = 1, {"CUDA_VISIBLE_DEVICES": listed.split(",")[int(index)] if listed else index}
     cores, memory_bytes = allocated_cores(), allocated_memory_bytes()
     # Half of it is for batches on their way, and half for the cache of frames. Only what is used takes memory.
-    store_bytes = max(80 * 2**20, min(max(max(cores, 2 * gpus) * 128 * 2**20, _USUAL_STORE_BYTES), memory_bytes // 8))
+    shared_bytes = int(0.8 * shutil.disk_usage("/dev/shm").free) if Path("/dev/shm").is_dir() else 0
+    room_bytes = max(max(cores, 2 * gpus) * 128 * 2**20, _USUAL_STORE_BYTES, shared_bytes)
+    store_bytes = max(80 * 2**20, min(room_bytes, int(2 * MEMORY_SHARE * memory_bytes)))  # the cache takes half
     temp_folder, blamed = short_temp_folder(), variables_set("RAY_*", "TMPDIR")  # before we set any ourselves
     kept_logs = _link_to_kept_logs(temp_folder)
     start = functools.partial(
