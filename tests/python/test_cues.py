@@ -12,7 +12,7 @@ from wherewhen_audit.cues import registry
 from wherewhen_audit.cues.motion_parts import parted_by_motion
 from wherewhen_audit.cues.shot import Shot
 from wherewhen_audit.models.videos import as_video
-from wherewhen_audit.pipeline.engine import in_process
+from wherewhen_audit.pipeline.engine import frame_cache
 from wherewhen_audit.pipeline.steps import propose, trial
 
 
@@ -52,7 +52,7 @@ def test_a_clip_whose_frames_are_not_those_screened_is_scored_again(audit, monke
         clips[13][0][..., :12, :] = 0.5  # its logo
         return choose(*arguments)
 
-    monkeypatch.setattr(in_process, "MEMORY_SHARE", 0)
+    monkeypatch.setattr(frame_cache, "MEMORY_SHARE", 0)
     monkeypatch.setattr(propose.Propose, "rounds", choose_after_a_change)
     query = "select distinct clip_id from cue_trials where class_name = ? and not is_added and intact_lead < 1"
     assert cue_tests(audit, model, clips).rows(query, [NAMES[1]]) == [{"clip_id": "13"}]

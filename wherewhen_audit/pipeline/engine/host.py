@@ -63,8 +63,8 @@ class Host:
             torch.cuda.reset_peak_memory_stats(self.device)
         step, settings, batch = call.setup.step, call.setup.settings, self._batch(call, frames)
         fed = step.feed(batch, settings) if fed is None else fed
-        loaded = self.model if call.setup.uses else None
-        return step.compute(replace(batch, loaded=loaded, networks=self._networks[1], fed=fed), settings)
+        loaded, networks = (self.model, self._networks[1]) if call.setup.uses else (None, None)
+        return step.compute(replace(batch, loaded=loaded, networks=networks, fed=fed), settings)
 
     def assist(self, call: Call, frames: Sequence[np.ndarray]) -> Assistance:
         """All of the call that needs no model. Several threads may do so at once."""
@@ -86,6 +86,7 @@ class Host:
         if not self._cuda:
             return None
         resting_bytes = torch.cuda.memory_allocated(self.device)
-        bytes_per_clip = max(1, torch.cuda.max_memory_allocated(self.device) - resting_bytes) / last_size
+        if (bytes_per_clip := (torch.cuda.max_memory_allocated(self.device) - resting_bytes) / last_size) <= 0:
+            return None  # the batch needed no pass
         usable_bytes = torch.cuda.mem_get_info(self.device)[1] * self._gpu_share * _USABLE_GPU_SHARE
         return max(1, int((usable_bytes - resting_bytes) / bytes_per_clip))

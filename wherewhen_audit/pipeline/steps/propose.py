@@ -50,6 +50,7 @@ class Search:
     masks: Mapping[str, Row] = field(default_factory=dict)  # stored ones, by clip id
     segments: Mapping[str, Row] = field(default_factory=dict)  # the same
     found: list[Row] | None = None  # by another run, in the same pixels
+    has_users_edits: bool = False
 
 
 class Propose(BatchStep[Search]):
@@ -162,6 +163,9 @@ class Propose(BatchStep[Search]):
         for item in waiting.values():
             own = {clip.clip_id: segments[clip.clip_id] for clip in item.clips if clip.clip_id in segments}
             yield replace(item, task=replace(item.task, segments=own))
+
+    def runs_users_code(self, task: Search) -> bool:
+        return task.has_users_edits
 
     def shots(self, batch: Batch[Search]) -> tuple[list[Shot], list[Shot]]:
         return batch.items[0].task.sample.shots(batch, batch.items[0].task.segments)

@@ -38,7 +38,14 @@ class ProposeGiven(Propose):
             _remember(run, [one for one in run.inputs.given_cues if one.is_from_pixels])
         in_force, samples = [one for one in record.suspicions if not one.is_withdrawn], self.samples(run)
         searches = [
-            Search(sample, [one.name], one.source, propose, record.current.get("segment", "") * bool(one.only_in))
+            Search(
+                sample,
+                [one.name],
+                one.source,
+                propose,
+                record.current.get("segment", "") * bool(one.only_in),
+                has_users_edits=bool(one.edits),
+            )
             for one, propose in ((one, _proposer(run, one)) for one in in_force)
             for sample in samples
             if one.only_in in (None, (sample.head, sample.class_name))
