@@ -1,6 +1,6 @@
 -- A swap takes the other class's cue in or out too. These swaps have passed, but owe their effect to that.
 with gains as (
-    select one.cue_id, is_added, any_value(net) as net,
+    select one.cue_id, is_added, any_value(net) as net, any_value(other_clip_id) as other_clip_id,
         min(class_labels.class_name) as other_class, coalesce(max(other.cost), 0) as lent,
         coalesce(bool_or(other.travels_with_scene), false) as is_marked
     from (select *, row_number() over () as edit from cue_gains) as edits
@@ -16,7 +16,9 @@ with gains as (
 ),
 without_lenders as (
     select cue_id, left_out_from, count(*) filter (lent < left_out_from) as kept,
-        avg(net) filter (lent < left_out_from) as effect
+        avg(net) filter (lent < left_out_from) as effect,
+        -- One clip of a third class may have the lender's cue too, and be drawn as a donor again and again.
+        count(distinct other_clip_id) filter (lent < left_out_from and net > 0) as witnesses
     from gains join (select distinct cue_id, lent as left_out_from from gains where lent > 0) using (cue_id)
     group by cue_id, is_added, left_out_from
 ),
@@ -29,7 +31,7 @@ with_usual_class as (
 select cue_id from without_lenders semi join (from cue_costs where control_is_baseline) using (cue_id)
 cross join thresholds cross join cue_limits
 group by cue_id, left_out_from
-having bool_and(kept >= 3 and effect < min_cue_effect) and sum(kept) >= max(fewest_clips)
+having bool_and(kept >= 3 and (effect < min_cue_effect or witnesses < 2)) and sum(kept) >= max(fewest_clips)
 union
 select cue_id from with_usual_class semi join (from cue_costs where control_is_baseline) using (cue_id)
 cross join thresholds group by cue_id having bool_and(effect < min_cue_effect / 2)
