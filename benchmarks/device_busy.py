@@ -15,7 +15,7 @@ import wherewhen_audit as wa
 from benchmarks.helpers import real_clips
 from benchmarks.helpers.h100 import CORES, PASS_SECONDS
 from testbed.simulated_gpus import simulated_gpus
-from testbed.stand_in import StandIn, declared_gpu
+from testbed.stand_in import StandIn, declared_gpu, thin_the_clips
 from wherewhen_audit import api
 from wherewhen_audit.allocation import allocated_cores
 
@@ -27,12 +27,16 @@ def main() -> None:
     parser.add_argument("--pass-seconds", type=float, default=PASS_SECONDS * CORES / allocated_cores())
     arguments = parser.parse_args()
     api.own_the_process()
+    thin_the_clips()
     ids = real_clips.clip_ids(96)
     names, labels = np.unique([clip_id.split("/")[0] for clip_id in ids], return_inverse=True)
     options = {"frames": 8, "resize": 256, "size": 224, "batch_size": 32, "class_names": names.tolist()}
     options |= {"fit": "crop", "frame_rule": "segment_centres", "channels": "rgb", "mean": 0, "std": 1}
     options |= {"segmenter": "motion", "masks_per_class": arguments.masks_per_class, "workers": arguments.workers}
-    with tempfile.TemporaryDirectory() as folder, declared_gpu() if arguments.workers else simulated_gpus():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        declared_gpu(thin_the_clips) if arguments.workers else simulated_gpus(),
+    ):
         log = Path(folder, "work")
         model = StandIn(real_clips.videos(ids), torch.tensor(labels), arguments.pass_seconds, log)
         started = time.time()

@@ -3,13 +3,17 @@
 import os
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import torch
 from torch import Tensor, nn
 
+from wherewhen_audit.pipeline.steps.step import Batch
+
 _CELLS = 4
+_THINNING = 7  # of 224 pixels, that leaves all those that the model reads
 
 
 class StandIn(nn.Module):
@@ -39,11 +43,29 @@ def _features(video: Tensor) -> Tensor:
     return nn.functional.adaptive_avg_pool2d(video[..., ::height, ::width].mean(2), _CELLS).flatten(1)
 
 
+def thin_the_clips() -> None:
+    """A GPU also blurs, blends and reorders the clips. From here on this process does that to a few of their pixels."""
+    whole = Batch.video.func
+
+    def video(batch: Batch) -> Tensor:
+        if batch.loaded is None:
+            return whole(batch)
+        return whole(
+            replace(batch, frames={name: one[:, ::_THINNING, ::_THINNING] for name, one in batch.frames.items()})
+        )
+
+    Batch.video = property(video)
+
+
 @contextmanager
-def declared_gpu():
+def declared_gpu(set_up_process):
     """An embedded Ray then treats its worker as one that holds a GPU, though that computes on the CPU."""
+    import ray
+
+    start, hook = ray.init, {"runtime_env": {"worker_process_setup_hook": set_up_process}}
     with (
         mock.patch("wherewhen_audit.pipeline.engine.ray.cluster.visible_gpus", return_value=1),
         mock.patch.dict(os.environ, CUDA_VISIBLE_DEVICES="0"),
+        mock.patch.object(ray, "init", lambda *words, **options: start(*words, **options | hook)),
     ):
         yield

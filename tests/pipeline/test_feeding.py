@@ -11,7 +11,6 @@ import wherewhen_audit as wa
 from testbed.simulated_gpus import simulated_gpus
 from testbed.stand_in import declared_gpu
 from tests.pipeline.helpers import audit, wait_until
-from wherewhen_audit.pipeline.engine.ray.cluster import connected
 from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.pipeline.steps.propose import Propose
 from wherewhen_audit.pipeline.steps.screen import Screen
@@ -65,13 +64,8 @@ def test_a_worker_that_holds_a_gpu_neither_proposes_nor_edits(inputs, tmp_path):
             watched(step, method)
 
     expected = audit(inputs, out=str(tmp_path / "cpu"), **BOX).rows(ANSWERS)
-    with declared_gpu(), pytest.MonkeyPatch.context() as patch:
-        import ray
-
-        hooked = {"runtime_env": {"worker_process_setup_hook": watch_in_worker}}
-        patch.setattr(ray, "init", lambda *words, init=ray.init, **options: init(*words, **options | hooked))
-        with connected(None, "auto"):
-            run = wa.audit(inputs["model"], inputs["annotations"], out=out, workers=1, **BOX)
+    with declared_gpu(watch_in_worker):
+        run = wa.audit(inputs["model"], inputs["annotations"], out=out, workers=1, **BOX)
     assert set(log.read_text().split()) == {"propose.compute=", "trial.feed=", "trial.compute=0"}
     assert (run.rows(ANSWERS), run.rows("from failures")) == (expected, [])
     assert (run.folder.dataset("explain").count_rows(), run.record.invocations[-1].clips_decoded_again) == (6, 0)

@@ -27,6 +27,7 @@ from wherewhen_audit.pipeline.inputs.inputs import Inputs
 from wherewhen_audit.schemas.config import RunConfig
 
 _MOST_READERS = 16  # by default
+_UNATTENDED_BATCHES = 32  # for each thread, of a step that feeds no model: enough to outlast a batch of the filler
 _POLL_SECONDS = 0.2
 
 
@@ -46,10 +47,11 @@ class InProcessRunner:
     def run(self, job: Job, between_batches: Callable[[], None], filler: Job | None = None) -> None:
         reading: deque[tuple[Order, Reading]] = deque()
         ready: deque[tuple[Call, list[np.ndarray], Future[Assistance] | None]] = deque()
+        batches_each = 1 if job.setup.uses else _UNATTENDED_BATCHES
         with self._started_threads() as threads:
             while job.retries.items_left:
                 between_batches()
-                ahead = max(self._reading.batches_ahead, self._threads * self.on_gpus)
+                ahead = max(self._reading.batches_ahead, self._threads * self.on_gpus * batches_each)
                 while job.backlog and len(reading) + len(ready) <= ahead:
                     order = job.take(workers=1)
                     reading.append((order, self._reading.start(order.missing, threads)))

@@ -70,8 +70,8 @@ class Backlog:
         if self._fitted and fitting_size and measured_size >= self.batch_size:
             self.batch_size = min(fitting_size, self._ceiling)
 
-    def halve(self, failed_size: int) -> None:
-        self._ceiling = self.batch_size = max(1, min(self.batch_size, failed_size // 2))
+    def limit(self, size: int) -> None:
+        self._ceiling = self.batch_size = max(1, min(self.batch_size, size))
 
 
 class Retries:
@@ -136,7 +136,7 @@ class Retries:
 
     def _halve(self, failed_size: int, reason: str) -> None:
         before, self._batch_deaths = self._backlog.batch_size, 0
-        self._backlog.halve(failed_size)
+        self._backlog.limit(failed_size // 2)
         if self._backlog.batch_size < before:
             self._progress.note(f"{reason} with batches of {failed_size}. Going on with {self._backlog.batch_size}.")
 

@@ -38,6 +38,7 @@ from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import counted, first_few
 
 _SAVE_SECONDS = 10
+_FILLER_BATCH_SIZE = 4  # so that the other work soon has the GPU again
 _FUNCTION_BATCH_SIZE = 4  # it may be slow or paid, so little is at stake in one batch
 
 
@@ -215,6 +216,7 @@ class Session:
             job = self._job(
                 setup, len(succeeded(outcomes)), stack.enter_context(self._committer(setup, unseen)), unseen
             )
+            job.backlog.limit(_FILLER_BATCH_SIZE)
             job.add_round(setup.step.furnish(self, to_do), len(to_do))
             stack.callback(self._time.take, job.seconds)
             return job
