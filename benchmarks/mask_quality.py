@@ -6,11 +6,9 @@ python -m benchmarks.mask_quality [motion] [appearance] [planted] [ablations] [s
 import copy
 import sys
 from dataclasses import replace
-from functools import cache
 from unittest import mock
 
 import numpy as np
-import pandas as pd
 import torch
 from scipy import stats
 from torch import Tensor
@@ -18,39 +16,21 @@ from torch import Tensor
 from benchmarks.helpers import real_clips
 from benchmarks.helpers.mask_cache import WORK, Result, Subject, explained
 from benchmarks.helpers.mask_picture import draw_side_by_side
+from benchmarks.helpers.mask_subjects import MOTION_VERBS, mean, planted, real, show
 from benchmarks.helpers.rough_models import rough_model
 from testbed.mask_truth import evidence_mass, random_and_best_deletion
-from wherewhen_audit.demo.network import demo_model
-from wherewhen_audit.demo.render import render
-from wherewhen_audit.demo.scenes import Scenes, draw_scenes
 from wherewhen_audit.demo.world import DEMO_WORLD
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import METHODS
 from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
-from wherewhen_audit.models.videos import as_video
 
-PLANTED_SEED = 2027  # tuning used 100
-MOTION_VERBS = [index for index, verb in enumerate(DEMO_WORLD) if verb.motion]
 MIN_GAP = 0.05  # between a random order and the best, for a real clip to count
 COLUMNS = [
     *(f"{axis}_{curve}_auc" for axis in ("appearance", "motion") for curve in ("deletion", "insertion")),
     *("area_to_keep_prediction", "appearance_area", "kept_frames", "regions_per_kept_frame", "prediction_kept"),
     "informative",
 ]
-
-
-@cache
-def real(clips: int) -> Subject:
-    video = real_clips.videos(real_clips.clip_ids(clips))
-    return Subject("real", TunedModel(real_clips.classifier(), video), video, batch_size=4)
-
-
-def planted(verbs: list[int], clips_per_verb: int) -> tuple[Subject, Scenes]:
-    counts = [clips_per_verb * (index in verbs) for index in range(len(DEMO_WORLD))]
-    scenes = draw_scenes(DEMO_WORLD, counts, PLANTED_SEED)
-    video = as_video(render(scenes)).contiguous()
-    return Subject("planted", TunedModel(demo_model(), video), video, batch_size=24), scenes
 
 
 def motion() -> None:
@@ -84,7 +64,7 @@ def ablations() -> None:
     optimise, paper = METHODS["paper"]
     changes = {
         "area budget": {"area_weight": 0},
-        "frame budget": {"motion": replace(paper.motion, budget_weight=0)},
+        "frame budget": {"motion": replace(paper.motion, frame_budget=1)},
         "separation": {"separation_weight": 0},
         "smoothness in space": {"smoothness_weight": 0, "smoothing_share": 0},
         "smoothness in time": {"time_smoothing": 0},
@@ -106,7 +86,6 @@ def stability() -> None:
     models = {"real": real_clips.classifier, "GRU": lambda: rough_model(18), "ResNet-50": lambda: rough_model(50)}
     for name, build in models.items():
         subject = Subject(name, TunedModel(build(), video), video, batch_size=4)
-        random = mean(explained(subject, "random").columns["appearance_deletion_auc"])
         for version, settings in {
             "now": fast,
             "4ecd8ae": replace(fast, rounds=8, slope_softness=0, region=None),
@@ -121,7 +100,6 @@ def stability() -> None:
             rows[f"{name}, {version}"] = means(first) | {
                 "clips": int(holds.sum()),
                 "IoU": mean(overlaps),
-                "random deletion": random,
                 "IoU against stability": stats.pearsonr(overlaps, first.columns["stability"][holds]).statistic,
             }
     show("Under noise of 1/255 and another seed", rows)
@@ -183,20 +161,12 @@ def sanity() -> None:
     show("Agreement with the masks of 8 real clips", rows)
 
 
-def mean(values: Tensor) -> float:
-    return float(values.float().mean())
-
-
 def means(result: Result) -> dict[str, float]:
     return {name: mean(result.columns[name]) for name in COLUMNS}
 
 
 def correlation(first: Tensor, second: Tensor) -> float:
     return float(stats.pearsonr(first.flatten(1), second.flatten(1), axis=1).statistic.mean())
-
-
-def show(title: str, rows: dict[str, dict[str, float]]) -> None:
-    print(f"\n{title}\n{pd.DataFrame(rows).round(3).to_string()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def noise_problem(seed=0):
     return Problem(TunedModel(sees_texture_in_one_patch, video), video, seed)
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name != "random"])
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in ("random", "speckle")])
 @pytest.mark.slow
 def test_each_method_finds_the_patch_that_the_model_reads(method):
     optimise, settings = METHODS[method]
@@ -51,7 +51,7 @@ def test_the_paper_preset_orders_the_pixels_of_frozen_frames_too():
     settings = replace(settings, steps=100, learning_rate=0.1, time_smoothing=0)
     late, early = (
         measure(problem, optimise(problem, replace(settings, motion=motion))).columns
-        for motion in (replace(settings.motion, learning_rate=0.05), replace(settings.motion, starting_frame_logit=-1))
+        for motion in (replace(settings.motion, learning_rate=0.25), replace(settings.motion, starting_frame_logit=-1))
     )
     assert late["kept_frames"] <= 2
     at_10_percent = APPEARANCE_AREAS.index(0.1)

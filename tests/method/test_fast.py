@@ -3,7 +3,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import wherewhen_audit as wa
-from testbed.mask_truth import evidence_mass, random_and_best_deletion
+from testbed.mask_truth import evidence_mass, random_and_best_deletion, sees_a_change
 from wherewhen_audit.demo.network import demo_model
 from wherewhen_audit.method.masks.fast import FastSettings, optimise_fast
 from wherewhen_audit.method.masks.frame_order import OrderSettings
@@ -35,10 +35,6 @@ def test_a_clip_gets_the_same_masks_beside_any_neighbours(problem, fast_masks, v
 
 @pytest.mark.parametrize("frames", [2, 3, 5, 8, 12, 16, 32])
 def test_the_top_frames_bracket_a_brief_event_in_a_clip_of_any_length(frames):
-    def sees_a_change(video):
-        change = video[:, 0].mean((2, 3)).diff(dim=1).sum(1)
-        return torch.stack([20 * change, torch.full_like(change, 4)], 1)
-
     event = max(1, frames // 3)
     video = torch.full((1, 3, frames, 20, 30), 0.2)
     video[:, :, event:] = 0.8

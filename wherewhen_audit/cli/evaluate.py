@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _METHODS_HELP = (
     "Comma-separated; the first is tested against the others. "
-    "Default: fast, paper, ep, ep+mm, step, step+mm, unified, gradient, random."
+    "Default: fast, paper, paper-literal, ep, ep+mm, step, step+mm, unified, gradient, random, speckle."
 )
 
 

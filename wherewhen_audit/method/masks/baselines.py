@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.method.freeze import freeze_frames, kept_frames
-from wherewhen_audit.method.masks.paper import MotionMask, MotionSettings, descend, frame_means
+from wherewhen_audit.method.freeze import kept_frames
+from wherewhen_audit.method.masks.motion_mask import MotionSettings, start_motion_mask
+from wherewhen_audit.method.masks.paper import descend, frame_means
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, blur, upsample
 
@@ -54,7 +55,7 @@ def optimise_extremal(problem: Problem, settings: ExtremalSettings) -> MaskPair:
     optimisers: list[torch.optim.Optimizer] = [
         torch.optim.SGD([cells], settings.learning_rate, momentum=0.9, dampening=0.9)
     ]
-    motion_mask = MotionMask(problem, settings.motion) if settings.motion else None
+    motion_mask = start_motion_mask(problem, settings.motion) if settings.motion else None
     if motion_mask:
         optimisers.append(motion_mask.optimiser)
     sigma_shares = torch.linspace(BLUR_SIGMA_SHARE, 0, _BLUR_LEVELS).tolist()
@@ -70,8 +71,10 @@ def optimise_extremal(problem: Problem, settings: ExtremalSettings) -> MaskPair:
             loss = loss + settings.ellipsoid_weight * _ellipsoid_gap(pixels, ellipsoid, settings.area)
         if motion_mask:
             motion = motion_mask.values()
-            video, loss = freeze_frames(video, motion), loss + motion_mask.penalty(motion)
+            video = motion_mask.frozen(video, motion)
         logits = problem.model.quick(video)
+        if motion_mask:
+            loss = loss + motion_mask.penalty(motion, logits)
         if settings.reward == "logit":
             loss = loss - torch.cat([logits[head].gather(1, at) for head, at in problem.targets.items()], 1).sum(1)
         else:

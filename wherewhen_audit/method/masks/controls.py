@@ -1,6 +1,6 @@
-"""Masks that any optimiser must beat: a random one, and one from a single gradient."""
+"""Masks that any optimiser must beat: two random ones, and one from a single gradient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -23,6 +23,12 @@ def random_masks(problem: Problem, settings: ControlSettings) -> MaskPair:
     field = random_field(problem, settings, generator)
     motion = torch.rand(problem.frames, generator=generator).to(field.device)
     return _at_budget(problem, field, motion + problem.full(0.0), settings)
+
+
+def speckle_masks(problem: Problem, settings: ControlSettings) -> MaskPair:
+    """An empty `Ma`: its pixels all tie, so that the curves take each frame's in a random order, one by one."""
+    masks = random_masks(problem, settings)
+    return replace(masks, levels=torch.zeros_like(masks.levels))
 
 
 def random_field(problem: Problem, settings: ControlSettings, generator: torch.Generator) -> Tensor:

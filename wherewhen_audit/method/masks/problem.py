@@ -19,6 +19,7 @@ from wherewhen_audit.models.speedups.tuning import TunedModel
 
 GRID_CELLS = 28  # a side; 8 frames of bytes then fit in 8 KB even before compression
 _KEPT_SHARE_OF_MARGIN, _CLEAR_MARGIN = 0.25, 0.5
+_STARTING_NOISE = 0.1
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ class Problem:
     def full(self, value: float, *shape: int) -> Tensor:
         """A (B, T, *shape) tensor."""
         return self.video.new_full((self.clips, self.frames, *shape), value)
+
+    def starting_logits(self, mean: float, *shape: int) -> Tensor:
+        """(B, T, *shape) values to optimise, with seeded noise."""
+        noise = torch.randn(self.frames, *shape, generator=self.generator()).to(self.video.device)
+        return (self.full(mean, *shape) + _STARTING_NOISE * noise).requires_grad_()
 
     def revealed(self, appearance: Tensor) -> Tensor:
         """The clips, blurred outside a mask of any resolution."""

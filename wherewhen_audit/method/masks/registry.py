@@ -8,9 +8,10 @@ import torch
 
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.method.masks.baselines import STEP, ExtremalSettings, optimise_extremal
-from wherewhen_audit.method.masks.controls import ControlSettings, gradient_masks, random_masks
+from wherewhen_audit.method.masks.controls import ControlSettings, gradient_masks, random_masks, speckle_masks
 from wherewhen_audit.method.masks.fast import FastSettings, optimise_fast
-from wherewhen_audit.method.masks.paper import JointSettings, MotionSettings, optimise_jointly
+from wherewhen_audit.method.masks.motion_mask import MotionSettings
+from wherewhen_audit.method.masks.paper import LITERAL, JointSettings, optimise_jointly
 from wherewhen_audit.method.masks.problem import MaskPair, Problem
 
 PRESETS = ("fast", "paper")
@@ -18,13 +19,15 @@ PRESETS = ("fast", "paper")
 METHODS: dict[str, tuple[Callable[[Problem, Any], MaskPair], Any]] = {
     "fast": (optimise_fast, FastSettings()),
     "paper": (optimise_jointly, JointSettings()),
+    "paper-literal": (optimise_jointly, LITERAL),
     "ep": (optimise_extremal, ExtremalSettings()),
     "ep+mm": (optimise_extremal, ExtremalSettings(motion=MotionSettings())),
     "step": (optimise_extremal, STEP),
     "step+mm": (optimise_extremal, replace(STEP, motion=MotionSettings())),
-    "unified": (optimise_jointly, JointSettings(unified=True)),
+    "unified": (optimise_jointly, replace(LITERAL, unified=True)),
     "gradient": (gradient_masks, ControlSettings()),
     "random": (random_masks, ControlSettings()),
+    "speckle": (speckle_masks, ControlSettings()),
 }
 
 
@@ -41,6 +44,7 @@ def find_masks(problem: Problem, method: str, stored: Mapping[str, Any] | None =
 
 
 def _restored(usual: Any, stored: Mapping[str, Any]) -> Any:
-    values = {field.name: stored[field.name] for field in fields(usual)}
+    """A part that was added after the run began is None, which leaves it out of the search."""
+    values = {field.name: stored.get(field.name) for field in fields(usual)}
     nested = {name: _restored(getattr(usual, name), one) for name, one in values.items() if isinstance(one, Mapping)}
     return replace(usual, **values | nested)
