@@ -111,7 +111,7 @@ def explain(model: Callable[[Tensor], object], video: Tensor, preset: str = "fas
 
     `video` is (B, 3, T, H, W) in [0, 1]. The result has `.appearance` (B, T, H, W) and `.motion` (B, T) in [0, 1],
     and `.keep` (B, T), on the device of `video`. The work runs on the model's device. The model is left as it was.
-    `.informative` (B,) is false where an empty or a random mask keeps the prediction too.
+    `.informative` (B,) is false where an empty or a random mask does as well.
     """
     from wherewhen_audit.method.masks.explain import explain_tensor
     from wherewhen_audit.reports.figures.batch_masks import BatchMasks

@@ -1,4 +1,4 @@
-"""Classifiers with rough gradients: a frozen ImageNet ResNet on each frame, under a head trained on the real clips."""
+"""Classifiers with rough gradients: a frozen ImageNet ResNet on each frame, as it is or under a head of our own."""
 
 import pandas as pd
 import torch
@@ -22,7 +22,7 @@ class FrameNetwork(nn.Module):
         self.out = nn.Linear(128 if self.gru else width, classes)
 
     def features(self, video: Tensor) -> Tensor:
-        return self.backbone((video.transpose(1, 2).flatten(0, 1) - 0.45) / 0.225).unflatten(0, (len(video), -1))
+        return self.backbone(_frames(video)).unflatten(0, (len(video), -1))
 
     def head(self, features: Tensor) -> Tensor:
         return self.out(self.gru(features)[0][:, -1] if self.gru else features.amax(1))
@@ -31,14 +31,29 @@ class FrameNetwork(nn.Module):
         return self.head(self.features(video))
 
 
-def rough_model(depth: int) -> FrameNetwork:
-    from huggingface_hub import hf_hub_download
+class FrameMean(nn.Module):
+    """The mean over frames of ImageNet's own logits."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = torchvision.models.resnet18()
+
+    def forward(self, video: Tensor) -> Tensor:
+        return self.backbone(_frames(video)).unflatten(0, (len(video), -1)).mean(1)
+
+
+def imagenet_model() -> FrameMean:
+    model = FrameMean().eval()
+    model.backbone.load_state_dict(_imagenet_weights(18))
+    return model
+
+
+def rough_model(depth: int) -> FrameNetwork:
     torch.manual_seed(0)
     classes = (real_clips.REAL / "classes.txt").read_text().split()
     model, path = FrameNetwork(depth, len(classes)).eval(), WORK / f"rough-{depth}.pt"
     if not path.exists():
-        weights = load_file(hf_hub_download(f"timm/resnet{depth}.a1_in1k", "model.safetensors"))
+        weights = _imagenet_weights(depth)
         model.backbone.load_state_dict({key: value for key, value in weights.items() if not key.startswith("fc.")})
         rows = pd.read_csv(real_clips.REAL / "train.csv")[::2]
         with torch.no_grad():
@@ -52,3 +67,13 @@ def rough_model(depth: int) -> FrameNetwork:
         torch.save(model.state_dict(), path)
     model.load_state_dict(torch.load(path))
     return model
+
+
+def _frames(video: Tensor) -> Tensor:
+    return (video.transpose(1, 2).flatten(0, 1) - 0.45) / 0.225
+
+
+def _imagenet_weights(depth: int) -> dict[str, Tensor]:
+    from huggingface_hub import hf_hub_download
+
+    return load_file(hf_hub_download(f"timm/resnet{depth}.a1_in1k", "model.safetensors"))

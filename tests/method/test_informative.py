@@ -3,6 +3,11 @@ import torch
 
 import wherewhen_audit as wa
 from wherewhen_audit.method.masks.explain import explain_tensor
+from wherewhen_audit.method.masks.informative import checked_masks
+from wherewhen_audit.method.masks.problem import Problem
+from wherewhen_audit.method.masks.registry import find_masks
+from wherewhen_audit.method.measure import measure
+from wherewhen_audit.models.speedups.tuning import TunedModel
 
 
 def clip():
@@ -31,3 +36,20 @@ def test_evidence_that_a_blur_leaves_is_found_against_grey(threshold, is_against
 
 def test_the_mask_of_the_class_that_an_empty_clip_gets_is_uninformative():
     assert not wa.explain(against(-0.1), clip()).informative.item()
+
+
+@pytest.mark.parametrize(("fear_of_speckle", "is_informative"), [(0, True), (1000, False)])
+def test_a_mask_whose_deletion_costs_less_than_random_pixels_is_uninformative(fear_of_speckle, is_informative):
+    video = clip()
+    video[..., 16:, :] = torch.linspace(0, 1, 32).mul(12).sin() / 3 + 0.5  # waves, whose rows only speckle sets apart
+
+    def model(clips):
+        speckle = clips[..., 26:, :].diff(dim=-2).abs().mean((1, 2, 3, 4)).detach()
+        return against(0.42)(clips) + torch.stack([0 * speckle, fear_of_speckle * speckle], 1)
+
+    masks = wa.explain(model, video)
+    problem = Problem(TunedModel(model, video), video, seed=0)
+    own, random = (measure(problem, one).columns for one in (masks, find_masks(problem, "speckle")))
+    assert (own["appearance_deletion_auc"] < random["appearance_deletion_auc"]).item() == is_informative
+    assert masks.informative.item() == is_informative
+    assert checked_masks(problem, lambda _: masks, tries_grey=False, speckle_areas=()).is_informative.item()

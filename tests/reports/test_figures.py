@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.text
@@ -15,7 +16,13 @@ from tests.reports.awkward_text import AWKWARD_NAMES
 from wherewhen_audit.datasets.video.decode import decode_clip
 from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.perturb import BLUR_SIGMA_SHARE, perturb
-from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, draw_evidence, frame_sources
+from wherewhen_audit.pipeline.run import Run
+from wherewhen_audit.reports.figures.evidence import (
+    DEFAULT_BLUR_SIGMA_SHARE,
+    UNINFORMATIVE,
+    draw_evidence,
+    frame_sources,
+)
 from wherewhen_audit.reports.figures.lettering import plain_lettering
 from wherewhen_audit.reports.figures.notebook import mask_pair_png
 
@@ -162,7 +169,7 @@ def test_stored_masks_display_themselves_on_their_own_frames(awkward_run):
     masks, frames = run.masks(clip_id), decode_clip(run.clip(clip_id), run.record.model.sampling).frames
     first = 16 * int(Path(run.clip(clip_id).path).stem)
     assert frame_numbers(frames) == list(range(first + 1, first + 16, 2))
-    own, other = (mask_pair_png(masks.appearance, masks.motion, masks.keep, one) for one in (frames, frames[::-1]))
+    own, other = (mask_pair_png(masks, one) for one in (frames, frames[::-1]))
     assert masks._repr_png_() == own != other
 
 
@@ -174,3 +181,24 @@ def test_a_batch_of_masks_displays_each_clip_on_its_frames():
     halves = np.split(np.asarray(Image.open(io.BytesIO(masks._repr_png_())).convert("RGB")), 2)
     shown = [[(half == colour).all(-1).mean() > 0.1 for colour in colours.numpy()] for half in halves]
     assert shown == [[True, False], [False, True]]
+
+
+def test_every_picture_of_an_uninformative_mask_says_so(explain_words, awkward_run, command, tmp_path, monkeypatch):
+    written, set_text = [], matplotlib.text.Text.set_text
+    monkeypatch.setattr(
+        matplotlib.text.Text, "set_text", lambda self, text: set_text(self, text) or written.append(text)
+    )
+
+    def says_so(draw):
+        written.clear()
+        draw()
+        return UNINFORMATIVE in " ".join(map(str, written))
+
+    assert says_so(lambda: command(*explain_words))
+    assert says_so(lambda: command(*explain_words[:-1], tmp_path / "figure.gif"))
+    assert says_so(wa.explain(lambda clips: clips.mean((2, 3, 4)), torch.ones(1, 3, 2, 8, 8))._repr_png_)
+    stored = wa.open_run(awkward_run).masks("=1+1/000.mp4")
+    assert not says_so(stored._repr_png_)
+    monkeypatch.setattr(Run, "masks", lambda *_: replace(stored, informative=False))
+    assert says_so(wa.open_run(awkward_run).masks("=1+1/000.mp4")._repr_png_)
+    assert says_so(lambda: command("show", awkward_run, "=1+1/000.mp4", "--out", tmp_path / "figure.png"))

@@ -14,8 +14,9 @@ import pandas as pd
 
 from wherewhen_audit.datasets.clips import ClipSet
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.queries.run import StoredMasks, StoredRun
+from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports import gates
+from wherewhen_audit.schemas.mask_codec import StoredMasks
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.segments import Segments
 from wherewhen_audit.storage.ledger import stored_segments
@@ -41,7 +42,7 @@ class ClipMasks(StoredMasks):
         from wherewhen_audit.reports.figures.stored_clip import find_clips
 
         [stored] = find_clips(self._run, [self._clip_id]).values()
-        return stored_masks_png(self.appearance, self.motion, self.keep, stored.footage())
+        return stored_masks_png(self, stored.footage())
 
 
 class Run(StoredRun):
@@ -50,7 +51,7 @@ class Run(StoredRun):
 
     def masks(self, clip_id: str) -> ClipMasks:
         masks = super().masks(clip_id)
-        return ClipMasks(masks.appearance, masks.motion, masks.keep, self, str(clip_id))
+        return ClipMasks(masks.appearance, masks.motion, masks.keep, masks.informative, self, str(clip_id))
 
     def segments(self, clip_id: str) -> Segments | None:
         """Its `.actor` and `.object`, each (T, H, W) in [0, 1] on the model's frames. None if no actor was found.

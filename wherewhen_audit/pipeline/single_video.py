@@ -18,8 +18,8 @@ from wherewhen_audit.models.loading import load_source, locate_model
 from wherewhen_audit.models.videos import as_video
 from wherewhen_audit.pipeline.inputs.config_file import build_config
 from wherewhen_audit.pipeline.inputs.prepare import given_by
-from wherewhen_audit.reports.figures.clip_figure import UNINFORMATIVE, Answer, ClipFigure
-from wherewhen_audit.reports.figures.evidence import draw_evidence
+from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
+from wherewhen_audit.reports.figures.evidence import UNINFORMATIVE, draw_evidence
 from wherewhen_audit.storage import files
 
 
@@ -57,10 +57,17 @@ def explain_file(
         raise AuditError(f"The model's {head} head is multi-label, and explain draws one answer. Use run and show.")
     answers = [_answer(head, model.card.class_names.get(head), intact[head][0], masked[head][0]) for head in intact]
     appearance, motion, keep = (mask[0].cpu().numpy() for mask in (masks.appearance, masks.motion, masks.keep))
+    informative = bool(checked.is_informative[0])
     evidence = draw_evidence(
-        appearance, motion, keep, decoded.frames, frame_times=decoded.frame_times, blur_sigma_share=BLUR_SIGMA_SHARE
+        appearance,
+        motion,
+        keep,
+        decoded.frames,
+        informative=informative,
+        frame_times=decoded.frame_times,
+        blur_sigma_share=BLUR_SIGMA_SHARE,
     )
-    warnings = [*model.notes, *[UNINFORMATIVE] * (not checked.is_informative[0])]
+    warnings = [*model.notes, *[UNINFORMATIVE] * (not informative)]
     if model.card.class_names.keys() != intact.keys():
         warnings.append("The model does not name its classes, so they are numbered. Give --classes for names.")
     return ClipFigure(clip.clip_id, evidence, answers, warnings)

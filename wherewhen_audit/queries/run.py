@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -19,20 +18,13 @@ from wherewhen_audit.queries.excuses import read_excuses
 from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import read_thresholds
-from wherewhen_audit.schemas.mask_codec import decode_appearance
+from wherewhen_audit.schemas.mask_codec import StoredMasks, decode_appearance
 from wherewhen_audit.schemas.run_record import KIND_WORDS, RunRecord
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import first_line
 
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class StoredMasks:
-    appearance: np.ndarray  # (T, H, W) in [0, 1]
-    motion: np.ndarray  # (T,) in [0, 1]
-    keep: np.ndarray  # (T,) bool: the frames that were not frozen
 
 
 class StoredRun:
@@ -92,7 +84,8 @@ class StoredRun:
             reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
             raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
         motion, keep = np.array(row["motion_mask"], np.float32), np.array(row["keep"], bool)
-        return StoredMasks(decode_appearance(row, self.record.model.sampling.frame_size), motion, keep)
+        appearance = decode_appearance(row, self.record.model.sampling.frame_size)
+        return StoredMasks(appearance, motion, keep, row["informative"])
 
     def clip(self, clip_id: str) -> Clip:
         row = self._row("stored_plan", clip_id)

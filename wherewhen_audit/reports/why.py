@@ -8,8 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from wherewhen_audit.queries.run import StoredMasks, StoredRun
+from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.html.pages import rendered, subject_of, write_page
+from wherewhen_audit.schemas.mask_codec import StoredMasks
 from wherewhen_audit.schemas.tables import Row
 
 _COLUMNS = [
@@ -106,4 +107,4 @@ def _masks_png(shown: Illustration) -> bytes | None:
         return None
     from wherewhen_audit.reports.figures.notebook import mask_pair_png
 
-    return mask_pair_png(masks.appearance, masks.motion, masks.keep, shown.frames)
+    return mask_pair_png(masks, shown.frames)

@@ -6,6 +6,7 @@ fine steps near 0 keep the order of faint pixels, which deletion curves follow.
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,14 @@ from wherewhen_audit.errors import AuditError
 UPSAMPLING = "bilinear"  # between cell centres, with the border replicated
 
 APPEARANCE_COLUMNS = ["clip_id", "error", "keep", "grid_height", "grid_width", "upsampling", "appearance_mask"]
+
+
+@dataclass(frozen=True)
+class StoredMasks:
+    appearance: np.ndarray  # (T, H, W) in [0, 1]
+    motion: np.ndarray  # (T,) in [0, 1]
+    keep: np.ndarray  # (T,) bool: the frames that were not frozen
+    informative: bool | None  # false if an empty or a random mask does as well; None if that was not checked
 
 
 def encode_masks(grid: np.ndarray, motion: np.ndarray, keep: np.ndarray) -> dict[str, Any]:

@@ -25,10 +25,11 @@ from wherewhen_audit.pipeline.repair.footage import AuditedClips
 from wherewhen_audit.pipeline.repair.swapper import Swapper
 from wherewhen_audit.pipeline.steps.reels import MOST_REEL_FRAMES
 from wherewhen_audit.pipeline.steps.rows import jpeg
-from wherewhen_audit.queries.run import StoredMasks, StoredRun
-from wherewhen_audit.reports.figures.clip_figure import UNINFORMATIVE
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.figures.evidence import UNINFORMATIVE
 from wherewhen_audit.reports.stored_cues import stored_cues
 from wherewhen_audit.reports.why import ClipAnswers, Illustration
+from wherewhen_audit.schemas.mask_codec import StoredMasks
 from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, ModelCard
 from wherewhen_audit.schemas.tables import Row
 
@@ -164,5 +165,6 @@ def _mask_pair(run: StoredRun, model: Classifier, shot: Shot, is_wanted: bool | 
     video, options = shot.video[None].to(device_of(model)), run.record.invocations[-1].options
     Diagnosis(model, video).require_gradient()
     checked = explain_tensor(model, video, options.get("preset", "fast"), options.get("seed", 0))
-    pair = (one[0].cpu().numpy() for one in (checked.masks.appearance, checked.masks.motion, checked.masks.keep))
-    return StoredMasks(*pair), UNINFORMATIVE * (not checked.is_informative[0])
+    masks, informative = checked.masks, bool(checked.is_informative[0])
+    appearance, motion, keep = (one[0].cpu().numpy() for one in (masks.appearance, masks.motion, masks.keep))
+    return StoredMasks(appearance, motion, keep, informative), UNINFORMATIVE * (not informative)

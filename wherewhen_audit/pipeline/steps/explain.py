@@ -32,7 +32,7 @@ _TABLE = step_table(
         ),
     ),
     ("prediction_kept", pa.bool_()),
-    ("informative", pa.bool_()),  # neither an empty nor a random mask keeps the prediction
+    ("informative", pa.bool_()),  # neither an empty nor a random mask does as well
     ("baseline", pa.string()),  # blur or grey: what the mask was found and checked against
     *floats("stability"),
     ("kept_frames", pa.int32()),
@@ -86,7 +86,7 @@ class Explain(BatchStep[None]):
 
     def method_settings(self, method: str, seed: int) -> Settings:
         from wherewhen_audit.method import curves, measure, perturb
-        from wherewhen_audit.method.masks import problem, registry
+        from wherewhen_audit.method.masks import informative, problem, registry
 
         registry.require_method(method)
         return {
@@ -95,6 +95,7 @@ class Explain(BatchStep[None]):
             "blur_sigma_share": perturb.BLUR_SIGMA_SHARE,
             **asdict(registry.METHODS[method][1]),
             "baselines": ["blur", "grey"] if method == "fast" else ["blur"],
+            "speckle_areas": list(informative.SPECKLE_AREAS),
             "grid_cells": problem.GRID_CELLS,
             "curve_areas": list(curves.APPEARANCE_AREAS),
             "fidelity_area": measure.FIDELITY_AREA,
@@ -131,7 +132,8 @@ class Explain(BatchStep[None]):
         problem = Problem(batch.model, batch.video, settings["seed"])
         find, checks = partial(find_masks, method=settings["method"], stored=settings), {}
         if baselines := settings["baselines"]:
-            checked = checked_masks(problem, find, tries_grey="grey" in baselines)
+            areas = settings.get("speckle_areas", ())  # all the masks of a run have the same check
+            checked = checked_masks(problem, find, tries_grey="grey" in baselines, speckle_areas=areas)
             masks, checks = checked.masks, {"informative": checked.is_informative, "is_grey": checked.is_against_grey}
         else:
             masks = find(problem)

@@ -15,4 +15,5 @@ class BatchMasks(MaskPair):
     def _repr_png_(self) -> bytes:
         from wherewhen_audit.reports.figures.notebook import batch_png  # matplotlib is slow to import
 
-        return batch_png(*(part.cpu().numpy() for part in (self.appearance, self.motion, self.keep, self._video)))
+        parts = (self.appearance, self.motion, self.keep, self.informative, self._video)
+        return batch_png(*(part.cpu().numpy() for part in parts))

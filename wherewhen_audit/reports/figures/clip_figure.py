@@ -6,8 +6,6 @@ from pathlib import Path
 from wherewhen_audit.reports.figures.evidence import Evidence
 from wherewhen_audit.storage.atomic import save_output
 
-UNINFORMATIVE = "This appearance mask says nothing: an empty or a random one keeps the prediction too."
-
 
 @dataclass(frozen=True)
 class Answer:

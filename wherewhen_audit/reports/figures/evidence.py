@@ -13,6 +13,8 @@ ToneCurve = Callable[[np.ndarray], np.ndarray]
 
 DEFAULT_BLUR_SIGMA_SHARE = 20 / 224  # the method's own, which cannot be imported without torch
 
+UNINFORMATIVE = "This appearance mask says nothing: an empty or a random one does as well."
+
 # A clip is very dark if 90% of its pixels are under this level.
 _DARK_LEVEL = 0.3
 _BRIGHTENED_MEDIAN = 0.35
@@ -31,6 +33,7 @@ class Evidence:
     as_seen: np.ndarray | None = None
     brightened: bool = False
     frame_times: Sequence[float] | None = None
+    notice: str = ""  # why not to trust the masks
 
 
 def draw_evidence(
@@ -39,6 +42,7 @@ def draw_evidence(
     keep: np.ndarray,
     frames: np.ndarray | None = None,
     *,
+    informative: bool | None = None,
     frame_times: Sequence[float] | None = None,
     height_pixels: int = 224,
     blur_sigma_share: float = DEFAULT_BLUR_SIGMA_SHARE,
@@ -47,10 +51,10 @@ def draw_evidence(
     motion, keep = np.asarray(motion, np.float32), np.asarray(keep, bool)
     size = (round(height_pixels * appearance.shape[2] / appearance.shape[1]), height_pixels)
     mask = _resize(np.asarray(appearance, np.float32), size).clip(0, 1)
-    sources = frame_sources(keep)
+    sources, notice = frame_sources(keep), UNINFORMATIVE * (informative is False)
     if frames is None:
         ground = np.full((*mask.shape, 3), 220, np.uint8)
-        return Evidence(motion, keep, sources, _overlay(ground, mask, keep), frame_times=frame_times)
+        return Evidence(motion, keep, sources, _overlay(ground, mask, keep), frame_times=frame_times, notice=notice)
 
     video = frames.astype(np.float32) / 255
     brighten = _brightening(video)
@@ -58,7 +62,7 @@ def draw_evidence(
         _displayed(clip, brighten, size) for clip in (video, perturbed(video, appearance, keep, blur_sigma_share))
     )
     overlay = _overlay(original, mask, keep)
-    return Evidence(motion, keep, sources, overlay, original, as_seen, brighten is not None, frame_times)
+    return Evidence(motion, keep, sources, overlay, original, as_seen, brighten is not None, frame_times, notice)
 
 
 def draw_frames(frames: np.ndarray, height_pixels: int) -> tuple[np.ndarray, bool]:

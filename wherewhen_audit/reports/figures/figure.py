@@ -61,7 +61,7 @@ def render_figure(evidence: Evidence, file_format: str, *, title: str = "", capt
 class _Page:
     """Axes in inches from the top left corner. Drawing moves `y` down, and the page is cut there."""
 
-    def __init__(self, width: float, title: str, caption: str) -> None:
+    def __init__(self, width: float, title: str, caption: str, notice: str) -> None:
         self.figure = Figure()
         self.axes: Axes = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()
@@ -69,7 +69,8 @@ class _Page:
         self.y = _MARGIN
         self._paragraph(title, points=12, weight="bold", color=palette.INK)
         self._paragraph(caption, points=9, weight="normal", color=palette.MUTED)
-        self.y += 2 * _GAP if title or caption else 0
+        self._paragraph(notice, points=9, weight="bold", color=palette.INK)
+        self.y += 2 * _GAP if title or caption or notice else 0
 
     def _paragraph(self, text: str, *, points: int, weight: str, color: str) -> None:
         ems_per_character = 0.68 if weight == "bold" else 0.56
@@ -104,7 +105,7 @@ def _sheet(evidence: Evidence, title: str, caption: str) -> Figure:
     count = len(evidence.keep)
     columns = math.ceil(count / math.ceil(count / _FRAMES_PER_BAND))
     tile = 1.1 if columns <= 10 else 0.8
-    page = _Page(max(6.0, _LABEL_WIDTH + columns * (tile + _GAP) + _MARGIN), title, caption)
+    page = _Page(max(6.0, _LABEL_WIDTH + columns * (tile + _GAP) + _MARGIN), title, caption, evidence.notice)
     for start in range(0, count, columns):
         page.y += _LINE if start else 0
         frames = range(start, min(start + columns, count))
@@ -142,7 +143,7 @@ def _moment(evidence: Evidence, now: int, title: str, caption: str) -> Image.Ima
     rows = {"Original": evidence.original, "Appearance mask": in_force, "As the model saw it": evidence.as_seen}
     tile = 2.24
     width = 3 * tile + 2 * _GAP
-    page = _Page(width + 2 * _MARGIN, title, caption)
+    page = _Page(width + 2 * _MARGIN, title, caption, evidence.notice)
     shown = [(name, row[now]) for name, row in rows.items() if row is not None]
     for column, (name, _) in enumerate(shown):
         page.axes.text(_MARGIN + column * (tile + _GAP), page.y, name, va="top")

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.queries.run import StoredMasks, StoredRun
+from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.queries.sharing import Pathless
-from wherewhen_audit.reports.figures.clip_figure import UNINFORMATIVE, Answer, ClipFigure
-from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, Evidence, draw_evidence
+from wherewhen_audit.reports.figures.clip_figure import Answer, ClipFigure
+from wherewhen_audit.reports.figures.evidence import DEFAULT_BLUR_SIGMA_SHARE, UNINFORMATIVE, Evidence, draw_evidence
 from wherewhen_audit.reports.figures.footage import Footage, kept_footage, read_footage
+from wherewhen_audit.schemas.mask_codec import StoredMasks
 from wherewhen_audit.schemas.model_card import AS_GIVEN, Sampling
 from wherewhen_audit.storage import files
 
@@ -33,6 +34,7 @@ class StoredClip:
             masks.motion,
             masks.keep,
             footage.frames,
+            informative=masks.informative,
             frame_times=self.frame_times,
             height_pixels=height_pixels,
             blur_sigma_share=self.blur_sigma_share,
@@ -78,6 +80,6 @@ def stored_figure(run: StoredRun, clip_id: str, root: str | None = None) -> Clip
         [clip_id],
     )
     warnings = [f"Only the masks are drawn. {footage.problem}"] if footage.problem else []
-    warnings += [UNINFORMATIVE] * len(run.rows("from explanations where clip_id = ? and not informative", [clip_id]))
+    warnings += [UNINFORMATIVE] * (masks.informative is False)
     title = Pathless(run.database.snapshot)(clip_id)
     return ClipFigure(title, stored.evidence(masks, footage), [Answer(**row) for row in answers], warnings)

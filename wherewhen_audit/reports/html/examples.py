@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from PIL import Image
 
-from wherewhen_audit.queries.run import StoredMasks, StoredRun
+from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.figures.evidence import draw_frames
 from wherewhen_audit.reports.figures.footage import Footage
 from wherewhen_audit.reports.figures.stored_clip import StoredClip, find_clips
+from wherewhen_audit.schemas.mask_codec import StoredMasks
 from wherewhen_audit.schemas.tables import Row
 
 # Longer clips get smaller frames, and busier ones a lower quality, so that no dataset makes the report large.
