@@ -28,7 +28,7 @@ from wherewhen_audit.models.contract import Logits
 from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
-REAL_CLIPS, STEP_CLIPS = 24, 8
+REAL_CLIPS, STEP_CLIPS = 24, 4
 COLUMNS = [
     *(f"{axis}_{curve}_auc" for axis in ("motion", "appearance") for curve in ("deletion", "insertion")),
     *("area_to_keep_prediction", "appearance_area", "kept_frames", "regions_per_kept_frame", "prediction_kept"),

@@ -33,7 +33,7 @@ from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
 find = lambda problem: checked_masks(problem, lambda one: find_masks(one, "fast"), tries_grey=True).masks
 """
-# Answers each line with the seconds of a batch's masks, of its curves, and of one plain pass with its gradient.
+# Answers each line with the CPU seconds of a batch's masks, of its curves, and of one plain pass with its gradient.
 _TIMER = """
 import sys, time, torch
 from wherewhen_audit.method.measure import measure
@@ -43,15 +43,15 @@ model = Tsm(**settings).eval().requires_grad_(False)
 model.load_state_dict(weights)
 tuned = TunedModel(model, batches[0], *sys.argv[2:])
 for line in sys.stdin:
-    video, times = batches[int(line)], [time.perf_counter()]
+    video, times = batches[int(line)], [time.process_time()]
     masks = find(problem := Problem(tuned, video, 0))
-    times.append(time.perf_counter())
+    times.append(time.process_time())
     measure(problem, masks)
-    times.append(time.perf_counter())
+    times.append(time.process_time())
     for _ in range(2):
-        started = time.perf_counter()
+        started = time.process_time()
         model(video[:1].clone().requires_grad_())["action"][:, 0].sum().backward()
-    print(times[1] - times[0], times[2] - times[1], time.perf_counter() - started, flush=True)
+    print(times[1] - times[0], times[2] - times[1], time.process_time() - started, flush=True)
 """
 
 
@@ -92,8 +92,9 @@ def main() -> None:
     per_clip, budget = answers[..., :2].sum(0) / len(video), 500 * answers[..., 2].mean()
     for name, (masks, curves) in zip(timers, per_clip, strict=True):
         print(
-            f"{name}: masks {masks:.2f} s and curves {curves:.2f} s a clip; {per_clip[0].sum() / (masks + curves):.2f} "
-            f"times cheaper than the release; 1/{budget / (masks + curves):.0f} of 500 plain passes"
+            f"{name}: masks {masks:.2f} and curves {curves:.2f} CPU s a clip; "
+            f"{per_clip[0].sum() / (masks + curves):.2f} times cheaper than the release; "
+            f"1/{budget / (masks + curves):.0f} of 500 plain passes"
         )
 
 
