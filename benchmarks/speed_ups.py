@@ -1,4 +1,4 @@
-"""What each speed-up buys on a whole run of the real clips. `python -m benchmarks.speed_ups [NAME ...]`
+"""What each speed-up buys on a whole run of 120 real clips. `python -m benchmarks.speed_ups [NAME ...]`
 
 The run is made with all of them, and then with one left out at a time. Each takes one thread, and as many run at once
 as there are cores. Only the passive waiting of threads needs more than one, so it is measured alone.
@@ -15,6 +15,7 @@ from benchmarks.helpers.real_clips import REAL_OPTIONS
 from benchmarks.helpers.release import PROJECT, measured
 from wherewhen_audit.allocation import allocated_cores
 
+_CLIPS = 120
 _SPEEDUPS = "wherewhen_audit.models.speedups"
 _WITHOUT = {
     "nothing": partial(mock.patch.dict, {}),
@@ -28,7 +29,7 @@ _WITHOUT = {
 
 def cpu_seconds(left_out: str, **environment: str) -> float:
     with tempfile.TemporaryDirectory() as out:
-        words = ["run", *REAL_OPTIONS, "--workers", 0, "--segmenter", "motion", "--out", out]
+        words = ["run", *REAL_OPTIONS, "--workers", 0, "--segmenter", "motion", "--limit", _CLIPS, "--out", out]
         return measured(PROJECT, ["-m", "benchmarks.speed_ups", "--without", left_out, *words], environment).cpu_seconds
 
 

@@ -117,7 +117,7 @@ def test_batches_grow_to_fit_but_never_back_past_a_failure():
     backlog.fit(2, 20)
     failed = backlog.take(workers=1)
     assert len(failed) == 20
-    backlog.halve(20)
+    backlog.limit(10)
     backlog.put_back(failed)
     backlog.fit(10, 30)
     while backlog:
