@@ -1,10 +1,9 @@
 """What each speed-up buys on a whole run of 120 real clips. `python -m benchmarks.speed_ups [NAME ...]`
 
 The run is made with all of them, and then with one left out at a time. Each takes one thread, and as many run at once
-as there are cores. Only the passive waiting of threads needs more than one, so it is measured alone.
+as there are cores. Only the lanes need more than one, so they are measured alone.
 """
 
-import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +23,7 @@ _WITHOUT = {
     "bfloat16": partial(mock.patch, f"{_SPEEDUPS}.tuning.faster_precisions", lambda device: []),
     "allocator": partial(mock.patch, f"{_SPEEDUPS}.allocator.keep_freed_memory", lambda: None),
     "shared-swaps": partial(mock.patch, "wherewhen_audit.pipeline.steps.trial._with_twins", lambda items, *_: items),
+    "lanes": partial(mock.patch, "wherewhen_audit.pipeline.engine.in_process._MOST_LANES", 0),
 }
 
 
@@ -34,13 +34,13 @@ def cpu_seconds(left_out: str, **environment: str) -> float:
 
 
 def main() -> None:
-    asked = sys.argv[1:] or [*_WITHOUT, "passive-waiting"]
-    names = [name for name in _WITHOUT if name in (*asked, "nothing")]
+    asked = sys.argv[1:] or list(_WITHOUT)
+    names = [name for name in _WITHOUT if name in (*asked, "nothing") and name != "lanes"]
     with ThreadPoolExecutor(allocated_cores()) as pool:
         found = dict(zip(names, pool.map(partial(cpu_seconds, OMP_NUM_THREADS="1"), names), strict=True))
     pairs = {name: (found["nothing"], seconds) for name, seconds in found.items() if name != "nothing"}
-    if "passive-waiting" in asked:  # the count is GNU OpenMP's own default
-        pairs["passive-waiting"] = cpu_seconds("nothing"), cpu_seconds("nothing", GOMP_SPINCOUNT="300000")
+    if "lanes" in asked:
+        pairs["lanes"] = cpu_seconds("nothing"), cpu_seconds("lanes")
     for name, (with_it, without) in pairs.items():
         print(f"{name:16} {with_it:.0f} CPU seconds with it, and {without:.0f} without: {1 - with_it / without:.0%}")
 
@@ -48,7 +48,6 @@ def main() -> None:
 if __name__ == "__main__" and sys.argv[1:2] == ["--without"]:
     from wherewhen_audit.cli.main import main as command_line
 
-    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # a patch imports torch before the command can say so
     with _WITHOUT[sys.argv[2]]():
         del sys.argv[1:3]
         command_line()

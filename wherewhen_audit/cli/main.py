@@ -100,8 +100,6 @@ for _command in (
 def main() -> None:
     if "MPLBACKEND" in os.environ:  # a notebook's may be unknown here, and we draw only into files
         os.environ["MPLBACKEND"] = "agg"
-    # Torch's idle threads otherwise spin. That doubles a small step's CPU time, and stalls a run on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     output, stdout, received = take_streams(), sys.stdout, list[int]()
 
     def stop(number: int, _: object) -> None:

@@ -1,7 +1,9 @@
 """The one way that a model is called."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +19,9 @@ from wherewhen_audit.models.videos import take_frames
 from wherewhen_audit.schemas.model_card import Precision
 
 _ALL = slice(None)
+
+# A signal reaches only the main thread. Once this is set, another ends at its next pass.
+abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,8 @@ class Scorer:
 
 @contextlib.contextmanager
 def running(model: Any, device: torch.device, autocast: Precision = "float32") -> Iterator[None]:
+    if (event := abandoned.get()) and event.is_set():
+        raise KeyboardInterrupt
     modules = list(getattr(model, "modules", tuple)())
     with contextlib.ExitStack() as stack:
         stack.enter_context(in_evaluation_mode(modules))

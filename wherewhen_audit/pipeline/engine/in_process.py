@@ -1,13 +1,14 @@
 """The runner of `--workers 0`. With no other process, it cannot isolate a clip that crashes or hangs this one.
 
-The model runs in the caller's thread. Beside a GPU, other threads do all the work of the CPU.
+A user's model runs in the caller's thread. Beside a GPU, other threads do all the work of the CPU. Without one, they
+take whole batches, in lanes: of the steps that use no model, and of a model that is known to allow it.
 """
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing, nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -21,12 +22,15 @@ from wherewhen_audit.pipeline.engine.frame_cache import Frames, local_cache_byte
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.engine.job import Job, Order
 from wherewhen_audit.pipeline.engine.local_reading import LocalReading, Reading
+from wherewhen_audit.pipeline.engine.side_threads import side_threads
 from wherewhen_audit.pipeline.engine.signals import StopRequest
 from wherewhen_audit.pipeline.engine.work import Answerer, Assistance, Call, Trouble
 from wherewhen_audit.pipeline.inputs.inputs import Inputs
+from wherewhen_audit.pipeline.steps.step import Setup
 from wherewhen_audit.schemas.config import RunConfig
 
-_MOST_READERS = 16  # by default
+_MOST_THREADS = 16
+_MOST_LANES = 4  # each holds a batch
 _UNATTENDED_BATCHES = 32  # for each thread, of a step that feeds no model: enough to outlast a batch of the filler
 _POLL_SECONDS = 0.2
 
@@ -36,8 +40,9 @@ class InProcessRunner:
         assert inputs.model is not None
         self._model, self._calls, self._config, self._stop = inputs.model, inputs.calls, config, stop
         self._device = choose_device(config.device, device_of(self._model))
-        self._threads = min(allocated_cores(), _MOST_READERS) if config.readers is None else config.readers
-        self._reading = LocalReading(inputs.frames, self._threads, note)
+        self._readers = min(allocated_cores(), _MOST_THREADS) if config.readers is None else config.readers
+        self._reading = LocalReading(inputs.frames, self._readers, note)
+        self._is_model_reentrant = inputs.card.family.endswith("-tsm") and not inputs.recipe.source.is_users
         self._cpu_host = Host(None, CPU)
         self.on_gpus = self._device.type == "cuda"
         self.devices: Counter[str] = Counter()
@@ -47,20 +52,25 @@ class InProcessRunner:
     def run(self, job: Job, between_batches: Callable[[], None], filler: Job | None = None) -> None:
         reading: deque[tuple[Order, Reading]] = deque()
         ready: deque[tuple[Call, list[np.ndarray], Future[Assistance] | None]] = deque()
-        batches_each = 1 if job.setup.uses else _UNATTENDED_BATCHES
-        with self._started_threads() as threads:
+        lanes, cores_each, assist = self._side_work(job.setup)
+        queued = lanes * (_UNATTENDED_BATCHES if filler and not job.setup.uses else 1)
+        with (
+            ThreadPoolExecutor(max(1, self._readers)) as readers,
+            closing(self._reading),
+            side_threads(lanes, cores_each) if lanes else nullcontext(readers) as threads,
+        ):
             while job.retries.items_left:
                 between_batches()
-                ahead = max(self._reading.batches_ahead, self._threads * self.on_gpus * batches_each)
-                while job.backlog and len(reading) + len(ready) <= ahead:
-                    order = job.take(workers=1)
-                    reading.append((order, self._reading.start(order.missing, threads)))
+                while job.backlog and len(reading) + len(ready) <= queued + self._reading.batches_ahead:
+                    order = job.take(workers=1 if self.on_gpus else max(1, lanes))
+                    reading.append((order, self._reading.start(order.missing, readers)))
                 while reading and _is_done(reading[0][1]):
+                    job.progress.working()
                     if decoded := self._accept(job, *reading.popleft()):
-                        is_assisted = self.on_gpus and self._threads and decoded[0].can_be_assisted
-                        ready.append(
-                            (*decoded, threads.submit(self._cpu_host.assist, *decoded) if is_assisted else None)
+                        is_aside = lanes and (
+                            decoded[0].can_be_assisted if self.on_gpus else not decoded[0].runs_users_code
                         )
+                        ready.append((*decoded, threads.submit(assist, *decoded) if is_aside else None))
                 if ready and _is_done(ready[0][2]):
                     self._work(job, *ready.popleft())
                 elif filler and filler.backlog:
@@ -77,17 +87,25 @@ class InProcessRunner:
     def fetch(self, frames: list[Frames]) -> list[np.ndarray | None]:
         return [one.pixels for one in frames]
 
-    @contextmanager
-    def _started_threads(self) -> Iterator[Executor]:
-        own_count = torch.get_num_threads()
-        threads = ThreadPoolExecutor(max(1, self._threads), initializer=_keep_to_one_core if self.on_gpus else None)
-        try:
-            yield threads
-        finally:
-            self._reading.close()
-            threads.shutdown(cancel_futures=True)
-            if self.on_gpus:
-                torch.set_num_threads(own_count)  # which the user's later threads start from
+    def _side_work(self, setup: Setup) -> tuple[int, int, Callable[[Call, list[np.ndarray]], Assistance]]:
+        """How many other threads take batches, the cores of each, and what they do with one."""
+        if self.on_gpus:
+            return min(allocated_cores(), _MOST_THREADS), 1, self._cpu_host.assist
+        # Cores that share one small batch spend much of their time waiting for each other.
+        cores = torch.get_num_threads()
+        lanes = min(cores, _MOST_LANES) if cores > 1 and (self._is_model_reentrant or not setup.uses) else 0
+        if not (lanes and setup.uses):
+            return lanes, 1, self._cpu_host.assist
+        if setup.uses == "segmenter":
+            return 0, 1, self._cpu_host.assist
+        host, answerer = self._host
+        assert host.model is not None
+        _ = host.model.exact, setup.step.needs_gradients and host.model.takes_soft_slopes  # tuning is for one thread
+        return (
+            lanes,
+            cores // lanes,
+            lambda call, frames: (None, answerer.answer(call, partial(host.compute, call, frames))),
+        )
 
     @cached_property
     def _host(self) -> tuple[Host, Answerer]:
@@ -100,7 +118,6 @@ class InProcessRunner:
         return job.accept_decoded(order, *self._reading.finish(order.missing, started))
 
     def _work(self, job: Job, call: Call, frames: list[np.ndarray], assisting: Future[Assistance] | None) -> None:
-        job.progress.working()
         fed, report = assisting.result() if assisting else (None, None)
         if (report is None or job.accept_assistance(call, report)) and job.admits(call):
             self._compute(job, call, frames, fed)
@@ -123,8 +140,3 @@ class InProcessRunner:
 
 def _is_done(work: Future[Any] | None) -> bool:
     return work is None or work.done()
-
-
-def _keep_to_one_core() -> None:
-    torch.get_num_threads()  # a thread's first call would undo the next
-    torch.set_num_threads(1)

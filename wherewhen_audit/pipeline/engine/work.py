@@ -32,10 +32,11 @@ class Call:
     @property
     def can_be_assisted(self) -> bool:
         """Whether it has work for a CPU that may be done away from the model."""
-        step = self.setup.step
-        return (self.setup.uses is None or step.is_fed) and not any(
-            step.runs_users_code(one.task) for one in self.items
-        )
+        return (self.setup.uses is None or self.setup.step.is_fed) and not self.runs_users_code
+
+    @property
+    def runs_users_code(self) -> bool:
+        return any(self.setup.step.runs_users_code(item.task) for item in self.items)
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Answerer:
 
     def answer(self, call: Call, compute: Callable[[], Results]) -> Finished | Trouble:
         started = time.perf_counter()
-        waited_seconds = started - self._idle_since.get(call.setup.settings_hash, started)
+        waited_seconds = max(0, started - self._idle_since.get(call.setup.settings_hash, started))
         try:
             results = compute()
         except Exception as error:
