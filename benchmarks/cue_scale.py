@@ -59,6 +59,6 @@ if __name__ == "__main__" and sys.argv[1:]:
     api.own_the_process()
     measure(*map(int, sys.argv[1:]))
 elif __name__ == "__main__":
-    for size in ((4, 20), (40, 20), (40, 200), (400, 20)):
+    for size in ((4, 20), (25, 20), (25, 200), (40, 20), (400, 20)):
         audit = measured(PROJECT, ["-m", "benchmarks.cue_scale", *size], {"OMP_NUM_THREADS": "1"})
         print(f"{audit.output}In all: {audit.seconds:.0f} s, and {audit.peak_bytes / 1e9:.2f} GB at the peak.")
