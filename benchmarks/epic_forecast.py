@@ -22,7 +22,7 @@ from wherewhen_audit.method.probes import probe_settings
 from wherewhen_audit.models.devices import CPU
 from wherewhen_audit.pipeline.check.forecast import Costs, Hardware, forecast_steps
 from wherewhen_audit.pipeline.check.rehearsal import Cost, rehearsed_cues, rehearsed_masks
-from wherewhen_audit.pipeline.check.workload import workload_of
+from wherewhen_audit.pipeline.check.workload import tested_samples, workload_of
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.inputs.inputs import Live
 from wherewhen_audit.pipeline.inputs.prepare import prepare_inputs
@@ -64,7 +64,7 @@ def main() -> None:
     one_pass, cues = Cost(h100.PASS_SECONDS), replace(cues, segmenting=Cost(h100.SEGMENTING_SECONDS))
     screening = one_pass * Screen().calls_for_each(probe_settings())
     costs = Costs(Cost(decode_seconds), screening, one_pass, one_pass * mask_passes, cues)
-    work = workload_of(config, card, epic.clips, cues.parted)
+    work = workload_of(config, card, epic.clips, tested_samples(config, card, epic.clips), cues.parted)
     steps = forecast_steps(work, costs, Hardware(1, h100.CORES, in_process=False))
     print(f"{mask_passes:.0f} passes a mask pair; parts found in {dict(cues.parted)} of the clips")
     for step in steps:

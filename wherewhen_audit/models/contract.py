@@ -61,6 +61,7 @@ class Classifier(nn.Module):
         self.code_hashed: tuple[str, ...] = ()  # what else its card's hash is made of
         self.states_preprocessing = False  # its fit and colours are its publisher's word
         self.takes_any_length = False
+        self.is_reentrant = False  # several threads may call it at once
         self.runs_on = torch.device("cpu")  # for a network that holds no tensor to tell it by
 
     def forward(self, video: Tensor) -> Logits:

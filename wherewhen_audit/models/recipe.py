@@ -44,6 +44,7 @@ class ModelRecipe:
         network = Adapter(model.network, gives=self.gives) if self.gives else model.network
         adapted = Classifier(network, self.card).eval()
         adapted.forms, adapted.takes_any_length, adapted.runs_on = model.forms, model.takes_any_length, model.runs_on
+        adapted.is_reentrant = model.is_reentrant
         return adapted
 
     def _local_source(self, scratch_folder: str | None) -> ModelSource:

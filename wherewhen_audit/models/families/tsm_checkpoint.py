@@ -72,7 +72,7 @@ def load_tsm(checkpoint: Checkpoint, given: PartialSampling) -> Classifier | Non
     card = ModelCard(str(checkpoint.path), family, checkpoint.sha256, sampling, class_counts, {}, dataset)
     network = Adapter(tsm, InputForm((0, 0, 0), (1, 1, 1), bgr=True)) if takes.bgr else tsm
     model = Classifier(network, card, notes)
-    model.takes = takes
+    model.takes, model.is_reentrant = takes, True
     if family == "epic100-tsm" and not is_epic100 and not settings.states("std"):
         model.notes += ("The checkpoint states no std. Assuming ImageNet's; if it had another, give --std.",)
     return model

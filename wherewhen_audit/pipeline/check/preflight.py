@@ -32,7 +32,7 @@ from wherewhen_audit.pipeline.check.rehearsal import (
     timed,
 )
 from wherewhen_audit.pipeline.check.rival_setups import rival_finding
-from wherewhen_audit.pipeline.check.workload import workload_of
+from wherewhen_audit.pipeline.check.workload import tested_samples, workload_of
 from wherewhen_audit.pipeline.engine.capacity import first_batch_size
 from wherewhen_audit.pipeline.engine.frame_cache import local_cache_bytes
 from wherewhen_audit.pipeline.engine.host import Host
@@ -154,13 +154,13 @@ class Preflight:
         if not diagnosis.gradient_fault and config.masks_per_class != 0:
             rows, masks = rehearsed_masks(host, clips[:masks_size], some[:masks_size], config)
             yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
-        cues = CueCosts()
-        if workload_of(config, card, plan, {}).classes and len(decoded) > 1:
+        cues, samples = CueCosts(), tested_samples(config, card, plan)
+        if samples and len(decoded) > 1:
             given = masks_in_files(inputs.dataset, card.sampling, config.visor)
             cues = rehearsed_cues(config, replace(inputs, given_masks=given), decoded, host.device)
         screening += Cost(size_bytes=pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
         costs = Costs(decoding, screening, rehearsed_pass(host, some), masks, cues)
-        work = workload_of(config, card, plan, cues.parted)
+        work = workload_of(config, card, plan, samples, cues.parted)
         yield from forecast(config, work, costs, host.device)
         if (room := int(local_cache_bytes() // frames[0].nbytes)) < work.segmented_clips and not config.address:
             text = f"The cache holds {room:,} clips, and cue tests may need {work.segmented_clips:,}."

@@ -49,7 +49,4 @@ def _answers(
 ) -> list[int | None]:
     read = zip(views := views_for(rivals, clip), inputs.frames.read(views), strict=True)
     frames = {clip.clip_id: own} | {view.clip_id: one.frames for view, one in read if isinstance(one, DecodedClip)}
-    taken = (frames.get(rival.view(clip).clip_id) for rival in rivals)
-    return [
-        None if one is None else rival.answers(model, [one], head)[0] for rival, one in zip(rivals, taken, strict=True)
-    ]
+    return [rival.answers(model, [clip], frames, head)[0] for rival in rivals]

@@ -28,13 +28,19 @@ class Workload:
     swaps: Mapping[str, int] = field(default_factory=dict)  # those that the model is asked about, by part
 
 
-def workload_of(config: RunConfig, card: ModelCard, plan: Sequence[Clip], parted: Mapping[str, float]) -> Workload:
+def tested_samples(config: RunConfig, card: ModelCard, plan: Sequence[Clip]) -> list[Sample]:
+    return [] if config.skip_cues else list(class_samples(plan, card.class_names, card.multi_label_heads))
+
+
+def workload_of(
+    config: RunConfig, card: ModelCard, plan: Sequence[Clip], samples: Sequence[Sample], parted: Mapping[str, float]
+) -> Workload:
     """`parted` has the share of the clips in which the segmenter finds each part."""
     head, per_class = leading_head(card.class_counts), config.masks_per_class
     if per_class != "all" and not any(head in clip.labels for clip in plan):
         per_class *= card.class_counts[head]  # they go by their predictions, which may be of any class
     masks, most = masks_expected(plan, head, (), per_class), config.cue_clips
-    if not (samples := [] if config.skip_cues else list(class_samples(plan, card.class_names, card.multi_label_heads))):
+    if not samples:
         return Workload(len(plan), masks)
     first_round = sum(_clips(sample, min(most, FIRST_CUE_CLIPS)) for sample in samples)
     open_ended = _BUDGET_SPENT * sum(_clips(sample, most, MOST_DRAWS) for sample in samples)

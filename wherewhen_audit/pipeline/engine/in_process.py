@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, nullcontext
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -35,6 +35,12 @@ _UNATTENDED_BATCHES = 32  # for each thread, of a step that feeds no model: enou
 _POLL_SECONDS = 0.2
 
 
+class _Ready(NamedTuple):
+    call: Call
+    frames: list[np.ndarray]
+    assisting: Future[Assistance] | None
+
+
 class InProcessRunner:
     def __init__(self, inputs: Inputs, config: RunConfig, stop: StopRequest, note: Callable[[str], None]) -> None:
         assert inputs.model is not None
@@ -42,7 +48,6 @@ class InProcessRunner:
         self._device = choose_device(config.device, device_of(self._model))
         self._readers = min(allocated_cores(), _MOST_THREADS) if config.readers is None else config.readers
         self._reading = LocalReading(inputs.frames, self._readers, note)
-        self._is_model_reentrant = inputs.card.family.endswith("-tsm") and not inputs.recipe.source.is_users
         self._cpu_host = Host(None, CPU)
         self.on_gpus = self._device.type == "cuda"
         self.devices: Counter[str] = Counter()
@@ -51,9 +56,23 @@ class InProcessRunner:
 
     def run(self, job: Job, between_batches: Callable[[], None], filler: Job | None = None) -> None:
         reading: deque[tuple[Order, Reading]] = deque()
-        ready: deque[tuple[Call, list[np.ndarray], Future[Assistance] | None]] = deque()
+        ready: deque[_Ready] = deque()
         lanes, cores_each, assist = self._side_work(job.setup)
         queued = lanes * (_UNATTENDED_BATCHES if filler and not job.setup.uses else 1)
+
+        def handed_over(call: Call, frames: list[np.ndarray]) -> _Ready:
+            is_aside = lanes and (call.can_be_assisted if self.on_gpus else not call.runs_users_code)
+            return _Ready(call, frames, threads.submit(assist, call, frames) if is_aside else None)
+
+        def top_up() -> None:
+            while job.backlog and len(reading) + len(ready) <= queued + self._reading.batches_ahead:
+                order = job.take(workers=1 if self.on_gpus else max(1, lanes))
+                reading.append((order, self._reading.start(order.missing, readers)))
+            while reading and _is_done(reading[0][1]):
+                job.progress.working()
+                if decoded := self._accept(job, *reading.popleft()):
+                    ready.append(handed_over(*decoded))
+
         with (
             ThreadPoolExecutor(max(1, self._readers)) as readers,
             closing(self._reading),
@@ -61,21 +80,11 @@ class InProcessRunner:
         ):
             while job.retries.items_left:
                 between_batches()
-                while job.backlog and len(reading) + len(ready) <= queued + self._reading.batches_ahead:
-                    order = job.take(workers=1 if self.on_gpus else max(1, lanes))
-                    reading.append((order, self._reading.start(order.missing, readers)))
-                while reading and _is_done(reading[0][1]):
-                    job.progress.working()
-                    if decoded := self._accept(job, *reading.popleft()):
-                        is_aside = lanes and (
-                            decoded[0].can_be_assisted if self.on_gpus else not decoded[0].runs_users_code
-                        )
-                        ready.append((*decoded, threads.submit(assist, *decoded) if is_aside else None))
-                if ready and _is_done(ready[0][2]):
+                top_up()
+                if ready and _is_done(ready[0].assisting):
                     self._work(job, *ready.popleft())
                 elif filler and filler.backlog:
-                    if decoded := self._accept(filler, filler.take(workers=1), None):
-                        self._work(filler, *decoded, None)
+                    self._fill(filler)
                 else:
                     started, awaited = time.perf_counter(), list[Any](one[0][-1] for one in (reading, ready) if one)
                     wait(awaited, _POLL_SECONDS, FIRST_COMPLETED)
@@ -93,7 +102,7 @@ class InProcessRunner:
             return min(allocated_cores(), _MOST_THREADS), 1, self._cpu_host.assist
         # Cores that share one small batch spend much of their time waiting for each other.
         cores = torch.get_num_threads()
-        lanes = min(cores, _MOST_LANES) if cores > 1 and (self._is_model_reentrant or not setup.uses) else 0
+        lanes = min(cores, _MOST_LANES) if cores > 1 and (self._model.is_reentrant or not setup.uses) else 0
         if not (lanes and setup.uses):
             return lanes, 1, self._cpu_host.assist
         if setup.uses == "segmenter":
@@ -116,6 +125,10 @@ class InProcessRunner:
 
     def _accept(self, job: Job, order: Order, started: Reading) -> tuple[Call, list[np.ndarray]] | None:
         return job.accept_decoded(order, *self._reading.finish(order.missing, started))
+
+    def _fill(self, filler: Job) -> None:
+        if decoded := self._accept(filler, filler.take(workers=1), None):
+            self._work(filler, *decoded, None)
 
     def _work(self, job: Job, call: Call, frames: list[np.ndarray], assisting: Future[Assistance] | None) -> None:
         fed, report = assisting.result() if assisting else (None, None)

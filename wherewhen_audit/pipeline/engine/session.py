@@ -2,17 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
 
 import numpy as np
 import torch
 
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.errors import PASSING_FAILURES, AuditError
 from wherewhen_audit.pipeline.engine.capacity import first_batch_size
 from wherewhen_audit.pipeline.engine.committer import Committer
@@ -42,6 +40,13 @@ _FILLER_BATCH_SIZE = 4  # so that the other work soon has the GPU again
 _FUNCTION_BATCH_SIZE = 4  # it may be slow or paid, so little is at stake in one batch
 
 
+@dataclass
+class _Filler:
+    setup: Setup
+    resources: ExitStack
+    job: Job | None = None  # planned when a GPU first could take it
+
+
 class Session:
     def __init__(self, command: str, config: RunConfig, inputs: Inputs, folder: RunFolder, progress: Progress) -> None:
         self.config, self.inputs, self.folder, self.progress = config, inputs, folder, progress
@@ -53,7 +58,7 @@ class Session:
         self._claim, self._stop = Claim(self.folder, progress.note), StopRequest()
         self._resources = ExitStack()
         self._runner: Runner | None = None
-        self._filler: Callable[[], Job | None] = lambda: None
+        self._filler: _Filler | None = None
         self._time = Timekeeper(self._invocation, inputs.dataset.name, progress)
         self._saved = time.monotonic()
 
@@ -168,8 +173,9 @@ class Session:
     def frames_of(self, clip: Clip) -> np.ndarray | None:
         if at_hand := self.frames_at_hand([clip.clip_id]):
             return at_hand[clip.clip_id]
-        [decoded] = self.inputs.frames.read([clip])
-        return self.cache.keep(clip.clip_id, decoded) if isinstance(decoded, DecodedClip) else None
+        return (
+            self.cache.keep(clip.clip_id, self.inputs.read_early.pop(clip.clip_id)) if self.inputs.read(clip) else None
+        )
 
     def outcomes(self, setup: Setup) -> dict[str, Outcome]:
         return latest_outcomes(self.folder, setup.step.table.name, setup.settings_hash)
@@ -208,26 +214,24 @@ class Session:
     @contextmanager
     def meanwhile(self, setup: Setup) -> Iterator[None]:
         """Within, a GPU that is left idle works on this step. What remains of it is still to `complete`."""
+        with ExitStack() as stack:
+            stack.callback(setattr, self, "_filler", None)
+            self._filler = filler = _Filler(setup, stack)
+            yield
+            if filler.job:
+                with self._time.step(setup.step.title):
+                    self._started_runner().finish(filler.job)
 
-        @cache
-        def filler() -> Job:
-            outcomes, unseen = self.outcomes(setup), Progress()
+    def _filling_job(self, filler: _Filler) -> Job:
+        if filler.job is None:
+            setup, outcomes, unseen = filler.setup, self.outcomes(filler.setup), Progress()
             to_do, _ = self._still_to_do(next(iter(setup.step.rounds(self)), ()), outcomes)
-            job = self._job(
-                setup, len(succeeded(outcomes)), stack.enter_context(self._committer(setup, unseen)), unseen
-            )
+            committer = filler.resources.enter_context(self._committer(setup, unseen))
+            filler.job = job = self._job(setup, len(succeeded(outcomes)), committer, unseen)
             job.backlog.limit(_FILLER_BATCH_SIZE)
             job.add_round(setup.step.furnish(self, to_do), len(to_do))
-            stack.callback(self._time.take, job.seconds)
-            return job
-
-        with ExitStack() as stack:
-            stack.callback(setattr, self, "_filler", self._filler)
-            self._filler = filler
-            yield
-            if filler.cache_info().currsize:
-                with self._time.step(setup.step.title):
-                    self._started_runner().finish(filler())
+            filler.resources.callback(self._time.take, job.seconds)
+        return filler.job
 
     def supply(self, step: BatchStep, items: list[Item]) -> None:
         outer, self.progress = self.progress, self.progress.nested()
@@ -289,9 +293,10 @@ class Session:
 
         runner = self._started_runner()
         # A segmenter would have to leave the device for each batch of the filler.
-        filler = self._filler() if runner.on_gpus and job.setup.uses != "segmenter" else None
+        filler = self._filler if runner.on_gpus and job.setup.uses != "segmenter" else None
+        filling = self._filling_job(filler) if filler else None
         try:
-            runner.run(job, between_batches, filler)
+            runner.run(job, between_batches, filling)
         finally:
             self._time.take(job.seconds)
 

@@ -1,6 +1,6 @@
 """Other ways to feed and read a model, which it may have been trained with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -48,8 +48,16 @@ class Rival:
         """Whose frames it takes."""
         return Resampled.of(clip, self.sampling) if self.sampling else clip
 
-    def answers(self, model: TunedModel, clips: Sequence[np.ndarray], head: str) -> list[int | None]:
-        """From the frames of its views. None where the model cannot take a clip in this way."""
+    def answers(
+        self, model: TunedModel, clips: Sequence[Clip], frames: Mapping[str, np.ndarray], head: str
+    ) -> list[int | None]:
+        """None where a clip's view is not among the `frames`, or the model cannot take it."""
+        views = [frames.get(self.view(clip).clip_id) for clip in clips]
+        decoded = [view for view in views if view is not None]
+        found = iter(self._top_classes(model, decoded, head) if decoded else ())
+        return [None if view is None else next(found) for view in views]
+
+    def _top_classes(self, model: TunedModel, clips: Sequence[np.ndarray], head: str) -> list[int | None]:
         modules, video = list(model.plain.model.modules()), as_video(np.stack(clips), model.device)
         is_usual = video.shape[1:] == model.clip_shape
         # An index past the end of a table of positions leaves a GPU unusable.

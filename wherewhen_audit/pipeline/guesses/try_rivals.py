@@ -30,10 +30,8 @@ class TryRivals(BatchStep["Rival"]):
 
     def compute(self, batch: Batch[Rival], settings: Settings) -> list[Row]:
         """An item's companion is the rival's view of its clip, if that could be decoded."""
-        rows: list[Row] = []
-        for rival, items in groupby(batch.items, lambda item: item.task):
-            views = [batch.frames.get(rival.view(item.clip).clip_id) for item in items]
-            decoded = [frames for frames in views if frames is not None]
-            answers = iter(rival.answers(batch.model, decoded, settings["rivals_in"]) if decoded else ())
-            rows += [{"class_index": None if frames is None else next(answers)} for frames in views]
-        return rows
+        return [
+            {"class_index": answer}
+            for rival, items in groupby(batch.items, lambda item: item.task)
+            for answer in rival.answers(batch.model, [one.clip for one in items], batch.frames, settings["rivals_in"])
+        ]

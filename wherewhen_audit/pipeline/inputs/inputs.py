@@ -55,7 +55,7 @@ class Inputs:
     read_early: dict[str, DecodedClip] = field(default_factory=dict)  # by clip id, until the run's cache takes them
 
     def read(self, clip: Clip) -> DecodedClip | None:
-        """Before the run is open. None if it cannot be read."""
+        """In this process. None if it cannot be read."""
         decoded = self.read_early.get(clip.clip_id) or self.frames.read([clip])[0]
         return self.read_early.setdefault(clip.clip_id, decoded) if isinstance(decoded, DecodedClip) else None
 
