@@ -25,6 +25,7 @@ from wherewhen_audit.method.masks.paper import LITERAL, JointSettings, optimise_
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import METHODS
 from wherewhen_audit.models.contract import Logits
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 REAL_CLIPS, STEP_CLIPS = 24, 4
@@ -154,6 +155,7 @@ def slope_agreement(subject: Subject) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()
     parts = {"causes": causes, "paired": paired, "step": step}
     for part in sys.argv[1:] or parts:
         parts[part]()

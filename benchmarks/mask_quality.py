@@ -22,6 +22,7 @@ from testbed.mask_truth import evidence_mass, random_and_best_deletion
 from wherewhen_audit.demo.world import DEMO_WORLD
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import METHODS
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 MIN_GAP = 0.05  # between a random order and the best, for a real clip to count
@@ -169,6 +170,7 @@ def correlation(first: Tensor, second: Tensor) -> float:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()
     parts = {"motion": motion, "appearance": appearance, "planted": planted_truth}
     parts |= {"ablations": ablations, "stability": stability, "sanity": sanity}
     for part in sys.argv[1:] or parts:

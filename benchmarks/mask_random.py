@@ -18,6 +18,7 @@ from wherewhen_audit.method.curves import APPEARANCE_AREAS, area_under, ranks
 from wherewhen_audit.method.masks.controls import ControlSettings, random_field
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.perturb import upsample
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 CLIPS = 12
@@ -77,4 +78,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    keep_freed_memory()
     main()

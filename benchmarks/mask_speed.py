@@ -22,6 +22,7 @@ from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import find_masks
 from wherewhen_audit.method.measure import measure
 from wherewhen_audit.models.scorer import Scorer
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
 
 PAPER_STEPS = 500
@@ -52,6 +53,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
+    keep_freed_memory()
     if options.network == "real":
         model, video = real_clips.classifier(), real_clips.videos(real_clips.clip_ids(options.clips))
     else:

@@ -23,13 +23,13 @@ from wherewhen_audit.method.methods import find_masks
 from wherewhen_audit.method.tuning import TunedModel
 from wherewhen_audit.models.tsm import Tsm
 find = lambda problem: find_masks(problem, "fast")
-keep_freed_memory()
 """
 _TODAYS = """
 from wherewhen_audit.method.masks.informative import checked_masks
 from wherewhen_audit.method.masks.problem import Problem
 from wherewhen_audit.method.masks.registry import find_masks
 from wherewhen_audit.models.families.tsm import Tsm
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.models.speedups.tuning import TunedModel
 find = lambda problem: checked_masks(problem, lambda one: find_masks(one, "fast"), tries_grey=True).masks
 """
@@ -37,6 +37,7 @@ find = lambda problem: checked_masks(problem, lambda one: find_masks(one, "fast"
 _TIMER = """
 import sys, time, torch
 from wherewhen_audit.method.measure import measure
+keep_freed_memory()
 settings, weights, batches = torch.load(sys.argv[1])
 model = Tsm(**settings).eval().requires_grad_(False)
 model.load_state_dict(weights)

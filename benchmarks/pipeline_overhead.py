@@ -18,6 +18,7 @@ import torch
 
 from testbed.colour_clips import write_colour_manifest
 from wherewhen_audit.allocation import allocated_cores, thread_limit
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.pipeline.audit import run_audit
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.inputs.inputs import Live
@@ -81,6 +82,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=64)
     parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
+    keep_freed_memory()
     torch.set_num_threads(thread_limit() or allocated_cores())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -135,7 +135,9 @@ def own_the_process() -> None:
     import torch
 
     from wherewhen_audit.allocation import allocated_cores
+    from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 
+    keep_freed_memory()
     torch.set_num_threads(min(torch.get_num_threads(), allocated_cores()))
 
 

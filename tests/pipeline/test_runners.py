@@ -14,6 +14,7 @@ import pytest
 import torch
 
 from tests.pipeline.helpers import add_clip, audit, command_line, stored, using
+from wherewhen_audit.models.speedups import allocator
 from wherewhen_audit.pipeline.engine.ray.cluster import connected
 from wherewhen_audit.pipeline.registry import run_folder
 
@@ -60,6 +61,7 @@ def process_state():
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
 def test_a_run_in_this_process_leaves_it_as_it_was(inputs, tmp_path, monkeypatch, mode):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(allocator, "platform", None)  # so that tuning the allocator would fail
     previous = signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         with mode():

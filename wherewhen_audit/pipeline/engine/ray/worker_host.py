@@ -11,6 +11,7 @@ import torch
 from wherewhen_audit.models.devices import choose_device
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.models.scorer import Scorer
+from wherewhen_audit.models.speedups.allocator import keep_freed_memory
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.engine.ray.deadline import postpone_deadline
 from wherewhen_audit.pipeline.engine.work import Call, Results
@@ -21,6 +22,8 @@ class WorkerHost(Host):
     def __init__(self, recipe: ModelRecipe, config: RunConfig, on_gpu: bool, threads: int) -> None:
         torch.set_num_threads(threads)
         device = choose_device(config.device.partition(":")[0] if on_gpu else "cpu")  # Ray has chosen which
+        if device.type == "cpu":
+            keep_freed_memory()
         self._limit_seconds = self._last_sign_of_life = 0.0
         # A worker is killed, and clears nothing up. Ray's folder goes with its cluster.
         model = recipe.load(ray._private.worker.global_worker.node.get_session_dir_path())
