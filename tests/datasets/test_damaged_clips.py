@@ -3,6 +3,8 @@
 import os
 import pickle
 import wave
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from testbed.videos import cut_short, frame_numbers, write_numbered_frames, write_numbered_video, write_video
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clip, decode_clips
+from wherewhen_audit.datasets.video.mask_files import read_masks
 from wherewhen_audit.errors import ClipError
 from wherewhen_audit.schemas.model_card import Sampling
 
@@ -115,3 +118,14 @@ def test_a_hole_in_the_middle_is_not_taken_for_a_long_frame(tmp_path, name):
     content[2 * fifth : 3 * fifth] = bytes(fifth)
     path.write_bytes(content)
     assert "again" in str(failure(path))
+
+
+def test_one_videos_damage_is_not_blamed_on_masks_that_other_threads_read(tmp_path):
+    whole, holed = (write_numbered_video(tmp_path / name, 150) for name in ("whole.mkv", "holed.mkv"))
+    size = holed.stat().st_size
+    os.truncate(cut_short(holed), size)
+    with ThreadPoolExecutor(3) as threads:
+        read = partial(read_masks, Clip("clip", str(whole), "group"), [str(whole)], FOUR)
+        masks = [threads.submit(read) for _ in range(30)]
+        assert all("again" in str(failure(holed)) for _ in range(40))
+    assert [one.exception() for one in masks] == [None] * 30

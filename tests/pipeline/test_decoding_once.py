@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import wherewhen_audit as wa
+from testbed.simulated_gpus import simulated_gpus
 from testbed.videos import write_video
 from tests.pipeline.helpers import audit
 from wherewhen_audit.datasets.clips import Clip, Resampled
@@ -36,6 +37,15 @@ def test_no_step_nor_the_report_opens_a_video_again(inputs, opened):
     assert list(opened.values()) == [1] * 36
     command = run.record.invocations[-1]
     assert (command.clips_decoded, command.clips_decoded_again, run.frames_at_hand) == (36, 0, {})
+
+
+def test_batches_that_queue_for_a_gpu_do_not_each_read_the_clips_that_they_share(inputs):
+    """The cache is empty, since the screening and the segmenting were another command's."""
+    audit(inputs, masks_per_class=1)
+    with simulated_gpus():
+        run = audit(inputs, readers=0, masks_per_class=1, suspect_box=(0, 0, 0.5, 0.5))
+    command = run.record.invocations[-1]
+    assert (command.clips_decoded, command.clips_decoded_again) == (36, 0)
 
 
 def test_a_run_counts_the_clips_that_its_cache_could_not_keep(inputs, opened, monkeypatch):

@@ -2,7 +2,10 @@
 
 import os
 import socket
+import subprocess
 import time
+from contextlib import chdir, suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -31,12 +34,12 @@ class Slow:
     def __getitem__(self, index):
         time.sleep(self.pause_seconds)
         video = torch.from_numpy(self.read(index).copy())
-        with self.log.open("a") as log:
-            print(os.getpid(), file=log)
+        self.log.mkdir(exist_ok=True)
+        (self.log / str(os.getpid())).touch()
         return video, index % 3
 
     def other_readers(self):
-        return set(map(int, self.log.read_text().split())) - {os.getpid()}
+        return {int(one.name) for one in self.log.iterdir()} - {os.getpid()}
 
 
 @pytest.fixture(autouse=True)
@@ -80,6 +83,43 @@ def test_a_dataset_that_does_not_work_in_a_copy_is_read_here(audit, expected, tm
         run = audit(ColourModel(), items := Slow(read, tmp_path / "log"), **OPTIONS)
     assert (run.rows(CHECKSUMS), run.rows("from failures"), items.other_readers()) == (expected, [], set())
     assert capsys.readouterr().err.count("cannot be read in other processes") == 1
+
+
+@pytest.mark.parametrize("fault", ["always", "connection for late items", "scratch file", "program's scratch file"])
+def test_a_dataset_that_would_silently_give_other_clips_is_read_here(audit, expected, tmp_path, capsys, fault):
+    def read(index):
+        if fault == "always":
+            return CLIPS[index] * (os.getpid() == pid)
+        if "connection" in fault:
+            with suppress(Exception):
+                return CLIPS[index if index not in late else ours.send(bytes([index])) and theirs.recv(1)[0]]
+            return CLIPS[index] * 0
+        subprocess.run(f"echo {index} > scratch", shell=True, check=True) if "program" in fault else scratch.write_text(
+            str(index)
+        )
+        time.sleep(0.02)
+        return CLIPS[int(scratch.read_text())]
+
+    (ours, theirs), pid, scratch, late = socket.socketpair(), os.getpid(), Path("scratch"), range(30, 36)
+    with ours, theirs, chdir(tmp_path):
+        run = audit(ColourModel(), Slow(read, tmp_path / "log"), **OPTIONS | {"readers": None})
+    assert (run.rows(CHECKSUMS), run.rows("from failures")) == (expected, [])
+    assert capsys.readouterr().err.count("cannot be read in other processes") == 1
+
+
+@pytest.mark.parametrize("readers", [None, 2])
+def test_readers_may_print_and_those_that_are_asked_for_may_write(audit, expected, tmp_path, capfd, readers):
+    def read(index):
+        os.write(2, b"a decoder's warning\n" * (os.getpid() != pid))
+        (tmp_path / f"{index}.cache").write_bytes(b"cached" * bool(readers))
+        return CLIPS[index]
+
+    pid = os.getpid()
+    assert (
+        audit(ColourModel(), Slow(read, tmp_path / "log"), **OPTIONS | {"readers": readers}).rows(CHECKSUMS) == expected
+    )
+    said = capfd.readouterr().err
+    assert ("a decoder's warning" in said, "cannot be read in other processes" in said) == (True, False)
 
 
 def test_a_bad_item_fails_alone_and_the_readers_go_on(audit, tmp_path, capsys):

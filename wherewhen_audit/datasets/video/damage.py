@@ -1,5 +1,7 @@
 """Signs that part of a video file is missing. FFmpeg plays most such files without raising an error."""
 
+import os
+import threading
 from typing import BinaryIO
 
 import av
@@ -7,6 +9,12 @@ from av.video.stream import VideoStream
 
 _MATROSKA_SEGMENT_ID = bytes.fromhex("18538067")
 _TRANSPORT_PACKET_BYTES = (188, 192, 204)
+
+# FFmpeg reports damage for the whole process, so whoever has a video open holds this.
+ONE_VIDEO_AT_A_TIME = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    _release = ONE_VIDEO_AT_A_TIME.release
+    os.register_at_fork(before=ONE_VIDEO_AT_A_TIME.acquire, after_in_parent=_release, after_in_child=_release)
 
 
 class LossWatch:

@@ -14,6 +14,7 @@ import pyarrow.fs as pafs
 
 from wherewhen_audit.datasets.clips import SEGMENT_FIELDS, Clip, Resampled
 from wherewhen_audit.datasets.frames import DecodedClip
+from wherewhen_audit.datasets.video.damage import ONE_VIDEO_AT_A_TIME
 from wherewhen_audit.datasets.video.fingerprint import content_hash, video_hash, video_stamp
 from wherewhen_audit.datasets.video.frame_clips import FrameClips
 from wherewhen_audit.datasets.video.resizing import resize_and_crop
@@ -68,7 +69,7 @@ def decode_clips(clips: Sequence[Clip], sampling: Sampling) -> list[DecodedClip 
         indices_by_path[clips[index].path].append(index)
     results: dict[int, DecodedClip | ClipError] = {}
     for path, indices in indices_by_path.items():
-        with watching_requests() as given_up:
+        with ONE_VIDEO_AT_A_TIME, watching_requests() as given_up:
             results |= zip(indices, _decode_file(path, [clips[index] for index in indices], sampling), strict=True)
         if given_up:  # whatever was decoded may have been cut short
             text = f"{path} could not be fetched: {first_line(given_up[0])}. The same command tries it again."

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.datasets.video.damage import ONE_VIDEO_AT_A_TIME
 from wherewhen_audit.datasets.video.decode import as_clip_error, open_source
 from wherewhen_audit.datasets.video.resizing import mask_as_input
 from wherewhen_audit.datasets.video.video_clips import VideoClips
@@ -19,12 +20,12 @@ _CODEC_NOISE = 0.25  # of the brightest value
 
 def read_masks(clip: Clip, paths: Sequence[str], sampling: Sampling) -> list[np.ndarray]:
     """(T, H, W) for each path. A mask goes frame by frame with the whole video, or with just this segment of it."""
-    with closing(open_source(clip.path)) as source, as_clip_error(clip.path):
+    with ONE_VIDEO_AT_A_TIME, closing(open_source(clip.path)) as source, as_clip_error(clip.path):
         times, sizes = zip(*((seconds, one.size) for seconds, one in source.pictures(clip, sampling)), strict=True)
         places, total, own = source.places_read(times), source.frame_count, source.span(clip)
     masks = []
     for path in paths:
-        with closing(open_source(path)) as given, as_clip_error(path):
+        with ONE_VIDEO_AT_A_TIME, closing(open_source(path)) as given, as_clip_error(path):
             count = given.frame_count
             if count != total and abs(count - len(own)) > (len(own) != total):  # a cut may round the other way
                 part = f", and this segment {len(own):,}" * (len(own) != total)

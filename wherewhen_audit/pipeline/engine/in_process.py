@@ -46,8 +46,7 @@ class InProcessRunner:
         assert inputs.model is not None
         self._model, self._calls, self._config, self._stop = inputs.model, inputs.calls, config, stop
         self._device = choose_device(config.device, device_of(self._model))
-        self._readers = min(allocated_cores(), _MOST_THREADS) if config.readers is None else config.readers
-        self._reading = LocalReading(inputs.frames, self._readers, note)
+        self._reading = LocalReading(inputs.frames, config.readers, note)
         self._cpu_host = Host(None, CPU)
         self.on_gpus = self._device.type == "cuda"
         self.devices: Counter[str] = Counter()
@@ -65,16 +64,23 @@ class InProcessRunner:
             return _Ready(call, frames, threads.submit(assist, call, frames) if is_aside else None)
 
         def top_up() -> None:
-            while job.backlog and len(reading) + len(ready) <= queued + self._reading.batches_ahead:
-                order = job.take(workers=1 if self.on_gpus else max(1, lanes))
-                reading.append((order, self._reading.start(order.missing, readers)))
-            while reading and _is_done(reading[0][1]):
-                job.progress.working()
-                if decoded := self._accept(job, *reading.popleft()):
-                    ready.append(handed_over(*decoded))
+            """Few batches are read at once, so that the later ones find in the cache the clips that they share."""
+            nonlocal queued
+            while True:
+                if job.backlog and len(reading) + max(0, len(ready) - queued) <= self._reading.batches_ahead:
+                    order = job.take(workers=1 if self.on_gpus else max(1, lanes))
+                    reading.append((order, self._reading.start(order.missing, readers)))
+                    queued = lanes if order.missing else queued  # such frames may lie outside the cache
+                elif reading and _is_done(reading[0][1]):
+                    job.progress.working()
+                    if decoded := self._accept(job, *reading.popleft()):
+                        ready.append(handed_over(*decoded))
+                    between_batches()
+                else:
+                    return
 
         with (
-            ThreadPoolExecutor(max(1, self._readers)) as readers,
+            ThreadPoolExecutor(max(1, self._reading.readers)) as readers,
             closing(self._reading),
             side_threads(lanes, cores_each) if lanes else nullcontext(readers) as threads,
         ):
