@@ -21,7 +21,6 @@ _WITHOUT = {
     "tuned-copy": partial(mock.patch, f"{_SPEEDUPS}.tuning._has_hooks", lambda model: True),
     "bfloat16": partial(mock.patch, f"{_SPEEDUPS}.tuning.faster_precisions", lambda device: []),
     "allocator": partial(mock.patch, f"{_SPEEDUPS}.allocator.keep_freed_memory", lambda: None),
-    "shared-swaps": partial(mock.patch, "wherewhen_audit.pipeline.steps.trial._with_twins", lambda items, *_: items),
     "lanes": partial(mock.patch, "wherewhen_audit.pipeline.engine.in_process._MOST_LANES", 0),
 }
 

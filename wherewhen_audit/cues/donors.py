@@ -1,8 +1,4 @@
-"""Whose scene, actor or object a clip is given in a swap. It is always another recording's.
-
-A clip takes each class's donors in one order, whichever class is being tested. So to give it another class's
-background is one picture, which tests both classes, and the model is asked about it once.
-"""
+"""Whose scene, actor or object a clip is given in a swap. It is always another recording's."""
 
 import hashlib
 from collections import defaultdict
@@ -24,37 +20,23 @@ class Donors:
 
     def of_edit(self, receiver: Clip, class_name: str, draw: int = 0) -> Clip | None:
         """One of the class for another class's clip, and the other way round."""
-        if class_name not in self._classes_of(receiver):
-            return self._of_class(receiver, class_name, draw)
-        # Another class is drawn by its share of the clips.
-        drawn = [self._drawn(receiver, class_name, turn, self._clips, False) for turn in range(draw + 1)]
-        classes = [self._classes_of(clip)[:1] for clip in drawn if clip]
-        if not classes or not classes[-1]:
-            return drawn[-1]
-        return self._without(class_name, receiver, classes[-1][0], classes[:-1].count(classes[-1])) or drawn[-1]
+        is_own = class_name in self._classes_of(receiver)
+        return self._drawn(
+            receiver, class_name, draw, self._clips if is_own else self._by_class[class_name], not is_own
+        )
 
     def of_control(self, receiver: Clip, class_name: str, draw: int = 0) -> Clip | None:
         """One of the receiver's own class. If that has no other recording, one of a third."""
         if class_name in (classes := self._classes_of(receiver)):
-            return self._of_class(receiver, class_name, draw)
-        if classes and (donor := self._without(class_name, receiver, classes[0], draw)):
-            return donor
+            return self._drawn(receiver, class_name, draw, self._by_class[class_name], True)
         pools = (*(self._by_class[one] for one in classes or [""]), self._clips)
         return next(filter(None, (self._drawn(receiver, class_name, draw, pool, False) for pool in pools)), None)
 
     def of_counterfactual(self, receiver: Clip, class_name: str, is_added: bool) -> tuple[Clip, ...]:
         """For an edit and its control, whatever the receiver's class: one of the class, and one of another. Or none."""
-        own = self._of_class(receiver, class_name, 0)
+        own = self._drawn(receiver, class_name, 0, self._by_class[class_name], True)
         other = self._drawn(receiver, class_name, 0, self._clips, False)
         return ((own, other) if is_added else (other, own)) if own and other else ()
-
-    def _of_class(self, receiver: Clip, class_name: str, draw: int) -> Clip | None:
-        return self._drawn(receiver, class_name, draw, self._by_class[class_name], True)
-
-    def _without(self, tested_class: str, receiver: Clip, class_name: str, draw: int) -> Clip | None:
-        """That class's donor, unless it has several labels, and the tested class among them."""
-        donor = self._of_class(receiver, class_name, draw)
-        return donor if donor and tested_class not in self._classes_of(donor) else None
 
     def _drawn(self, receiver: Clip, class_name: str, draw: int, pool: list[Clip], has_class: bool) -> Clip | None:
         start = _number(f"{class_name}/{receiver.clip_id}")

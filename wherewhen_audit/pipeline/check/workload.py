@@ -14,7 +14,6 @@ from wherewhen_audit.schemas.model_card import ModelCard
 # From one audit of real footage, which docs/speed.md names.
 _EDITS_A_CLIP = 3.4  # of the first round: the cues that are no swaps, their controls, and their later rounds
 _BUDGET_SPENT = 0.85  # by a background or an object, which is seldom settled early
-_DISTINCT_SWAPS = 0.6  # the others repeat one that another class's test has made
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Workload:
     proposing_clips: int = 0
     segmented_clips: int = 0
     edits: int = 0  # trials that are no swaps
-    swaps: Mapping[str, int] = field(default_factory=dict)  # those that the model is asked about, by part
+    swaps: Mapping[str, int] = field(default_factory=dict)  # by part
 
 
 def tested_samples(config: RunConfig, card: ModelCard, plan: Sequence[Clip]) -> list[Sample]:
@@ -45,7 +44,7 @@ def workload_of(
     first_round = sum(_clips(sample, min(most, FIRST_CUE_CLIPS)) for sample in samples)
     open_ended = _BUDGET_SPENT * sum(_clips(sample, most, MOST_DRAWS) for sample in samples)
     swaps = {
-        part: round(2 * _DISTINCT_SWAPS * min(1, 1.5 * share) * (first_round if part == "actor" else open_ended))
+        part: round(2 * min(1, 1.5 * share) * (first_round if part == "actor" else open_ended))
         for part, share in parted.items()
     }
     met = {clip.clip_id for sample in samples for clip in (*sample.all_own[:most], *sample.all_others[:most])}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -76,13 +76,13 @@ def _by_clip(items: list[Item[Task]]) -> list[Item[Task]]:
     return sorted(items, key=lambda item: (item.clip.path, item.clip.clip_id))
 
 
-def edits_of(batch: Batch[Task], items: Sequence[Item[Task]]) -> Iterable[tuple[Tensor, Edit | None]]:
-    """For each of these items: its clip on the CPU, and the edit, if the cue can make one."""
+def edits_of(batch: Batch[Task]) -> Iterable[tuple[Tensor, Edit | None]]:
+    """For each item: its clip on the CPU, and the edit, if the cue can make one."""
     from wherewhen_audit.cues.saving import cue_from_bytes
 
     opened, shot = cache(cue_from_bytes), None
-    segments = {clip_id: row for item in items for clip_id, row in item.task.segments.items()}
-    for item in items:
+    segments = {clip_id: row for item in batch.items for clip_id, row in item.task.segments.items()}
+    for item in batch.items:
         if shot is None or shot.clip_id != item.clip.clip_id:
             shot = batch.shot(item.clip, segments)
         cue = opened(item.task.cue) if isinstance(item.task.cue, bytes) else item.task.cue

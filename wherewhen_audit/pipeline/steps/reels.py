@@ -80,7 +80,7 @@ class Reels(EditingStep[Showing]):
 
     def compute(self, batch: Batch[Showing], settings: Settings) -> list[Row]:
         rows = []
-        for item, (video, made) in zip(batch.items, edits_of(batch, batch.items), strict=True):
+        for item, (video, made) in zip(batch.items, edits_of(batch), strict=True):
             frames = min(video.shape[1], MOST_REEL_FRAMES)
             sides = made and {"intact": (video, item.task.intact), "edited": (made.edited, item.task.edited)}
             shown = {side: answer | {"jpeg": jpeg(clip, frames)} for side, (clip, answer) in (sides or {}).items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,8 +30,6 @@ _ANSWER = pa.struct([("class_index", pa.int32()), *floats("probability", "lead")
 CUE_KEY = [*ITEM_KEY, ("proposal_id", pa.string()), ("name", pa.string()), ("is_added", pa.bool_())]
 IN_FORCE = "proposal_id in (select proposal_id from stored_proposals)"
 
-Swap = tuple[str, str, str, str]  # the head, the kind, the clip and its donor
-
 
 @dataclass(frozen=True)
 class Trying(Editing):
@@ -39,8 +37,6 @@ class Trying(Editing):
     head: str
     class_index: int
     screened: tuple[int | None, np.ndarray] | None = None  # the frames' checksum and logits, which spare a pass
-    twin: str = ""  # the id of an earlier trial that makes the very same swap, for another class or as a control
-    twin_logits: np.ndarray | None = None
 
 
 class Unscored(NamedTuple):
@@ -93,7 +89,6 @@ class Trials(EditingStep[Trying]):
         brief = replace(rule, most_clips=min(rule.most_clips, FIRST_CUE_CLIPS))
         (proposals, cues), swaps = proposed_cues(run), Swaps(run)
         planned: set[str] = set()
-        first_to_swap: dict[Swap, str] = {}  # an item's id
         while proposals:
             stored, items, unsettled = stored_answers(run, proposals), [], set()
             for (proposal_id, name), cue in cues.items():
@@ -101,9 +96,6 @@ class Trials(EditingStep[Trying]):
                     continue
                 known, index = stored[proposal_id, name], names[proposal.head].index(proposal.class_name)
                 answers = {trial: answer_of(row, clips[trial.clip_id].source_group) for trial, row in known.items()}
-                for row in (row for row in known.values() if row["donor_clip_id"] and not row["error"]):
-                    swap = proposal.head, cue.kind.name, row["clip_id"], row["donor_clip_id"]
-                    first_to_swap.setdefault(swap, row["item_id"])
                 sample = swaps.possible(proposal, cue.kind, cue.sample) if cue.kind.swaps else cue.sample
                 for trial in (rule if cue.kind.can_be_shortcut else brief).trials_due(cue.kind, sample, answers):
                     role = "control" if trial.is_control else "edit"
@@ -125,36 +117,25 @@ class Trials(EditingStep[Trying]):
                 proposal.trials = counts[proposal.proposal_id]
             if not items:
                 return
-            items = _with_twins(items, cues, first_to_swap)
-            yield [item for item in items if not item.task.twin]
-            yield [item for item in items if item.task.twin]
+            yield items
             proposals = {proposal_id: proposals[proposal_id] for proposal_id in unsettled}
 
     def furnish(self, run: RunState, items: list[Item[Trying]]) -> Iterator[Item[Trying]]:
         run.keep_frames({clip.clip_id for item in items for clip in item.clips})  # for their controls
         screened = intact_logits(run.folder, run.record, {item.clip.clip_id for item in items})
-        twins, columns = {item.task.twin for item in items if item.task.twin}, ["item_id", "edited_logits"]
-        rows = (
-            stored_rows(run.folder, self.name, run.record.current[self.name], columns, item_id=twins) if twins else ()
-        )
-        scored = {row["item_id"]: np.array(row["edited_logits"], np.float32) for row in rows if row["edited_logits"]}
         for item in with_cues(run, items):
-            intact = screened.get((item.clip.clip_id, item.task.head))
-            yield replace(item, task=replace(item.task, screened=intact, twin_logits=scored.get(item.task.twin)))
+            yield replace(item, task=replace(item.task, screened=screened.get((item.clip.clip_id, item.task.head))))
 
     def feed(self, batch: Batch[Trying], settings: Settings) -> Unscored:
         import torch
 
-        # A Dataset may augment at random, and a file may have been replaced.
-        is_known = [bool(one.task.screened and one.task.screened[0] == batch.checksum(one.clip)) for one in batch.items]
-        due = [place for place, one in enumerate(batch.items) if one.task.twin_logits is None or not is_known[place]]
         videos: dict[tuple[int, bool], Tensor] = {}
         with torch.no_grad():
-            for place, (video, made) in zip(due, edits_of(batch, [batch.items[one] for one in due]), strict=True):
+            for place, (item, (video, made)) in enumerate(zip(batch.items, edits_of(batch), strict=True)):
                 if made:
-                    is_control = batch.items[place].task.is_control
-                    videos[place, True] = (made.control() if is_control else made.edited).clamp(0, 1)
-                if not is_known[place]:
+                    videos[place, True] = (made.control() if item.task.is_control else made.edited).clamp(0, 1)
+                # A Dataset may augment at random, and a file may have been replaced.
+                if not item.task.screened or item.task.screened[0] != batch.checksum(item.clip):
                     videos[place, False] = video
         return Unscored(list(videos), torch.stack(list(videos.values())).numpy() if videos else np.empty(0))
 
@@ -171,31 +152,15 @@ class Trials(EditingStep[Trying]):
             scored |= {key: logits[batch.items[key[0]].task.head][row] for row, key in own}
         rows = []
         for place, task in enumerate(item.task for item in batch.items):
-            if (place, False) in scored or task.screened is None:
-                intact = unchanged = scored[place, False]
-            else:
-                intact = task.screened[1]
-                unchanged = intact if task.twin_logits is None else task.twin_logits
-            # A clip that lacks the cue stays as it is.
-            rows.append(_row(task, intact, scored.get((place, True), unchanged), batch.model.multi_label_heads))
+            intact = task.screened[1] if task.screened and (place, False) not in scored else scored[place, False]
+            edited = scored.get((place, True), intact)  # a clip that lacks the cue stays as it is
+            rows.append(_row(task, intact, edited, batch.model.multi_label_heads))
         return rows
-
-
-def _with_twins(
-    items: list[Item[Trying]], cues: Mapping[tuple[str, str], ProposedCue], first_to_swap: dict[Swap, str]
-) -> list[Item[Trying]]:
-    """Those that are the first to make their swap are added to `first_to_swap`."""
-    for item in (item for item in items if item.companions):
-        kind = cues[item.keys["proposal_id"], item.keys["name"]].kind
-        swap = item.task.head, kind.name, item.clip.clip_id, item.companions[0].clip_id
-        if (first := first_to_swap.setdefault(swap, item.item_id)) != item.item_id:
-            item.task = replace(item.task, twin=first)
-    return items
 
 
 def stored_answers(run: RunState, proposal_ids: Collection[str]) -> dict[tuple[str, str], dict[Trial, Row]]:
     """Each trial's latest row, by proposal and cue."""
-    columns = ["item_id", "proposal_id", "name", "error", "intact", "edited", "donor_clip_id", *Trial._fields]
+    columns = ["proposal_id", "name", "error", "intact", "edited", "donor_clip_id", *Trial._fields]
     found: dict[tuple[str, str], dict[Trial, Row]] = defaultdict(dict)
     for row in stored_rows(run.folder, "trial", run.record.current["trial"], columns, proposal_id=proposal_ids):
         trial = Trial(row["clip_id"], row["is_added"], row["is_control"], row["draw"] or 0)
