@@ -40,6 +40,7 @@ def main() -> None:
     decode_seconds = parser.parse_args().decode_seconds
     api.own_the_process()
     torch.set_num_threads(1)
+    torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), pd.read_csv(GTEA / "clips.csv")
         rows.drop(columns="noun").rename(columns={"verb": "label"}).to_csv(folder / "gtea.csv", index=False)
