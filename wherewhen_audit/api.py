@@ -77,13 +77,19 @@ def compare(
     *,
     shortcuts: bool = False,
     try_cues: bool = False,
+    masks: bool = False,
 ) -> pd.DataFrame:
     """The paired change from one run to another in each class's reliance and accuracy. Needs no model and no video.
 
     With `shortcuts`, a row for each cue that either run proves, with its `change`, such as `gone` or `new`.
     `try_cues` first adds to each run the other's cues that it lacks, which takes its model and its clips.
+    With `masks`, a row for each class, with how alike its masks are and where they have `moved`.
     """
     first, second = (open_run(one) if isinstance(one, str | os.PathLike) else one for one in (run_a, run_b))
+    if masks and (shortcuts or try_cues):
+        raise AuditError("masks and shortcuts give different tables. Ask for one at a time.")
+    if masks:
+        return compare_masks(first, second).to_pandas()
     if shortcuts or try_cues:
         return compare_shortcuts(first, second, try_cues=try_cues).table.to_pandas()
     return compare_runs(first, second).changes.to_pandas()
@@ -236,11 +242,11 @@ def status(run: Run) -> Status:
     return read_status(run)
 
 
-def query(run: Run, text: str | None) -> pa.Table:
+def query(run: Run, text: str | None, tables: Mapping[str, Any]) -> pa.Table:
     """With no text, the views and their columns."""
     from wherewhen_audit.queries.catalogue import as_sql, describe_views
 
-    return describe_views(run) if text is None else run.arrow(as_sql(text))
+    return describe_views(run) if text is None else run.arrow(as_sql(text), None, **tables)
 
 
 def compare_runs(run_a: Run, run_b: Run) -> Comparison:
@@ -249,6 +255,20 @@ def compare_runs(run_a: Run, run_b: Run) -> Comparison:
     for one in (run_a, run_b):
         one.require_audit("compare")
     return compare_runs(run_a, run_b)
+
+
+def compare_masks(run_a: Run, run_b: Run) -> pa.Table:
+    from wherewhen_audit.queries.compare_masks import compare_masks
+
+    for one in (run_a, run_b):
+        one.require_audit("compare")
+    return compare_masks(run_a, run_b)
+
+
+def mask_words(found: pa.Table, run_a: Run, run_b: Run) -> list[str]:
+    from wherewhen_audit.reports.moved_masks import mask_sentences
+
+    return mask_sentences(found, run_a, run_b)
 
 
 def compare_shortcuts(

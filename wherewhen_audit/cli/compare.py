@@ -32,6 +32,10 @@ def compare(
     shortcuts: Annotated[
         bool, typer.Option("--shortcuts", help="Say what became of each proven shortcut instead.")
     ] = False,
+    masks: Annotated[
+        bool,
+        typer.Option("--masks", help="Say where each class's masks moved instead, on the clips that both explained."),
+    ] = False,
     page: Annotated[Path | None, typer.Option("--out", metavar="FILE.html", help="Write that as a page.")] = None,
     try_cues: Annotated[
         bool, typer.Option("--try-cues", help="First add to each run the other's cues that it lacks. Runs the models.")
@@ -55,7 +59,14 @@ def compare(
     if max_accuracy_loss is not None and not 0 <= max_accuracy_loss <= 1:
         raise AuditError(f"--max-accuracy-loss is {max_accuracy_loss:g}. Give a share, such as 0.03 for 3 points.")
     first, second = (open_with_options(run, threshold, None) for run in (run_a, run_b))
-    if (is_gated := fail_on_worse or max_accuracy_loss is not None) or shortcuts or page or try_cues:
+    is_gated = fail_on_worse or max_accuracy_loss is not None
+    is_about_cues = is_gated or shortcuts or page or try_cues
+    if masks and is_about_cues:
+        raise AuditError("--masks gives a table of its own. Ask about shortcuts in another command.")
+    if masks:
+        _print_masks(first, second, output_format)
+        return
+    if is_about_cues:
         found = api.compare_shortcuts(first, second, page, try_cues=try_cues)
         if output_format is Format.table:
             print_shortcut_changes(found, second)
@@ -75,6 +86,8 @@ def compare(
     _print_worse_classes(comparison)
     for head, classes in groupby(comparison.changes.to_pylist(), lambda row: row["head"]):
         _print_head(head, list(classes))
+    if words := api.mask_words(api.compare_masks(first, second), first, second):
+        out.print("", *map(printable, words), sep="\n", soft_wrap=True)
 
 
 def print_shortcut_changes(found: "ShortcutComparison", second: "Run") -> None:
@@ -92,6 +105,26 @@ def print_shortcut_changes(found: "ShortcutComparison", second: "Run") -> None:
     if table.rows:
         print_class_table(table)
     out.print(printable(f"Next: {words.next_step} {words.line_to_copy}".strip()), soft_wrap=True)
+
+
+def _print_masks(first: "Run", second: "Run", output_format: Format) -> None:
+    found = api.compare_masks(first, second)
+    words = api.mask_words(found, first, second) or ["One of the runs has no masks."]
+    (out if output_format is Format.table else err).print(*map(printable, words), sep="\n", soft_wrap=True)
+    if output_format is not Format.table:
+        print_result(found, output_format)
+        return
+    for head, rows in groupby(found.to_pylist(), lambda row: row["head"]):
+        table = class_table("Clips", "Likeness", "Share on the scene (95%)", "Moved", first=printable(head))
+        table.columns[-1].no_wrap = False
+        for row in (classes := list(rows))[:MOST_CLASSES]:
+            likeness = "" if row["likeness"] is None else f"{row['likeness']:.2f}"
+            cells = (f"{row['compared']:,}", likeness, _with_interval(row, "scene_change"), row["moved"] or "")
+            table.add_row(printable(row["class_name"]), *cells, style="bold" if row["moved"] else None)
+        out.print()
+        print_class_table(table)
+        if len(classes) > MOST_CLASSES:
+            out.print(f"... and {len(classes) - MOST_CLASSES:,} more with --format csv.", style="dim")
 
 
 def _print_worse_classes(comparison: "Comparison") -> None:

@@ -19,6 +19,7 @@ from wherewhen_audit.datasets.item_randomness import read_repeatably
 from wherewhen_audit.datasets.nested import class_names_at, places, source_file
 from wherewhen_audit.default_device import users_default
 from wherewhen_audit.errors import ClipError
+from wherewhen_audit.schemas.mask_codec import crop_column
 from wherewhen_audit.schemas.signatures import SIGNATURE_CELLS
 from wherewhen_audit.text import describe
 
@@ -142,6 +143,7 @@ class TorchItems:
             raise ClipError(self._range_fault(index, video.double()))
         pixels = pixels.flip(0) if self.is_bgr else pixels
         columns = {"item_label": json.dumps(item.label), "item_group": item.group, "item_signature": signature(pixels)}
+        columns |= crop_column(pixels.shape[3], pixels.shape[2])  # whatever it has cut off is not known here
         return DecodedClip(
             pixels.permute(1, 2, 3, 0).numpy(), None, columns | mask_columns(item.masks, tuple(pixels.shape[1:]), index)
         )

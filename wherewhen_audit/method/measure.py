@@ -45,6 +45,8 @@ def measure(problem: Problem, masks: MaskPair) -> Measurements:
     kept_at_area = torch.stack([_keeps_prediction(problem, logits) for logits in pixels_inserted], 1)
     columns["appearance_curve_areas"] = areas
     columns["area_to_keep_prediction"] = torch.where(kept_at_area, areas, 1.0).amin(1)
+    kept_at_count = torch.stack([_keeps_prediction(problem, logits) for logits in frames_inserted], 1)
+    columns["frames_to_keep_prediction"] = kept_at_count.int().argmax(1) + 1  # the last count is the intact clip
     columns["prediction_kept"] = _keeps_prediction(problem, masked)
 
     area_point = APPEARANCE_AREAS.index(FIDELITY_AREA)

@@ -41,7 +41,7 @@ def open_audit(command: str, config: RunConfig, progress: Progress, live: Live) 
             inputs = with_precision(prepare_inputs(config, folder, live, progress.note), config, folder)
             if inputs.why_no_gradient and command == "evaluate":
                 raise gradient_error(inputs.why_no_gradient)
-            config = config.model_copy(update={"masks_per_class": 0} if inputs.why_no_gradient else {})
+            config = config.without_masks() if inputs.why_no_gradient else config
             session = Session(command, config, inputs, folder, progress)
         del inputs  # so that the session can let go of the model, where workers build their own
         with session.opened():

@@ -16,7 +16,7 @@ from wherewhen_audit.storage.run_folder import RunFolder
 
 def run_evaluation(config: RunConfig, methods: Sequence[str], seeds: int, progress: Progress) -> RunFolder:
     """With no `methods`, all of them, beginning with the preset."""
-    if not config.masks_per_class:
+    if not config.wants_masks:
         raise AuditError("evaluate compares masks, and --masks-per-class 0 makes none. Give 1 or more.")
     explain, names = Explain(), dict.fromkeys(methods or [config.preset, *METHODS])
     for method in names:

@@ -5,15 +5,16 @@ Drawing and editing are imported when they are needed, since matplotlib and torc
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
 from wherewhen_audit.datasets.clips import ClipSet
 from wherewhen_audit.errors import AuditError
+from wherewhen_audit.queries.mask_arrays import MaskStack
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports import gates
 from wherewhen_audit.schemas.mask_codec import StoredMasks
@@ -49,8 +50,15 @@ class Run(StoredRun):
     model_word, screened_word = "Model", "Screened"
     live: "Live | None" = None  # the model and the Dataset, in the run that `audit` returns
 
-    def masks(self, clip_id: str) -> ClipMasks:
-        masks = super().masks(clip_id)
+    @overload
+    def masks(self, clip_id: str | int) -> ClipMasks: ...  # type: ignore[overload-overlap]
+    @overload
+    def masks(self, clip_id: Iterable[str | int]) -> MaskStack: ...
+    def masks(self, clip_id: Any) -> ClipMasks | MaskStack:
+        """One clip's `.appearance` (T, H, W), `.motion` (T,) and `.keep` (T,), or those of a list of clips, stacked."""
+        if isinstance(clip_id, Iterable) and not isinstance(clip_id, str):
+            return self.mask_stack(clip_id)
+        [masks] = self.mask_stack([clip_id])
         return ClipMasks(masks.appearance, masks.motion, masks.keep, masks.informative, self, str(clip_id))
 
     def segments(self, clip_id: str) -> Segments | None:

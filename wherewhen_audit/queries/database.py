@@ -60,6 +60,22 @@ def keeping_ctrl_c() -> Iterator[None]:
         raise
 
 
+def _connected(file: str) -> duckdb.DuckDBPyConnection:
+    memory_bytes = int(min(_MOST_BYTES, _MEMORY_SHARE * allocated_memory_bytes()))
+    return duckdb.connect(
+        file,
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "memory_limit": f"{memory_bytes}B",
+            "threads": max(1, min(allocated_cores(), memory_bytes // _BYTES_PER_THREAD)),
+            # DuckDB creates it when it first spills, and removes it when it closes.
+            "temp_directory": str(Path(tempfile.gettempdir(), f"wherewhen-audit-{uuid.uuid4().hex}")),
+        },
+    )
+
+
 class Database:
     def __init__(
         self,
@@ -69,26 +85,15 @@ class Database:
         *,
         saves_cache: bool = True,
         file: str = ":memory:",
+        connection: duckdb.DuckDBPyConnection | None = None,
     ) -> None:
         self.snapshot = snapshot
         self._saves_cache = saves_cache
-        memory_bytes = int(min(_MOST_BYTES, _MEMORY_SHARE * allocated_memory_bytes()))
-        self.connection = duckdb.connect(
-            file,
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "python_enable_replacements": False,
-                "memory_limit": f"{memory_bytes}B",
-                "threads": max(1, min(allocated_cores(), memory_bytes // _BYTES_PER_THREAD)),
-                # DuckDB creates it when it first spills, and removes it when it closes.
-                "temp_directory": str(Path(tempfile.gettempdir(), f"wherewhen-audit-{uuid.uuid4().hex}")),
-            },
-        )
+        self.connection = connection or _connected(file)
         # It would write to stdout. In a notebook without ipywidgets it is off, and even to set it is an error.
         if self.connection.execute("select current_setting('enable_progress_bar')").fetchall()[0][0]:
             self.connection.execute("set enable_progress_bar = false")
-        self.connection.execute(read_sql("macros"))
+        self.connection.execute(read_sql("macros") + read_sql("mask_macros"))
         self._sources = snapshot.tables()
         self._views = {name: view.sql for name, view in views().items()} | step_views(snapshot.folder.tables)
         self._ready: set[str] = set()
@@ -105,6 +110,22 @@ class Database:
         self._prepare_for(query)
         result = self.connection.sql(query, params=parameters)
         return pa.table({}) if result is None else result.to_arrow_table()
+
+    def knows(self, name: str) -> bool:
+        tables = (*self._ready, *self._sources, *self._views, *RANK_TABLES, *EFFECT_TABLES)
+        return name.lower() in (*tables, "main", "memory", "system", "temp")
+
+    @contextmanager
+    def attached(
+        self, name: str, snapshot: Snapshot, thresholds: Thresholds, excuses: Sequence[Excuse]
+    ) -> Iterator["Database"]:
+        """Another run, under the same limit of memory. What it has prepared is `NAME.VIEW` here."""
+        self.connection.execute(f"attach ':memory:' as \"{name}\"")
+        try:
+            with self.connection.cursor() as cursor:
+                yield Database(snapshot, thresholds, excuses, connection=cursor.execute(f'use "{name}"'))
+        finally:
+            self.connection.execute(f'detach "{name}"')
 
     def load(self, name: str, rows: pa.Table | pa.RecordBatchReader) -> None:
         self.connection.from_arrow(rows).create(name)

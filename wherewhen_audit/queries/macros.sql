@@ -43,3 +43,12 @@ create macro counted(number, thing) as number || ' ' || thing || if(number = 1, 
 
 -- A share in a sentence, with the counts that it comes from.
 create macro observed(called, clips) as format('{:.0f}% ({} of {})', 100 * called / clips, called, clips);
+
+-- Half of the 95% interval of a mean over clips, by leaving out each source group in turn. The lists have each group's
+-- sum, and its number of clips.
+create macro margin_95(sums, counts) as t_95(len(counts) - 1) * jackknife_error(
+    list_var_samp(list_transform(
+        list_zip(sums, counts), lambda own: (list_sum(sums) - own[1]) / nullif(list_sum(counts) - own[2], 0)
+    )),
+    len(counts)
+);

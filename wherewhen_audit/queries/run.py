@@ -13,12 +13,14 @@ import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import AuditError, variables_set
+from wherewhen_audit.queries.beside import beside, opened_beside
 from wherewhen_audit.queries.database import Database, Parameters, keeping_ctrl_c
 from wherewhen_audit.queries.excuses import read_excuses
 from wherewhen_audit.queries.library import views
+from wherewhen_audit.queries.mask_arrays import MASK_ROWS, MEAN_CELLS, MaskStack, mean_arrays
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import read_thresholds
-from wherewhen_audit.schemas.mask_codec import StoredMasks, decode_appearance
+from wherewhen_audit.schemas.model_card import leading_head
 from wherewhen_audit.schemas.run_record import KIND_WORDS, RunRecord
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage.run_folder import RunFolder
@@ -65,27 +67,51 @@ class StoredRun:
         except (OSError, pa.ArrowException) as error:
             raise self._unreadable(error) from None
 
-    def sql(self, query: str, parameters: Parameters = None) -> pd.DataFrame:
-        """`parameters` fills each `?` from a list, or each `$name` from a dict."""
-        return self.ask(lambda database: database.execute(query, parameters).df())
+    def sql(self, query: str, parameters: Parameters = None, **tables: Any) -> pd.DataFrame:
+        """`parameters` fills each `?` from a list, or each `$name` from a dict.
 
-    def arrow(self, query: str, parameters: Parameters = None) -> pa.Table:
-        return self.ask(lambda database: database.arrow(query, parameters))
+        Any other keyword names a DataFrame, a CSV file or another run for this query: `boxes=frame`, `other=run_b`.
+        """
+        return self._ask_beside(query, tables, lambda database: database.execute(query, parameters).df())
 
-    def rows(self, query: str, parameters: Parameters = None) -> list[Row]:
+    def arrow(self, query: str, parameters: Parameters = None, **tables: Any) -> pa.Table:
+        return self._ask_beside(query, tables, lambda database: database.arrow(query, parameters))
+
+    def rows(self, query: str, parameters: Parameters = None, **tables: Any) -> list[Row]:
         """Plain Python values, with None for NULL."""
-        return self.arrow(query, parameters).to_pylist(maps_as_pydicts="strict")
+        return self.arrow(query, parameters, **tables).to_pylist(maps_as_pydicts="strict")
 
-    def masks(self, clip_id: str) -> StoredMasks:
+    def mask_stack(self, clip_ids: Iterable[str | int]) -> MaskStack:
+        self.require_audit("masks")
+        ids, sampling = [str(clip_id) for clip_id in clip_ids], self.record.model.sampling
+        try:
+            return MaskStack.of(self.arrow(MASK_ROWS, [ids]), ids, sampling.num_frames, sampling.frame_size)
+        except KeyError as error:
+            [clip_id] = error.args
         self.clip(clip_id)  # refuses an unknown id
         state = self._row("clips", clip_id) or {}
-        row = self._row("explanation_details", clip_id)
-        if row is None:
-            reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
-            raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
-        motion, keep = np.array(row["motion_mask"], np.float32), np.array(row["keep"], bool)
-        appearance = decode_appearance(row, self.record.model.sampling.frame_size)
-        return StoredMasks(appearance, motion, keep, row["informative"])
+        reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
+        raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
+
+    def mean_masks(
+        self, by: str = "label", *, where: str = "correct and informative is not false", head: str | None = None
+    ) -> dict[Any, np.ndarray]:
+        """The mean appearance mask on kept frames, (H, W), for each value of `by`.
+
+        `by` is a key of `metadata`, or like `where` any SQL on the views `explanation_targets`, `explanations` and
+        `clips`. `head` says whose `label` and `correct` are meant, which by default is the verb's or the action's.
+        """
+        self.require_audit("masks")
+        heads = self.record.model.class_names
+        if head not in (None, *heads):
+            raise AuditError(f"The model has no head {head!r}. It has {', '.join(heads)}.")
+        parameters = {"head": head or leading_head(heads)}
+        if by != "label" and self.rows("from stored_plan where map_contains(metadata, ?) limit 1", [by]):
+            by, parameters = "metadata[$key]", parameters | {"key": by}
+        rows = self.rows(
+            MEAN_CELLS.format(by="label" if by in ("class", "class_name") else by, where=where), parameters
+        )
+        return mean_arrays(rows, self.record.model.sampling.frame_size)
 
     def clip(self, clip_id: str) -> Clip:
         row = self._row("stored_plan", clip_id)
@@ -104,6 +130,15 @@ class StoredRun:
                 return self.ask(question)
             in_query = isinstance(error, duckdb.Error) and "arrow_scan" not in str(error)
             raise (_query_error(error) if in_query else self._unreadable(error)) from None
+
+    def _ask_beside(self, query: str, tables: Mapping[str, Any], question: Callable[[Database], Result]) -> Result:
+        opened = opened_beside(self, query, tables)
+
+        def with_them(database: Database) -> Result:
+            with beside(database, query, opened):
+                return question(database)
+
+        return self.ask(with_them)
 
     def _row(self, view: str, clip_id: str) -> Row | None:
         return next(iter(self.rows(f"from {view} where clip_id = ?", [str(clip_id)])), None)

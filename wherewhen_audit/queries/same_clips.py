@@ -1,17 +1,22 @@
 """Whether two runs mean the same footage by a clip's id. A Dataset's ids are only its indices."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wherewhen_audit.datasets.clips import SEGMENT_FIELDS
 from wherewhen_audit.datasets.suffixes import VIDEO_SUFFIXES
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.signatures import SIGNATURE_CELLS, same_signature
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.storage import files
 from wherewhen_audit.text import counted, first_few
+
+if TYPE_CHECKING:
+    from wherewhen_audit.queries.run import StoredRun
 
 _SIGNS = """
     select stored_plan.* exclude (labels, metadata), frames_checksum, video_hash, content_hash, item_signature
@@ -20,9 +25,13 @@ _SIGNS = """
 _MOST_RELATIVE_DISTANCE = 0.5
 
 
-def require_same_clips(first: StoredRun, second: StoredRun, clip_ids: list[str]) -> None:
+def require_same_clips(first: StoredRun, second: StoredRun, clip_ids: Collection[str] | None = None) -> None:
+    """By default, of every clip that both have screened."""
     ours, theirs = ({row["clip_id"]: row for row in run.rows(_SIGNS)} for run in (first, second))
-    pairs = [(ours[clip_id], theirs[clip_id]) for clip_id in sorted(clip_ids)]
+    pairs = [
+        (ours[clip_id], theirs[clip_id])
+        for clip_id in sorted(ours.keys() & theirs.keys() if clip_ids is None else clip_ids)
+    ]
     same_sampling = first.record.model.sampling == second.record.model.sampling
     if differing := list(_differing(pairs, has_same_sampling=same_sampling)):
         raise AuditError(

@@ -14,6 +14,7 @@ from wherewhen_audit.errors import AuditError
 from wherewhen_audit.schemas.cue_records import CueKind, Proposal
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import PLAN
+from wherewhen_audit.storage.migrations.zlib_masks import columns_to_read, with_levels
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _FEW_AT_A_TIME = {"batch_size": 1024, "batch_readahead": 2, "fragment_readahead": 2}
@@ -76,8 +77,9 @@ class Snapshot:
         return tables
 
     def read(self, step: str, columns: list[str]) -> pa.RecordBatchReader:
-        scanner = self.steps[step].scanner(columns=columns, use_threads=_may_use_threads(), **_FEW_AT_A_TIME)
-        return scanner.to_reader()
+        parts, schema = self.steps[step], pa.schema(map(self.folder.tables[step].schema.field, columns))
+        batches = parts.to_batches(columns_to_read(columns), use_threads=_may_use_threads(), **_FEW_AT_A_TIME)
+        return pa.RecordBatchReader.from_batches(schema, map(with_levels, batches))
 
     def _all_but(self, step: str, left_out: tuple[str, ...]) -> pa.Table:
         columns = [name for name in self.folder.tables[step].schema.names if name not in left_out]

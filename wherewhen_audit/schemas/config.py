@@ -10,6 +10,7 @@ from wherewhen_audit.schemas.model_card import SAMPLING_LIMITS, Fit, FrameRule
 from wherewhen_audit.schemas.option_values import (
     Box,
     ClassNames,
+    ClipIds,
     Device,
     Edits,
     Heads,
@@ -117,11 +118,18 @@ class RunConfig(BaseModel):
         str | None,
         Option("plan", "RUN", "The run's folder or S3 URI. Default: runs/DATASET, with -scan for a scan.", "path"),
     ] = None
+    where: Annotated[
+        str | None, Option("plan", "SQL", "Audit only the clips that meet this condition, such as: present.")
+    ] = None
     limit: Annotated[int | None, Option("plan", "N", "Audit only this many clips.")] = Field(default=None, ge=1)
     masks_per_class: Annotated[
         Annotated[int, Field(ge=0)] | Literal["all"],
         Option("plan", "N|all", "Clips to explain per class; 0 for no masks.", "word"),
     ] = 20
+    mask_clips: Annotated[
+        ClipIds | None,
+        Option("plan", "ID,...|FILE|RUN", "Explain just these clips, or those that another run has explained.", "path"),
+    ] = None
     skip_cues: Annotated[bool, Option("plan", None, "Do not test cues by editing clips.")] = False
     cue_clips: Annotated[
         int, Option("plan", "N", "The most clips that an undecided cue is added to, and removed from.")
@@ -198,6 +206,13 @@ class RunConfig(BaseModel):
     @property
     def in_process(self) -> bool:
         return self.workers == 0
+
+    @property
+    def wants_masks(self) -> bool:
+        return self.mask_clips is not None or self.masks_per_class != 0
+
+    def without_masks(self) -> "RunConfig":
+        return self.model_copy(update={"masks_per_class": 0, "mask_clips": None})
 
     @property
     def run_location(self) -> str:

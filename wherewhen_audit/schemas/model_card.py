@@ -1,5 +1,6 @@
 """What a run must know about a model without loading it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal
 
@@ -64,6 +65,11 @@ class Sampling:
         return f"{'squashed' if self.fit == 'squash' else 'padded'} to {resized}" + (
             f" and centre-cropped to {crop}" if crop != resized else ""
         )
+
+
+def leading_head(heads: Collection[str]) -> str:
+    """The head whose classes samples are balanced over."""
+    return next(head for head in ("verb", "action", *heads) if head in heads)
 
 
 def as_size(height: int, width: int) -> Size:

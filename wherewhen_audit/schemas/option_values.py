@@ -1,7 +1,7 @@
 """Options that hold several values, from a flag's text or from a list."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -82,6 +82,20 @@ def _box(value: Any) -> list[float]:
     raise ValueError("Input should be left, top, right and bottom, as shares of the frame: 0.7,0,1,0.2")
 
 
+def _clip_ids(value: Any) -> Any:
+    """Text stays as it is, since only the dataset tells an id from a path."""
+    if hasattr(value, "folder"):  # a run
+        return value.folder.location
+    if hasattr(value, "columns"):
+        if "clip_id" not in value.columns:
+            raise ValueError("Input should have a column clip_id")
+        value = value["clip_id"]
+    if isinstance(value, str):
+        return value
+    ids = value.tolist() if hasattr(value, "tolist") else value
+    return sorted({str(one) for one in (ids if isinstance(ids, Iterable) else [ids])})
+
+
 def _device(value: Any) -> str:
     if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", name := str(value)):  # a torch.device too
         raise ValueError("Input should be auto, cpu, cuda, or one GPU as in cuda:1")
@@ -111,6 +125,7 @@ Pathways = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(_l
 ClassNames = Annotated[list[str] | dict[str, list[str]], BeforeValidator(_names)]
 Device = Annotated[str, BeforeValidator(_device)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+ClipIds = Annotated[str | tuple[str, ...], BeforeValidator(_clip_ids)]
 Box = Annotated[tuple[float, ...], BeforeValidator(_box)]
 Edits = Annotated[
     str | tuple[Callable[..., Any], Callable[..., Any]], BeforeValidator(_edits), PlainSerializer(_edits_as_stored)

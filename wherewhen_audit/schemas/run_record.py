@@ -28,8 +28,15 @@ class DatasetRecord(BaseModel):
     root: str
     annotations_sha256: str
     annotated_clips: int
+    where: str | None = None  # the condition that chose a part of them
+    chosen_clips: int | None = None  # how many meet it
     empty_classes: list[str] = []  # folders with no video
     unread_splits: list[str] = []  # of a scan
+
+    @property
+    def audited_clips(self) -> int:
+        """What a whole run has."""
+        return self.annotated_clips if self.chosen_clips is None else self.chosen_clips
 
 
 class Invocation(BaseModel):

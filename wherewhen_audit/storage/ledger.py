@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wherewhen_audit.schemas.mask_codec import APPEARANCE_COLUMNS, array_rows
 from wherewhen_audit.schemas.run_record import RunRecord
+from wherewhen_audit.storage.migrations.zlib_masks import columns_to_read, with_levels
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _FEW_AT_A_TIME = {"batch_size": 1024, "batch_readahead": 1, "fragment_readahead": 4}
@@ -33,7 +35,7 @@ def _batches(
     wanted = pc.field("settings_hash") == settings_hash
     for name, values in among.items():
         wanted &= pc.field(name).isin(pa.array(list(values), pa.string()))
-    return folder.dataset(step).to_batches(columns, wanted, **_FEW_AT_A_TIME)
+    return map(with_levels, folder.dataset(step).to_batches(columns_to_read(columns), wanted, **_FEW_AT_A_TIME))
 
 
 def latest_outcomes(folder: RunFolder, step: str, settings_hash: str) -> dict[str, Outcome]:
@@ -52,6 +54,12 @@ def clips_with_masks(folder: RunFolder, record: RunRecord) -> set[str]:
     """Those whose masks point somewhere, or were not checked."""
     rows = stored_rows(folder, "explain", record.current["explain"], ["clip_id", "error", "informative"])
     return {row["clip_id"] for row in rows if row["error"] is None and row["informative"] is not False}
+
+
+def stored_appearances(folder: RunFolder, record: RunRecord, clip_ids: Collection[str]) -> dict[str, dict[str, Any]]:
+    """Rows for `decode_appearance`, by clip."""
+    batches = _batches(folder, "explain", record.current["explain"], APPEARANCE_COLUMNS, {"clip_id": clip_ids})
+    return {row["clip_id"]: row for batch in batches for row in array_rows(batch) if row["error"] is None}
 
 
 def has_results(folder: RunFolder, beyond_clips: int = 0) -> bool:

@@ -124,6 +124,11 @@ def plain_name(text: str) -> str:
     return files.composed(" ".join(text.split()))
 
 
+def unescaped(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from taking an id such as -a1B for a formula."""
+    return re.sub(r"^'(?=\s*[-=+@])", "", cell)
+
+
 def whole_number(text: str, place: str) -> int:
     if not re.fullmatch(r"-?\d{1,18}(\.0*)?", text):
         raise AuditError(f"{place}: {text!r} should be a whole number.")

@@ -7,19 +7,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import av
 import numpy as np
 import pyarrow.fs as pafs
+from PIL import Image
 
 from wherewhen_audit.datasets.clips import SEGMENT_FIELDS, Clip, Resampled
 from wherewhen_audit.datasets.frames import DecodedClip
 from wherewhen_audit.datasets.video.damage import ONE_VIDEO_AT_A_TIME
 from wherewhen_audit.datasets.video.fingerprint import content_hash, video_hash, video_stamp
 from wherewhen_audit.datasets.video.frame_clips import FrameClips
-from wherewhen_audit.datasets.video.resizing import resize_and_crop
+from wherewhen_audit.datasets.video.resizing import crop_box, resize_and_crop
 from wherewhen_audit.datasets.video.video_clips import VideoClips
 from wherewhen_audit.errors import ClipError, FailureKind
+from wherewhen_audit.schemas.mask_codec import crop_column
 from wherewhen_audit.schemas.model_card import Sampling
 from wherewhen_audit.storage import files
 from wherewhen_audit.storage.remote import watching_requests
@@ -106,7 +109,10 @@ def _decode_views(source: VideoClips, clip: Clip, samplings: list[Sampling]) -> 
             for view in (view for view, times in enumerate(chosen) if target in times):
                 taken[view, target] = resize_and_crop(picture, samplings[view]), round(seconds, 6)
     views = [[taken[view, target] for target in times] for view, times in enumerate(chosen)]
-    return [DecodedClip(np.stack([frame for frame, _ in one]), [seconds for _, seconds in one]) for one in views]
+    return [
+        DecodedClip(np.stack([frame for frame, _ in one]), [seconds for _, seconds in one], _crop_of(picture, sampling))
+        for one, sampling in zip(views, samplings, strict=True)
+    ]
 
 
 def open_source(path: str) -> VideoClips | FrameClips:
@@ -131,7 +137,11 @@ def _decode(source: VideoClips | FrameClips, clip: Clip, sampling: Sampling) -> 
     except ClipError as error:
         return error
     columns = {"picture_names": list(dict.fromkeys(source.names_read))} if isinstance(source, FrameClips) else {}
-    return DecodedClip(np.stack(frames), frame_times, columns)
+    return DecodedClip(np.stack(frames), frame_times, columns | _crop_of(picture, sampling))
+
+
+def _crop_of(picture: Image.Image, sampling: Sampling) -> dict[str, Any]:
+    return crop_column(*picture.size, crop_box(picture, sampling))
 
 
 @contextmanager

@@ -23,6 +23,17 @@ def resize_and_crop(image: Image.Image, sampling: Sampling) -> np.ndarray:
     return np.pad(np.asarray(picture), bars) if size != (width, height) else np.asarray(picture)
 
 
+def crop_box(image: Image.Image, sampling: Sampling) -> tuple[float, float, float, float]:
+    """The left, top, right and bottom of what `resize_and_crop` gives, with its bars, as shares of the picture."""
+    sides = []
+    for resized_pixels, crop_pixels in zip(_resized_size(image, sampling), sampling.frame_size, strict=True):
+        start, _, filled = _span(1, resized_pixels, crop_pixels)
+        start -= (crop_pixels - filled) // 2 / resized_pixels
+        sides.append((start, start + crop_pixels / resized_pixels))
+    (top, bottom), (left, right) = sides
+    return left, top, right, bottom
+
+
 def _resized_size(image: Image.Image, sampling: Sampling) -> tuple[int, int]:
     (height, width), (crop_height, crop_width) = sampling.resized_size, sampling.frame_size
     if sampling.fit == "squash":

@@ -37,16 +37,18 @@ from wherewhen_audit.pipeline.engine.capacity import first_batch_size
 from wherewhen_audit.pipeline.engine.frame_cache import local_cache_bytes
 from wherewhen_audit.pipeline.engine.host import Host
 from wherewhen_audit.pipeline.guesses.class_order import class_order_fault
+from wherewhen_audit.pipeline.inputs.chosen_clips import with_chosen_clips
 from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
-from wherewhen_audit.pipeline.inputs.plan import leading_head, plan_clips
+from wherewhen_audit.pipeline.inputs.plan import plan_clips
 from wherewhen_audit.pipeline.inputs.prepare import load_inputs
+from wherewhen_audit.pipeline.inputs.regrouping import Regrouping
 from wherewhen_audit.pipeline.precision_choice import with_precision
 from wherewhen_audit.pipeline.registry import run_folder
 from wherewhen_audit.pipeline.steps.explain import Explain
 from wherewhen_audit.pipeline.steps.screen import Screen
 from wherewhen_audit.queries.thresholds import read_thresholds
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.model_card import NO_CLASS
+from wherewhen_audit.schemas.model_card import NO_CLASS, leading_head
 from wherewhen_audit.schemas.tables import PLAN
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import first_few, first_line, printable
@@ -75,9 +77,12 @@ class Preflight:
         yield _files(dataset)
         here = config.model_copy(update={"workers": 0, "device": "auto"} if config.address else {"workers": 0})
         folder = run_folder(config.run_location)
-        inputs = with_precision(load_inputs(config, dataset, Live(), folder), here, folder)
+        inputs = load_inputs(config, dataset, Live(), folder)
+        if config.where and config.groups_from:
+            inputs = replace(inputs, regrouped=Regrouping(folder.at(config.groups_from), inputs.clips, None).applied)
+        inputs = with_precision(with_chosen_clips(inputs, config, folder), here, folder)
         absent, head = dataset.absent_clip_ids, leading_head(inputs.card.class_counts)
-        planned = plan_clips(inputs.clips, head, config.seed, config.limit, absent, ())
+        planned = plan_clips(inputs.clips, head, config.seed, config.limit, absent, inputs.mask_clip_ids)
         plan = [clip for clip in planned if clip.clip_id not in absent]
         yield from _model_and_classes(inputs, plan)
 
@@ -151,7 +156,7 @@ class Preflight:
         yield _output(inputs, logits, diagnosis, [row["error"] for row in screened if "error" in row])
         yield _gradient(diagnosis, config)
         masks = None
-        if not diagnosis.gradient_fault and config.masks_per_class != 0:
+        if not diagnosis.gradient_fault and config.wants_masks:
             rows, masks = rehearsed_masks(host, clips[:masks_size], some[:masks_size], config)
             yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
         cues, samples = CueCosts(), tested_samples(config, card, plan)
@@ -160,7 +165,7 @@ class Preflight:
             cues = rehearsed_cues(config, replace(inputs, given_masks=given), decoded, host.device)
         screening += Cost(size_bytes=pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
         costs = Costs(decoding, screening, rehearsed_pass(host, some), masks, cues)
-        work = workload_of(config, card, plan, samples, cues.parted)
+        work = workload_of(config, card, plan, samples, cues.parted, inputs.mask_clip_ids)
         yield from forecast(config, work, costs, host.device)
         if (room := int(local_cache_bytes() // frames[0].nbytes)) < work.segmented_clips and not config.address:
             text = f"The cache holds {room:,} clips, and cue tests may need {work.segmented_clips:,}."
@@ -242,4 +247,4 @@ def _gradient(diagnosis: Diagnosis, config: RunConfig) -> Finding:
         return Finding("note", "Gradients", without_masks_note(diagnosis.why_no_gradient))
     if (fault := diagnosis.gradient_fault) is None:
         return Finding("ok", "Gradients", "They reach the input, so masks can be optimised.")
-    return Finding("note" if config.masks_per_class == 0 else "problem", "Gradients", str(gradient_error(fault)))
+    return Finding("problem" if config.wants_masks else "note", "Gradients", str(gradient_error(fault)))

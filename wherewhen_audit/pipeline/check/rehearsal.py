@@ -79,8 +79,9 @@ def rehearsed(
 ) -> tuple[list[Row], Cost]:
     call = Call(Setup.of(step, settings), [Item(clip, None) for clip in clips], [])
     rows, cost = timed(lambda: cast(list[Row], host.compute(call, list(frames))), len(clips))
-    # Logits and encoded masks hardly compress, so their size in memory is their size on disk.
-    return rows, cost + Cost(size_bytes=pa.Table.from_pylist(rows, step.table.schema).nbytes / len(rows))
+    # A run's parts hold many rows, so a file's own overhead is left out.
+    table = pa.Table.from_pylist(rows, step.table.schema)
+    return rows, cost + Cost(size_bytes=len(pa.compress(table.to_batches()[0].serialize(), "zstd")) / len(rows))
 
 
 @torch.no_grad()

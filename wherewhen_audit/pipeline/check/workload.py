@@ -1,15 +1,15 @@
 """How much work a run will have, going by its plan. Trials depend on the model's answers, so theirs is a guess."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from wherewhen_audit.cues.rounds import MOST_DRAWS
 from wherewhen_audit.datasets.clips import Clip
-from wherewhen_audit.pipeline.inputs.plan import leading_head, masks_expected
+from wherewhen_audit.pipeline.inputs.plan import masks_expected
 from wherewhen_audit.pipeline.steps.cue_sample import Sample, class_samples, clip_ids_in
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS
-from wherewhen_audit.schemas.model_card import ModelCard
+from wherewhen_audit.schemas.model_card import ModelCard, leading_head
 
 # From one audit of real footage, which docs/speed.md names.
 _EDITS_A_CLIP = 3.4  # of the first round: the cues that are no swaps, their controls, and their later rounds
@@ -32,13 +32,18 @@ def tested_samples(config: RunConfig, card: ModelCard, plan: Sequence[Clip]) -> 
 
 
 def workload_of(
-    config: RunConfig, card: ModelCard, plan: Sequence[Clip], samples: Sequence[Sample], parted: Mapping[str, float]
+    config: RunConfig,
+    card: ModelCard,
+    plan: Sequence[Clip],
+    samples: Sequence[Sample],
+    parted: Mapping[str, float],
+    mask_clip_ids: Collection[str] = (),
 ) -> Workload:
     """`parted` has the share of the clips in which the segmenter finds each part."""
     head, per_class = leading_head(card.class_counts), config.masks_per_class
     if per_class != "all" and not any(head in clip.labels for clip in plan):
         per_class *= card.class_counts[head]  # they go by their predictions, which may be of any class
-    masks, most = masks_expected(plan, head, (), per_class), config.cue_clips
+    masks, most = masks_expected(plan, head, per_class, mask_clip_ids), config.cue_clips
     if not samples:
         return Workload(len(plan), masks)
     first_round = sum(_clips(sample, min(most, FIRST_CUE_CLIPS)) for sample in samples)

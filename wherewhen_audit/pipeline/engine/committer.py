@@ -40,6 +40,11 @@ class Committer:
         self._waiting.append(rows)
         self.advance(block=sum(rows.nbytes for rows in self._waiting) > _WAITING_BYTES)
 
+    def add_unseen(self, rows: pa.RecordBatch) -> None:
+        """Rows that took no work, and so are no progress."""
+        self.flush()
+        self._write(pa.Table.from_batches([rows]))
+
     def advance(self, *, block: bool = False) -> None:
         if self._writing and (block or self._writing.done()):
             writing, self._writing = self._writing, None

@@ -10,9 +10,10 @@ from wherewhen_audit.pipeline.engine.retries import nearly_all_failed
 from wherewhen_audit.pipeline.engine.session import Session
 from wherewhen_audit.pipeline.engine.work import Failure
 from wherewhen_audit.pipeline.guesses.checks import check_guesses, foresee_rivals, has_guesses
-from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS, leading_head, plan_clips
+from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS, plan_clips
 from wherewhen_audit.pipeline.inputs.regrouping import with_found_recordings
 from wherewhen_audit.pipeline.steps.step import BatchStep, Item, Settings, Setup, Step, Survey
+from wherewhen_audit.schemas.model_card import leading_head
 from wherewhen_audit.storage.ledger import screened_items, stored_rows, succeeded
 from wherewhen_audit.text import counted
 
@@ -108,7 +109,7 @@ def _plan(session: Session, screen: Setup) -> None:
     )
     outcomes = session.outcomes(screen) if config.limit else {}
     begun = {clip_id for clip_id, outcome in outcomes.items() if outcome.error_kind != "absent"}
-    plan = plan_clips(inputs.clips, head, config.seed, config.limit, absent, begun)
+    plan = plan_clips(inputs.clips, head, config.seed, config.limit, absent, begun | inputs.mask_clip_ids)
     if inputs.item_labels:
         plan, _ = inputs.item_labels.applied(plan, screened_items(session.folder, screen.settings_hash))
     session.save_plan(plan)

@@ -186,16 +186,16 @@ class Session:
         with self._time.step(step.title), self._committer(setup, self.progress) as committer:
             for items in filter(None, step.rounds(self) if rounds is None else rounds):
                 to_do, absent = self._still_to_do(items, outcomes)
-                done = len(items) - len(to_do) - len(absent)
+                total = sum(item.clip.clip_id not in self.inputs.dataset.absent_clip_ids for item in items)
                 if has_begun:
-                    self.progress.grow(len(items), done)
+                    self.progress.grow(total, total - len(to_do))
                 else:
                     self.save_record()
-                    self.progress.begin(title or step.title, len(items), done, step.unit)
+                    self.progress.begin(title or step.title, total, total - len(to_do), step.unit)
                 has_begun = True
                 if absent:
                     failures = [(item, Failure("absent", f"{item.clip.path} is absent.")) for item in absent]
-                    committer.add(failure_rows(setup, failures))
+                    committer.add_unseen(failure_rows(setup, failures))
                 if to_do:
                     job = job or self._job(setup, len(succeeded(outcomes)), committer, self.progress)
                     job.add_round(step.furnish(self, to_do), len(to_do))

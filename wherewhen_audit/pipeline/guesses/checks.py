@@ -9,8 +9,9 @@ from wherewhen_audit.pipeline.guesses.class_order import class_order_fault
 from wherewhen_audit.pipeline.guesses.contest import LEAST_GAIN, Contest
 from wherewhen_audit.pipeline.guesses.rivals import Rival, rivals_of, views_for
 from wherewhen_audit.pipeline.guesses.try_rivals import TryRivals
-from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS, leading_head
+from wherewhen_audit.pipeline.inputs.plan import FIRST_CLIPS
 from wherewhen_audit.pipeline.steps.step import Item
+from wherewhen_audit.schemas.model_card import leading_head
 from wherewhen_audit.storage.ledger import predicted_classes, stored_rows
 
 _WHOLE_SAMPLE_CLIPS = 0.75 * FIRST_CLIPS  # a few may fail

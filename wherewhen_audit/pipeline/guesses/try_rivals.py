@@ -24,7 +24,7 @@ class TryRivals(BatchStep["Rival"]):
     table = step_table("rivals", *ITEM_KEY, ("options", pa.string()), ("class_index", pa.int32()))
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
-        from wherewhen_audit.pipeline.inputs.plan import leading_head
+        from wherewhen_audit.schemas.model_card import leading_head
 
         return {"rivals_in": leading_head(record.model.class_names)} | super().settings(config, record)
 

@@ -25,17 +25,19 @@ def call_budget(config: RunConfig, dataset: ClipSet, folder: RunFolder, say: Cal
     def announce() -> None:
         clips = min(len(dataset.clips) - len(dataset.absent_clip_ids), config.limit or len(dataset.clips))
         with_scores, with_names = (clips * len(variants(2, probe_settings(has_scores=one))) for one in (True, False))
+        every = "all " * bool(config.where)  # which is applied once the model is loaded
         forecast = [
             f"The model is a function, and a call is its answer for one clip. Setting up takes up to {_SET_UP_CALLS} "
-            f"calls, and screening {clips:,} clips takes {with_scores:,}, or {with_names:,} if it gives only names.",
+            f"calls, and screening {every}{clips:,} clips takes {with_scores:,}, or {with_names:,} if it gives only "
+            "names.",
             *_cue_forecast(config, dataset) * (not config.skip_cues),
             f"If it makes mistakes, up to about {_RIVAL_CALLS} check how it is fed, and 3 explain each mistake.",
-            *["If it has gradients, masks take many more."] * (config.masks_per_class != 0),
+            *["If it has gradients, masks take many more."] * config.wants_masks,
             *[f"The run's earlier commands made {earlier:,} of them."] * bool(earlier),
         ]
         if config.max_calls is None:
             say(" ".join([*forecast, "--max-calls sets a budget."]))
-        elif config.max_calls < (earlier or with_names) + _SET_UP_CALLS:
+        elif config.max_calls < (earlier or with_names * (not config.where)) + _SET_UP_CALLS:
             what, advice = ("go on", "Raise it") if earlier else ("screen them", "Raise it, or give --limit")
             remedy = f"--max-calls {config.max_calls:,} is too few to {what}. {advice}."
             raise AuditError(" ".join([*forecast, remedy]))

@@ -47,6 +47,8 @@ def resumed_record(folder: RunFolder, inputs: Inputs, config: RunConfig) -> RunR
         root=dataset.root,
         annotations_sha256=dataset.annotations_sha256,
         annotated_clips=len(dataset.clips) + dataset.unsampled_clips,
+        where=config.where or None,
+        chosen_clips=len(inputs.clips) + dataset.unsampled_clips if config.where else None,
         empty_classes=list(dataset.empty_classes),
         unread_splits=list(dataset.unread_splits),
     )

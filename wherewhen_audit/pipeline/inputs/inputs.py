@@ -37,7 +37,7 @@ class Live:
 class Inputs:
     kind: RunKind
     dataset: ClipSet
-    clips: list[Clip]  # every annotated clip, labelled by the model's heads and in its spelling
+    clips: list[Clip]  # those that are chosen, labelled by the model's heads and in its spelling
     frames: FrameSource
     item_labels: LabelsOfItems | None  # for a torch Dataset, whose clips are labelled as they are screened
     recipe: ModelRecipe
@@ -50,6 +50,7 @@ class Inputs:
     lacks_groups: bool = False  # so that the run looks for recordings itself
     given_masks: GivenMasks = NO_MASKS
     given_cues: list[GivenCue] = field(default_factory=list)
+    mask_clip_ids: frozenset[str] = frozenset()  # those that --mask-clips names
     calls: Calls = field(default_factory=Calls)
     why_no_gradient: str | None = None  # known only where masks are asked for
     read_early: dict[str, DecodedClip] = field(default_factory=dict)  # by clip id, until the run's cache takes them

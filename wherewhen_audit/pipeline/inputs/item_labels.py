@@ -8,8 +8,7 @@ from typing import Any, Protocol
 from wherewhen_audit.datasets.clips import GROUP_NAMES, Clip
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.labels import match_names
-from wherewhen_audit.pipeline.inputs.plan import leading_head
-from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, NO_CLASS, ModelCard
+from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR, NO_CLASS, ModelCard, leading_head
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.text import first_few
 

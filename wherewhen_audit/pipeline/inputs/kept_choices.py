@@ -8,7 +8,10 @@ from wherewhen_audit.schemas.config import RunConfig, flag
 from wherewhen_audit.storage import files
 from wherewhen_audit.storage.run_folder import RunFolder
 
-_KEPT = ("groups_from", "seed", "preset", "multi_label", "cue_clips", "rule_out_below", "segmenter", "visor", "phrases")
+_KEPT = (
+    *("where", "groups_from", "seed", "preset", "multi_label"),
+    *("cue_clips", "rule_out_below", "segmenter", "visor", "phrases"),
+)
 
 
 def at_kept_revision(spec: str, folder: RunFolder) -> str:

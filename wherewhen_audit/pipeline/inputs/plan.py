@@ -12,11 +12,7 @@ from wherewhen_audit.schemas.model_card import LABEL_SEPARATOR
 PerClass = int | Literal["all"]
 
 FIRST_CLIPS = 64  # of a plan: what was assumed is checked on these, before the rest is screened
-
-
-def leading_head(heads: Collection[str]) -> str:
-    """The head whose classes the orders are balanced over."""
-    return next(head for head in ("verb", "action", *heads) if head in heads)
+FEWEST_MASKED_GROUPS = 3  # of a class's right answers, for their masks to propose a cue
 
 
 def _shuffle_key(seed: object, name: str) -> bytes:
@@ -41,9 +37,11 @@ def plan_clips(
     return kept + [clip for clip in order if clip.clip_id not in begun][: max(0, limit - len(kept))]
 
 
-def masks_expected(plan: Iterable[Clip], head: str, absent: Collection[str], per_class: PerClass) -> int:
+def masks_expected(clips: Iterable[Clip], head: str, per_class: PerClass, chosen: Collection[str]) -> int:
     """Before the screening. Unlabelled clips count as one class."""
-    sizes = Counter(clip.labels.get(head) for clip in plan if clip.clip_id not in absent)
+    if chosen:
+        return sum(clip.clip_id in chosen for clip in clips)
+    sizes = Counter(clip.labels.get(head) for clip in clips)
     return sum(size if per_class == "all" else min(size, per_class) for size in sizes.values())
 
 
@@ -57,18 +55,28 @@ def clips_to_explain(
     *,
     is_multi_label: bool = False,
 ) -> list[Clip]:
-    """Up to `per_class` screened clips of each class, correct ones first. An unlabelled clip goes by its prediction."""
+    """Up to `per_class` screened clips of each class. An unlabelled clip goes by its prediction.
+
+    The order takes no notice of the model, so that two models share their clips. Only the last few give way, where a
+    class would otherwise show too few right answers, or none of its mistakes.
+    """
 
     def label(clip: Clip) -> str:
         own = clip.labels.get(head, predicted[clip.clip_id]).split(LABEL_SEPARATOR if is_multi_label else "\0")
         return predicted[clip.clip_id] if predicted[clip.clip_id] in own else own[0]
 
-    def priority(clip: Clip) -> tuple[bool, bool]:
-        return clip.clip_id not in begun, label(clip) != predicted[clip.clip_id]
+    def sample(members: list[Clip]) -> list[Clip]:
+        if per_class == "all":
+            return members
+        members = sorted(members, key=lambda clip: clip.clip_id not in begun)
+        right = [clip.clip_id for clip in members if label(clip) == predicted[clip.clip_id]]
+        wrong = [clip.clip_id for clip in members if label(clip) != predicted[clip.clip_id]]
+        order = [clip.clip_id for clip in members]
+        wanted = [*filter(begun.__contains__, order), *right[:1], *wrong[:1], *right[:FEWEST_MASKED_GROUPS], *order]
+        taken = set(list(dict.fromkeys(wanted))[:per_class])
+        return [clip for clip in members if clip.clip_id in taken]
 
-    classes = _by_class([clip for clip in clips if clip.clip_id in predicted], label, seed)
-    quota = None if per_class == "all" else per_class
-    return _interleaved(sorted(members, key=priority)[:quota] for members in classes)
+    return _interleaved(map(sample, _by_class([clip for clip in clips if clip.clip_id in predicted], label, seed)))
 
 
 def _by_class(clips: list[Clip], label: Callable[[Clip], str], seed: int) -> list[list[Clip]]:

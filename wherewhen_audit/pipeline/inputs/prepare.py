@@ -24,6 +24,7 @@ from wherewhen_audit.models.multi_label import align_multi_label, lists_labels
 from wherewhen_audit.models.recipe import ModelRecipe
 from wherewhen_audit.models.sampling import PartialSampling
 from wherewhen_audit.pipeline.inputs.call_budget import call_budget
+from wherewhen_audit.pipeline.inputs.chosen_clips import with_chosen_clips
 from wherewhen_audit.pipeline.inputs.inputs import Inputs, Live
 from wherewhen_audit.pipeline.inputs.kept_choices import at_kept_revision
 from wherewhen_audit.pipeline.inputs.moves import with_earlier_ids
@@ -66,6 +67,7 @@ def prepare_inputs(
             remedy = "To find more of them, run `scan`, and give it with --groups-from."
             inputs = replace(inputs, notes=[*inputs.notes, f"The dataset {NO_GROUPS} {remedy}"])
         inputs = replace(inputs, lacks_groups=any(NO_GROUPS in note for note in inputs.notes))
+    inputs = with_chosen_clips(inputs, config, folder)
     if inputs.model is not None and inputs.recipe.source.is_users:
         inputs = _diagnosed(inputs, Diagnosis(inputs.model), config)
         if not inputs.card.has_scores and not (folder.exists() and has_results(folder)):
@@ -182,7 +184,7 @@ def _multi_label_note(card: ModelCard) -> str:
 
 def _diagnosed(inputs: Inputs, diagnosis: Diagnosis, config: RunConfig) -> Inputs:
     """The checks of a user's model that cost only a few passes."""
-    if config.masks_per_class != 0 and (fault := diagnosis.why_no_gradient):
+    if config.wants_masks and (fault := diagnosis.why_no_gradient):
         inputs = replace(inputs, why_no_gradient=fault, notes=[*inputs.notes, without_masks_note(fault)])
     if not diagnosis.is_repeatable:
         raise AuditError(NOT_REPEATABLE)

@@ -74,6 +74,8 @@ def _recorded_config(run: StoredRun, live: Live, changes: dict[str, Any]) -> Ite
     record, last = run.record, run.record.invocations[-1]
     options = {name: value for name, value in last.options.items() if name in RunConfig.model_fields}
     options = {name: value for name, value in options.items() if value is not None and name not in _NOT_REPEATED}
+    if options.pop("mask_clips", None):  # those masks are made, and the file that named them may be gone
+        options["masks_per_class"] = 0
     changes = changes | {"out": run.folder.location, "workers": 0}
     for name in changes.keys() & {"out", "root", "cues_from", "model"}:
         is_path = name != "model" or Path(changes[name].rpartition(":")[0] or changes[name]).exists()

@@ -15,7 +15,6 @@ from wherewhen_audit.default_device import cpu_by_default
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.models.labels import match_names
 from wherewhen_audit.pipeline.inputs.item_labels import ItemLabels
-from wherewhen_audit.pipeline.inputs.plan import leading_head
 from wherewhen_audit.pipeline.inputs.python_call import read_call
 from wherewhen_audit.pipeline.inputs.torch_inputs import TorchInputs
 from wherewhen_audit.pipeline.progress import terminal_progress
@@ -23,7 +22,7 @@ from wherewhen_audit.pipeline.repair.footage import recorded_options, shots_of
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.stored_cues import stored_cues
 from wherewhen_audit.schemas.config import DATASET_FORM_OPTIONS
-from wherewhen_audit.schemas.model_card import AS_GIVEN
+from wherewhen_audit.schemas.model_card import AS_GIVEN, leading_head
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.storage import files
 

@@ -157,7 +157,7 @@ def _mask_pair(run: StoredRun, model: Classifier, shot: Shot, is_wanted: bool | 
     if is_wanted is False:
         return None, ""
     for row in run.rows("select informative from explanations where clip_id = ?", [shot.clip_id]):
-        return run.masks(shot.clip_id), UNINFORMATIVE * (row["informative"] is False)
+        return run.mask_stack([shot.clip_id])[0], UNINFORMATIVE * (row["informative"] is False)
     if is_wanted is None and not run.record.masks_planned:
         if any(without_masks_note("") in note for note in run.record.notes):
             return None, "The model has no gradients, and so no masks."

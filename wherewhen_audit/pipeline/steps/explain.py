@@ -8,14 +8,16 @@ from functools import partial
 
 import pyarrow as pa
 
-from wherewhen_audit.pipeline.inputs.plan import clips_to_explain, leading_head, masks_expected
+from wherewhen_audit.pipeline.inputs.plan import clips_to_explain, masks_expected
 from wherewhen_audit.pipeline.steps.rows import clip_rows, head_rows, non_finite
 from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, RunState, Settings
 from wherewhen_audit.schemas.config import RunConfig
-from wherewhen_audit.schemas.mask_codec import encode_masks
+from wherewhen_audit.schemas.mask_codec import LEVELS, encode_masks
+from wherewhen_audit.schemas.model_card import leading_head
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import FLOATS, Row, floats, step_table, structs
 from wherewhen_audit.storage.ledger import latest_outcomes, predicted_classes
+from wherewhen_audit.storage.migrations.zlib_masks import ZLIB_MASK
 
 _TABLE = step_table(
     "explain",
@@ -36,6 +38,7 @@ _TABLE = step_table(
     ("baseline", pa.string()),  # blur or grey: what the mask was found and checked against
     *floats("stability"),
     ("kept_frames", pa.int32()),
+    ("frames_to_keep_prediction", pa.int32()),
     *floats("appearance_area", "visible_area", "area_to_keep_prediction", "regions_per_kept_frame"),
     # Of `Ma` on kept frames: overlap between frames, mass on moving pixels, and its centre as a share of the frame.
     *floats("staticness", "share_on_moving_pixels", "centre_x", "centre_y"),
@@ -53,8 +56,10 @@ _TABLE = step_table(
     ("grid_height", pa.int32()),
     ("grid_width", pa.int32()),
     ("upsampling", pa.string()),
-    ("appearance_mask", pa.binary()),
-    large_columns=("appearance_mask",),
+    LEVELS,
+    ZLIB_MASK,
+    large_columns=(LEVELS[0],),
+    opaque_columns=(ZLIB_MASK[0],),
 )
 _MEASURES = ("revision", "blur_sigma_share", "grid_cells", "curve_areas", "fidelity_area", "fidelity_frame_share")
 
@@ -67,12 +72,14 @@ class Explain(BatchStep[None]):
     table = _TABLE
 
     def prepare(self, run: RunState) -> None:
-        if per_class := run.config.masks_per_class:  # an estimate, until the screening is done
+        if run.config.wants_masks:  # an estimate, until the screening is done
             head, absent = leading_head(run.record.model.class_names), run.inputs.dataset.absent_clip_ids
-            run.record.masks_planned = masks_expected(run.plan, head, absent, per_class)
+            present = (clip for clip in run.plan if clip.clip_id not in absent)
+            per_class, chosen = run.config.masks_per_class, run.inputs.mask_clip_ids
+            run.record.masks_planned = masks_expected(present, head, per_class, chosen)
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
-        if not config.masks_per_class and (earlier := record.current_settings(self.name)):
+        if not config.wants_masks and (earlier := record.current_settings(self.name)):
             return earlier  # a command that makes no masks leaves the earlier ones in view
         return self.settings_in(record, config.preset, config.seed)
 
@@ -104,7 +111,7 @@ class Explain(BatchStep[None]):
         }
 
     def rounds(self, run: RunState) -> Iterable[list[Item[None]]]:
-        return [self.items(run, [run.record.current[self.name]])] if run.config.masks_per_class else []
+        return [self.items(run, [run.record.current[self.name]])] if run.config.wants_masks else []
 
     def items(self, run: RunState, settings_hashes: Iterable[str]) -> list[Item[None]]:
         """Those that are to have a row under each of these settings."""
@@ -115,9 +122,12 @@ class Explain(BatchStep[None]):
         absent = run.inputs.dataset.absent_clip_ids - begun
         present = [clip for clip in run.plan if clip.clip_id not in absent]
         per_class, is_multi_label = config.masks_per_class, head in record.model.multi_label_heads
+        if named := run.inputs.mask_clip_ids:
+            present, per_class = [clip for clip in present if clip.clip_id in named], "all"
         chosen = clips_to_explain(
             present, head, predicted, config.seed, per_class, begun, is_multi_label=is_multi_label
         )
+        run.keep_frames({clip.clip_id for clip in chosen})  # they are segmented next
         record.masks_planned = len(begun.union(clip.clip_id for clip in chosen))
         return [Item(clip, None) for clip in chosen]
 

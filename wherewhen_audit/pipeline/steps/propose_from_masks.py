@@ -7,16 +7,17 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wherewhen_audit.datasets.clips import Clip
+from wherewhen_audit.pipeline.inputs.plan import FEWEST_MASKED_GROUPS
 from wherewhen_audit.pipeline.steps.cue_sample import class_samples, clip_ids_in
 from wherewhen_audit.pipeline.steps.propose import Propose, Search
 from wherewhen_audit.pipeline.steps.step import Batch, Item, RunState
-from wherewhen_audit.schemas.mask_codec import APPEARANCE_COLUMNS, decode_appearance
-from wherewhen_audit.storage.ledger import clips_with_masks, predicted_classes, stored_rows
+from wherewhen_audit.schemas.mask_codec import decode_appearance
+from wherewhen_audit.schemas.run_record import settings_hash
+from wherewhen_audit.storage.ledger import clips_with_masks, predicted_classes, stored_appearances
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.shot import Shot
 
-_FEWEST_MASKED_GROUPS = 3
 _PROVEN = "from shortcuts semi join (from tried_cues where origin = 'pixels') using (cue_id) where proven"
 
 
@@ -28,16 +29,16 @@ class ProposeFromMasks(Propose):
     origin = "masks"
 
     def applies_to(self, run: RunState) -> bool:
-        return super().applies_to(run) and bool(run.config.masks_per_class)
+        return super().applies_to(run) and run.config.wants_masks
 
     def prepare(self, run: RunState) -> None:
         """Its samples are not known until the masks are."""
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Search]]]:
         folder, record, card = run.folder, run.record, run.record.model
-        source = (
-            f"{record.current['explain']}/{run.config.masks_per_class}/{run.config.seed}/{record.current['segment']}"
-        )
+        named = sorted(run.inputs.mask_clip_ids)
+        sample_key = settings_hash({"clips": named}) if named else run.config.masks_per_class
+        source = f"{record.current['explain']}/{sample_key}/{run.config.seed}/{record.current['segment']}"
         explained = clips_with_masks(folder, record)
         predicted = {head: predicted_classes(folder, record, head) for head in card.class_names}
 
@@ -47,7 +48,7 @@ class ProposeFromMasks(Propose):
         searches = []
         for sample in class_samples(run.screened_clips(), card.class_names, card.multi_label_heads, has_mask):
             masked = [clip for clip in sample.own if has_mask(clip, sample.head, sample.class_name)]
-            if len({clip.source_group for clip in masked}) >= _FEWEST_MASKED_GROUPS:
+            if len({clip.source_group for clip in masked}) >= FEWEST_MASKED_GROUPS:
                 searches.append(Search(sample, self.names(), source, masks={c.clip_id: {} for c in masked}))
         proven = {(row["head"], row["class_name"]) for row in run.stored_run().rows(_PROVEN)} if searches else set()
         proven -= {(one.head, one.class_name) for one in record.proposals if one.source == source}  # begun already
@@ -57,8 +58,7 @@ class ProposeFromMasks(Propose):
 
     def furnish(self, run: RunState, items: list[Item[Search]]) -> Iterator[Item[Search]]:
         wanted = {clip_id for item in items for clip_id in item.task.masks}
-        rows = stored_rows(run.folder, "explain", run.record.current["explain"], APPEARANCE_COLUMNS, clip_id=wanted)
-        masks = {row["clip_id"]: row for row in rows if row["error"] is None}
+        masks = stored_appearances(run.folder, run.record, wanted)
         for item in super().furnish(run, items):
             yield replace(item, task=replace(item.task, masks={clip_id: masks[clip_id] for clip_id in item.task.masks}))
 

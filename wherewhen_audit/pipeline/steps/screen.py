@@ -10,6 +10,7 @@ import pyarrow as pa
 from wherewhen_audit.pipeline.steps.rows import non_finite
 from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Settings
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.mask_codec import CROP
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import FLOATS, Row, floats, step_table, structs
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _TABLE = step_table(
     "screen",
     ("frame_times", pa.list_(pa.float64())),
+    CROP,
     ("video_hash", pa.string()),  # by which a moved file is known
     # By which a resume knows that it is the same: see `datasets/video/fingerprint.py`.
     ("content_hash", pa.string()),

@@ -1,4 +1,4 @@
-"""Segmenting: where the actor is, and what it handles, in the clips that swaps need. It needs no classifier."""
+"""Segmenting: where the actor is, and what it handles, in the clips that swaps and masks need."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.errors import ClipError
-from wherewhen_audit.pipeline.inputs.plan import leading_head
 from wherewhen_audit.pipeline.steps.cue_sample import class_samples, first_of_each_class, labels_of
 from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Item, Model, RunState, Settings
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS
+from wherewhen_audit.schemas.model_card import leading_head
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.segments import MOTION, ObjectOnly, Segments
 from wherewhen_audit.schemas.tables import Row, floats, step_table
@@ -49,14 +49,12 @@ class Segment(BatchStep[Segmenting]):
     table = step_table("segment", *_COLUMNS, opaque_columns=("masks",))
 
     def applies_to(self, run: RunState) -> bool:
-        """Another run's cues may be swaps too."""
-        given = (one.only_in for one in run.record.suspicions if not one.is_withdrawn)
-        return not run.config.skip_cues or bool(run.config.cues_from) or any(given)
+        return _has_swaps(run) or run.config.wants_masks
 
     def choose(self, run: RunState) -> None:
         from wherewhen_audit.pipeline.inputs.segmenter_choice import choose_segmenter
 
-        if self.applies_to(run):
+        if self.applies_to(run) and not _keeps_choice(run):
             earlier = run.record.current_settings(self.name)
             run.record.segmenter, notes = choose_segmenter(
                 run.config, run.inputs, run.record.segmenter, run.screened_clips(), run.frames_of, run.progress.waiting
@@ -78,7 +76,8 @@ class Segment(BatchStep[Segmenting]):
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Segmenting]]]:
         """Trials ask for more as their samples grow."""
-        first, stored = {clip.clip_id for clip in first_segmented(run)}, stored_segments(run.folder, run.record)
+        first = {clip.clip_id for clip in first_segmented(run) if _has_swaps(run)}
+        stored = stored_segments(run.folder, run.record)
         clips = [clip for clip in run.screened_clips() if clip.clip_id in first or clip.clip_id in stored]
         run.keep_frames({clip.clip_id for clip in clips})
         return [self.items(run, clips)]
@@ -133,6 +132,23 @@ class Segment(BatchStep[Segmenting]):
             fed if isinstance(fed, dict) else segmented(batch.shot(item.clip), fed, batch.networks)
             for item, fed in zip(batch.items, batch.fed, strict=True)
         ]
+
+
+def _has_swaps(run: RunState) -> bool:
+    """Another run's cues may be swaps too."""
+    given = (one.only_in for one in run.record.suspicions if not one.is_withdrawn)
+    return not run.config.skip_cues or bool(run.config.cues_from) or any(given)
+
+
+def _keeps_choice(run: RunState) -> bool:
+    """A command that tests no cue must not cost the run its findings, because `auto` now comes to something else."""
+    earlier = run.record.segmenter
+    if earlier is None or _has_swaps(run) or not run.record.proposals:
+        return False
+    return (earlier.asked.lower(), earlier.given_sha256) == (
+        run.config.segmenter.lower(),
+        run.inputs.given_masks.sha256,
+    )
 
 
 def first_segmented(run: RunState) -> list[Clip]:

@@ -71,7 +71,7 @@ def relocated(clip: Clip, old_root: str, new_root: str | None) -> Clip:
 
 
 def stored_figure(run: StoredRun, clip_id: str, root: str | None = None) -> ClipFigure:
-    masks = run.masks(clip_id)
+    [masks] = run.mask_stack([clip_id])
     stored = find_clips(run, [clip_id], root)[clip_id]
     footage = stored.footage()
     answers = run.rows(

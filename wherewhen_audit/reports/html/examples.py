@@ -49,7 +49,7 @@ def draw_examples(run: StoredRun, examples: list[Row], root: str | None) -> dict
         for clip_id, has_masks in explained.items():
             try:
                 drawings[clip_id] = pool.submit(
-                    _draw, clips[clip_id], run.masks(clip_id) if has_masks else None, at_hand.get(clip_id)
+                    _draw, clips[clip_id], run.mask_stack([clip_id])[0] if has_masks else None, at_hand.get(clip_id)
                 )
             except Exception as error:
                 drawings[clip_id] = pool.submit(_undrawn, error)
