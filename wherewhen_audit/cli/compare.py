@@ -10,7 +10,7 @@ import typer
 from wherewhen_audit import api
 from wherewhen_audit.cli.console import err, out
 from wherewhen_audit.cli.query_output import Format, FormatOption, print_result
-from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, print_class_table
+from wherewhen_audit.cli.summary import MOST_CLASSES, class_table, print_class_table, print_gated_part
 from wherewhen_audit.cli.verdict_options import AllowMissingOption, ThresholdOption, open_with_options
 from wherewhen_audit.errors import AuditError, ExitCode
 from wherewhen_audit.schemas.verdicts import MOST_ACCURACY_LOSS
@@ -72,6 +72,8 @@ def compare(
             print_shortcut_changes(found, second)
         else:
             print_result(found.table, output_format)
+        if is_gated:
+            print_gated_part(second, out if output_format is Format.table else err)
         most_loss = MOST_ACCURACY_LOSS if max_accuracy_loss is None else max_accuracy_loss
         if is_gated and (harms := api.comparison_harms(found, first, second, most_loss, allow_missing)):
             err.print(*map(printable, harms), sep="\n", soft_wrap=True)

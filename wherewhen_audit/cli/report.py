@@ -8,7 +8,7 @@ import typer
 from wherewhen_audit import api
 from wherewhen_audit.cli import console
 from wherewhen_audit.cli.scan import LeakGateOption, report_scan
-from wherewhen_audit.cli.summary import print_summary
+from wherewhen_audit.cli.summary import print_gated_part, print_summary
 from wherewhen_audit.cli.verdict_options import (
     AllowMissingOption,
     ExcuseOption,
@@ -104,6 +104,7 @@ def _print_location(built: "Report", location: str) -> None:
 
 def _gate(run: "Run", allow_missing: float, *, verdicts: bool, cues: bool, decided: bool) -> None:
     summary = api.summarise(run)
+    print_gated_part(run)
     proven = [f"{row['class_name']}, {row['description']}" for row in summary.findings.shortcuts]
     suspected = [row["class_name"] for row in summary.classes if row["suspected_shortcut"] and verdicts]
     if proven or suspected:

@@ -28,6 +28,8 @@ def status(run: RunArgument) -> None:
     _line("Run", run)
     _line("State", found.state)
     _line("Dataset", f"{' '.join(filter(None, [record.dataset.name, record.dataset.split]))}, {record.dataset.root}")
+    if record.dataset.where:
+        _line("Where", record.dataset.where)
     _line(
         opened.model_word,
         f"{record.model.spec}, {sampling.num_frames} frames {sampling.geometry}",
@@ -43,8 +45,10 @@ def _print_counts(found: "Status", screened_word: str) -> None:
     out.print()
     _line(
         screened_word,
-        f"{counts['screened']:,} of {counts['planned']:,} clips, {counts['pending']:,} pending",
+        f"{counts['screened']:,} of {counts['planned'] - counts['absent']:,} clips, {counts['pending']:,} pending",
     )
+    if counts["absent"]:
+        _line("Absent", counted(counts["absent"], "more clip"))
     if proposals := found.record.proposals:
         classes = [{(one.head, one.class_name) for one in proposals if one.is_tried == done} for done in (True, False)]
         _line("Cue tests", f"{len(classes[0] - classes[1]):,} classes done, {len(classes[1]):,} to do")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.cells import cell_len
+from rich.console import Console
 from rich.segment import Segments
 from rich.table import Table
 
@@ -31,8 +32,11 @@ _LOG_WIDTH_CELLS = 1000
 def print_summary(run: "Run") -> None:
     summary = api.summarise(run)
     coverage, classes = summary.coverage, summary.classes
-    stages = [f"{coverage[stage]:,} {stage}" for stage in ("screened", "explained", "failed")]
-    out.print(f"{counted(coverage['planned'], 'clip')} planned: {', '.join(stages)}.")
+    here = coverage | {name: coverage[name] - coverage["absent"] for name in ("planned", "failed")}
+    stages = [f"{here[stage]:,} {stage}" for stage in ("screened", "explained", "failed")]
+    out.print(
+        f"{counted(here['planned'], 'clip')} {'on disk' if coverage['absent'] else 'planned'}: {', '.join(stages)}."
+    )
     _print_findings(summary.findings)
     for head in dict.fromkeys(row["head"] for row in classes) if coverage["screened"] else ():
         _print_head(run, head, [row for row in classes if row["head"] == head], summary.accuracy.get(head))
@@ -43,6 +47,13 @@ def print_summary(run: "Run") -> None:
     _say("To look closer:")
     for words in summary.next_commands:
         _say(f"  wherewhen-audit {shlex.join(words)}")
+
+
+def print_gated_part(run: "Run", console: Console = out) -> None:
+    dataset = run.record.dataset
+    if dataset.where:
+        part = f"the {dataset.audited_clips:,} of {counted(dataset.annotated_clips, 'clip')} where {dataset.where}"
+        console.print(printable(f"The gate judges only {part}."), soft_wrap=True)
 
 
 def class_table(*headings: str, first: str = "Class") -> Table:

@@ -40,6 +40,9 @@ _KEPT = frozenset(
         "cue_outcomes",
     }
 )
+# These depend on no threshold, and are always tables. DuckDB must know their sizes, or it may hold every cell of every
+# mask in memory to join them with a few boxes.
+_SIZED = ("mask_index", "mask_grid")
 _EXCUSES = pa.schema([(name, pa.string()) for name in Excuse._fields])
 _CUE_LIMITS = {
     "fewest_clips": FEWEST_CUE_CLIPS,
@@ -153,7 +156,8 @@ class Database:
             elif name in self._views:
                 select = self._views[name]
                 self.prepare(tables_read(self.connection, select) - {name})
-                self.connection.execute(f'create {"table" if name in self._kept else "view"} "{name}" as\n{select}')
+                kind = "table" if name in (*self._kept, *_SIZED) else "view"
+                self.connection.execute(f'create {kind} "{name}" as\n{select}')
                 self._ready.add(name)
 
     def _keep_nothing(self) -> None:

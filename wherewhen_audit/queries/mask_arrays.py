@@ -22,16 +22,10 @@ MEAN_CELLS = """
         from explanation_targets join clips using (clip_id, source_group) join explanations using (clip_id)
         where head = $head and ({where})
     ),
-    cells as (
-        select name, grid_height, grid_width, unnest(map) as value, unnest(range(len(map))) as place
-        from (
-            select name, grid_height, grid_width, kept_mean(appearance_levels, keep) as map
-            from explanation_details join named using (clip_id)
-        )
-    )
-    select name, grid_height, grid_width, list(value order by place) as cells
-    from (select name, grid_height, grid_width, place, avg(value) as value from cells group by all)
-    group by all order by name
+    maps as (select name, kept_mean(appearance_levels, keep) as map from mask_levels join named using (clip_id))
+    select name, count(distinct x) as columns, list(value order by y, x) as cells
+    from (select name, x, y, avg(map[place]) as value from maps cross join mask_grid group by all)
+    group by name order by name
 """
 _MEMORY_SHARE = 0.5
 
@@ -98,6 +92,4 @@ class MaskStack(Sequence[StoredMasks]):
 
 def mean_arrays(rows: list[dict[str, Any]], size: tuple[int, int]) -> dict[Any, np.ndarray]:
     """From the rows of `MEAN_CELLS`."""
-    return {
-        row["name"]: upsampled(np.reshape(row["cells"], (row["grid_height"], row["grid_width"])), size) for row in rows
-    }
+    return {row["name"]: upsampled(np.reshape(row["cells"], (-1, row["columns"])), size) for row in rows}

@@ -1,17 +1,13 @@
 -- How a stored mask is laid out: see `schemas/mask_codec.py`.
 create macro level_value(level) as level::double * level / 65025;
 
-create macro frame_of(levels, frame, cells) as levels[frame * cells + 1 : (frame + 1) * cells];
+-- `starts` has the position of each kept frame's first cell.
+create macro mean_of_frames(levels, starts, cells) as list_transform(
+    range(cells), lambda cell: list_avg(list_transform(starts, lambda start: level_value(levels[start + cell])))
+);
 
-create macro kept_mean(levels, keep) as list_transform(
-    list_reduce(
-        list_transform(
-            list_where(range(len(keep)), keep),
-            lambda frame: frame_of(levels, frame, len(levels) // len(keep))
-        ).list_transform(lambda cells: list_transform(cells, lambda level: level::integer * level)),
-        lambda total, next: list_transform(list_zip(total, next), lambda pair: pair[1] + pair[2])
-    ),
-    lambda total: total / (65025 * len(list_where(keep, keep)))
+create macro kept_mean(levels, keep) as mean_of_frames(
+    levels, list_where(range(1, len(levels) + 1, len(levels) // len(keep)), keep), len(levels) // len(keep)
 );
 
 -- Along one axis: how much of a cell's weight lies before `edge`, once the grid is upsampled to pixels. That spreads it

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass, replace
 
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.dataset_part import is_absence, part_sentences
 from wherewhen_audit.reports.outcomes import Outcomes, read_outcomes
 from wherewhen_audit.schemas.model_card import NO_CLASS
 from wherewhen_audit.schemas.tables import Row
@@ -14,7 +15,8 @@ _LOW_ACCURACY = 0.5
 _CLASSES = """
     select head, class_name, verdict, suspected_shortcut, tested,
         (head, class_name) in (select (head, class_name) from shortcuts where proven) as has_proven_cue
-    from class_verdicts left join cue_coverage using (head, class_name)
+    from class_verdicts anti join absent_classes using (head, class_name)
+    left join cue_coverage using (head, class_name)
     where head <> 'noun'
     order by reliance_low desc, head, class_name
 """
@@ -54,7 +56,13 @@ def read_findings(run: StoredRun) -> Findings:
         shortcuts,
         *_next_step(run, coverage, classes, has_shortcuts=bool(shortcuts)),
         motionless,
-        [*_missing_work(run, coverage), *_leaks(run), *_weak_evidence(run, classes), *run.record.notes],
+        [
+            *part_sentences(run),
+            *_missing_work(run, coverage),
+            *_leaks(run),
+            *_weak_evidence(run, classes),
+            *run.record.notes,
+        ],
     )
 
 
@@ -105,10 +113,9 @@ def _missing_work(run: StoredRun, coverage: Row) -> list[str]:
         doubts.append(f"This run is partial. Not yet scored: {left}, so the findings may change.")
     elif masks_left > 0:
         doubts.append(f"This run is partial. Every clip is scored, but {counted(masks_left, 'mask pair')} are to come.")
-    if 0 < coverage["planned"] < record.dataset.annotated_clips:
-        doubts.append(
-            f"Only {coverage['planned']:,} of the dataset's {record.dataset.annotated_clips:,} clips are in it."
-        )
+    if 0 < coverage["planned"] < record.dataset.audited_clips:
+        whose = "chosen" if record.dataset.where else "dataset's"
+        doubts.append(f"Only {coverage['planned']:,} of the {whose} {record.dataset.audited_clips:,} clips are in it.")
     if run.rows("from cue_proposals where origin <> 'given' and not is_whole"):
         doubts.append("Some cue tests have failed or are still to do, so a shortcut may be missing.")
     doubts += [
@@ -119,6 +126,7 @@ def _missing_work(run: StoredRun, coverage: Row) -> list[str]:
         f"{counted(row['clips'], 'clip')} failed in {row['stage']} ({row['error_kind']}), such as "
         f"{row['example_clip_id']}: {row['example_error']}"
         for row in failures
+        if not is_absence(row)
     ]
 
 

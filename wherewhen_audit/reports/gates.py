@@ -8,6 +8,7 @@ from pathlib import Path
 from wherewhen_audit.datasets.readers.assembly import NoAnnotationsError, NoVideosError
 from wherewhen_audit.errors import AuditError, RunStoppedError
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.dataset_part import present_option
 from wherewhen_audit.reports.outcomes import reasons
 from wherewhen_audit.schemas.run_record import TORCH_DATASET, Invocation
 from wherewhen_audit.text import counted, first_few
@@ -49,7 +50,7 @@ _UNPARTED = """
 
 def require_whole(run: StoredRun, allowed_missing_share: float, change: Change) -> None:
     record, [coverage] = run.record, run.rows("from coverage")
-    annotated = max(record.dataset.annotated_clips, coverage["planned"])
+    annotated = max(record.dataset.audited_clips, coverage["planned"])
     missing = annotated - coverage["screened"]
     require_one_run(run)
     for fault in record.faults:
@@ -66,10 +67,10 @@ def require_whole(run: StoredRun, allowed_missing_share: float, change: Change) 
         parts = {"pending": coverage["pending"], "left out by --limit": annotated - coverage["planned"]}
         parts["absent or failed"] = missing - sum(parts.values())
         causes = ", ".join(f"{count:,} {cause}" for cause, count in parts.items() if count)
-        raise _refusal(
-            f"it lacks {missing:,} of {counted(annotated, 'clip')} ({causes})",
-            "Repeat the run's command, with --retry-failed and no --limit, or state a share with --allow-missing",
-        )
+        remedy = "Repeat the run's command, with --retry-failed and no --limit, or state a share with --allow-missing"
+        if coverage["absent"] and record.kind == "audit":
+            remedy += f". To judge only the clips on disk, repeat it with {present_option(record.dataset)}"
+        raise _refusal(f"it lacks {missing:,} of {counted(annotated, 'clip')} ({causes})", remedy)
     last = record.last_command
     if last and last.finished_at is None:
         raise _refusal(f"its `{last.command}` has not finished", "Wait for it, or repeat it")

@@ -10,7 +10,8 @@ from wherewhen_audit.text import counted
 
 OUTCOMES = ("proven", "ruled_out", "not_seen", "allowed", "undecided")
 
-_CLASSES = """
+_PRESENT = "(from cue_outcomes anti join absent_classes using (head, class_name)) as cue_outcomes"
+_CLASSES = f"""
     select class_name, max(effect_high) filter (outcome = 'ruled_out') as bound,
         if(count_if(outcome = 'undecided') = count(more_recordings), max(more_recordings), null) as more_recordings,
         case
@@ -20,20 +21,20 @@ _CLASSES = """
             when bool_and(outcome = 'allowed') then 'excused'
             else 'cleared'
         end as state
-    from cue_outcomes where head <> 'noun' group by head, class_name order by more_recordings, class_name
+    from {_PRESENT} where head <> 'noun' group by head, class_name order by more_recordings, class_name
 """
 _KINDS = f"""
     select kind, {", ".join(f"count_if(outcome = '{one}')::integer as {one}" for one in OUTCOMES)},
         max(effect_high) filter (outcome = 'ruled_out') as bound
-    from cue_outcomes where head <> 'noun' group by kind having bool_or(outcome <> 'allowed')
+    from {_PRESENT} where head <> 'noun' group by kind having bool_or(outcome <> 'allowed')
     order by proven desc, undecided desc, kind
 """
 # Rows with the same reason are told once. The others follow, from the cue that has changed most answers.
-_REASONS = """
+_REASONS = f"""
     select why, list(distinct class_name order by class_name) as classes,
         list(distinct cue_outcomes.kind order by cue_outcomes.kind) as kinds
-    from cue_outcomes left join shortcuts using (head, class_name, cue_id)
-    where {} group by why
+    from {_PRESENT} left join shortcuts using (head, class_name, cue_id)
+    where {{}} group by why
     order by len(classes) desc, max(greatest(recall_lost, others_captured)) desc, classes, why
 """
 _IS_EXCUSED = """exists (

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.reports.dataset_part import is_absence
 from wherewhen_audit.reports.time_spent import slow_reading
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row
@@ -33,7 +34,7 @@ class Status:
 
 def read_status(run: StoredRun) -> Status:
     [coverage] = run.rows("from coverage")
-    return Status(run.record, _state(run), coverage, run.rows("from failures"))
+    return Status(run.record, _state(run), coverage, [row for row in run.rows("from failures") if not is_absence(row)])
 
 
 def _state(run: StoredRun) -> str:

@@ -10,12 +10,12 @@ from wherewhen_audit.schemas.verdicts import VERDICTS
 
 _CLASSES = """
     select class_verdicts.*, rests_on
-    from class_verdicts left join (
+    from class_verdicts anti join absent_classes using (head, class_name) left join (
         select head, class_name, string_agg(description, '; ' order by cue_id) as rests_on
         from shortcuts where proven group by head, class_name
     ) using (head, class_name)
     order by head = 'noun', head, suspected_shortcut desc, list_position(?, verdict), appearance_reliance desc,
-        class_name
+        clips desc, class_name
 """
 _EXAMPLE = """
     select clip_id from explanations

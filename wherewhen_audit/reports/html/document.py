@@ -7,6 +7,7 @@ from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.cue_pictures import cue_reels, error_examples
 from wherewhen_audit.reports.findings import read_findings
 from wherewhen_audit.reports.html.examples import draw_examples
+from wherewhen_audit.reports.html.mean_masks import mean_mask_pictures
 from wherewhen_audit.reports.html.pages import rendered, subject_of
 from wherewhen_audit.reports.html.query_tables import read_tables
 from wherewhen_audit.reports.html.sections import (
@@ -50,6 +51,7 @@ def build_report(
         anchors={(section["head"], section["class_name"]): section["anchor"] for section in classes},
         reels=cue_reels(run, [row["cue_id"] for row in findings.shortcuts]),
         error_examples=error_examples(run) if tables["error_shares"].rows else [],
+        mean_masks=mean_mask_pictures(run),
         predicted=predicted,
         illustrated=[section["anchor"] for section in illustrated if section["examples"]],
         pictures=pictures,

@@ -18,7 +18,7 @@ from wherewhen_audit.schemas.tables import Row
 # In the order of the report's appendix.
 NAMES = (
     *("cue_outcomes", "shortcuts", "error_shares", "cue_coverage"),
-    *("verdicts", "probes", "nouns", "sources", "timing", "curves", "examples"),
+    *("verdicts", "probes", "nouns", "sources", "masks", "shares", "timing", "curves", "examples"),
     *("accuracy", "coverage", "failures", "unlabelled"),
 )
 

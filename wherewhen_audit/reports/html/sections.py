@@ -8,7 +8,10 @@ from wherewhen_audit.reports.html.query_tables import Table, read_tables
 from wherewhen_audit.schemas.tables import Row
 
 USUAL_ILLUSTRATED = 20  # classes
-_DETAILS = ("cue_outcomes", "shortcuts", "probes", "nouns", "sources", "timing", "curves", "examples")
+_DETAILS = (
+    *("cue_outcomes", "shortcuts", "probes", "nouns", "sources"),
+    *("masks", "shares", "timing", "curves", "examples"),
+)
 
 
 def class_sections(tables: dict[str, Table]) -> list[Row]:

@@ -1,2 +1,2 @@
--- Failures by stage and kind.
-from failures
+-- Failures by stage and kind, other than absent clips.
+from failures where (stage, error_kind) <> ('screen', 'absent')

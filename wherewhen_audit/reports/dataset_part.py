@@ -1,0 +1,40 @@
+"""A run of part of a dataset, in words: the clips that `--where` chose, and those that are absent."""
+
+import shlex
+
+from wherewhen_audit.queries.run import StoredRun
+from wherewhen_audit.schemas.run_record import DatasetRecord
+from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.text import counted
+
+_ABSENT = """
+    select count(*) as clips, min(path) as path, (select count(*) from absent_classes where head <> 'noun') as classes
+    from clips where not present
+"""
+
+
+def is_absence(failure: Row) -> bool:
+    """Of a row of `failures`. Nothing has gone wrong with such clips."""
+    return (failure["stage"], failure["error_kind"]) == ("screen", "absent")
+
+
+def present_option(dataset: DatasetRecord) -> str:
+    return f"--where {shlex.quote(f'({dataset.where}) and present' if dataset.where else 'present')}"
+
+
+def part_sentences(run: StoredRun) -> list[str]:
+    dataset, sentences, [absent] = run.record.dataset, [], run.rows(_ABSENT)
+    if dataset.where:
+        sentences.append(
+            f"This is an audit of the {dataset.audited_clips:,} of {counted(dataset.annotated_clips, 'clip')} where "
+            f"{dataset.where}. It says nothing of the others."
+        )
+    if absent["clips"]:
+        classes = f", and with them {counted(absent['classes'], 'whole class', 'whole classes')}" * bool(
+            absent["classes"]
+        )
+        sentences.append(
+            f"{counted(absent['clips'], 'more clip is', 'more clips are')} absent, such as {absent['path']}{classes}. "
+            f"To audit just those on disk, which a gate can then judge, add {present_option(dataset)}."
+        )
+    return sentences
