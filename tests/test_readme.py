@@ -8,6 +8,7 @@ import torch
 from transformers import Dinov2Config, Dinov2Model
 from typer.testing import CliRunner
 
+from testbed.documented import code_blocks
 from testbed.videos import write_video
 from tests.python.cued_clips import dataset, with_logo
 from tests.released.helpers import DOCUMENTED
@@ -30,7 +31,7 @@ class Network(torch.nn.Module):
 
 
 def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL)
+    return code_blocks(PROJECT / page, language)
 
 
 TODAYS = [{language: examples(page, language) for language in ("python", "sh")} for page in TASK_PAGES]

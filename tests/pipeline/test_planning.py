@@ -45,15 +45,31 @@ def test_a_limit_keeps_what_is_begun_and_passes_over_absent_clips():
     assert len(plan(500, absent=begun)) == len(CLIPS)
 
 
-def test_correct_clips_are_explained_first():
-    correct = {clip.clip_id for clip in CLIPS[::10]}
-    predicted = {clip.clip_id: clip.labels["action"] if clip.clip_id in correct else "other" for clip in CLIPS}
-    chosen = clips_to_explain(CLIPS, "action", predicted, 0, 3, ())
+def explained(right, per_class, begun=()):
+    predicted = {clip.clip_id: clip.labels["action"] if clip in right else "other" for clip in CLIPS}
+    return clips_to_explain(CLIPS, "action", predicted, 0, per_class, begun)
+
+
+def test_the_explained_clips_are_balanced_and_stay_the_same_on_a_resume():
+    chosen = explained(CLIPS[::10], 3)
     assert labels(chosen) == {"common": 3, "middling": 3, "rare": 2}
     assert labels(chosen[:3]) == {"common": 1, "middling": 1, "rare": 1}
-    assert labels(clip for clip in chosen if clip.clip_id in correct) == {"common": 3, "middling": 2, "rare": 1}
-    assert CLIPS[1] in clips_to_explain(CLIPS, "action", predicted, 0, 3, {CLIPS[1].clip_id})
-    assert len(clips_to_explain(CLIPS, "action", predicted, 0, "all", ())) == len(CLIPS)
+    for begun in (chosen[:2], chosen[-3:], chosen):
+        assert {clip.clip_id for clip in explained(CLIPS[::10], 3, {one.clip_id for one in begun})} == {
+            clip.clip_id for clip in chosen
+        }
+    assert CLIPS[1] in explained(CLIPS[::10], 3, {CLIPS[1].clip_id})
+    assert len(explained(CLIPS[::10], "all")) == len(CLIPS)
+
+
+def test_two_models_share_their_clips_and_each_shows_a_mistake_and_three_right_answers():
+    assert explained(CLIPS[::2], 12) == explained(CLIPS[1::2], 12)
+    usual = explained(CLIPS, 12)
+    unusual = [clip for clip in CLIPS if clip not in usual and clip.labels["action"] == "common"]
+    nearly_perfect, nearly_hopeless = explained([c for c in CLIPS if c != unusual[0]], 12), explained(unusual, 12)
+    assert [clip for clip in nearly_perfect if clip not in usual] == unusual[:1]
+    assert sum(clip in unusual for clip in nearly_hopeless) == 3
+    assert labels(nearly_perfect) == labels(nearly_hopeless) == labels(usual)
 
 
 @pytest.mark.parametrize(

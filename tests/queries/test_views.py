@@ -36,9 +36,8 @@ def test_clips_show_how_far_each_got(typical):
     assert clips["status"].value_counts().to_dict() == {"screened": 95, "explained": 28, "failed": 1, "pending": 1}
     assert clips.loc["broken", "error"] == "The file is empty."
     assert list(clips.loc["wash-00", "frame_times"]) == [(t + 0.5) / 8 for t in range(8)]
-    assert typical.rows("from coverage") == [
-        {"planned": 125, "screened": 123, "explained": 28, "edited": 10, "failed": 1, "pending": 1, "labelled": 125}
-    ]
+    counts = {"planned": 125, "screened": 123, "explained": 28, "edited": 10, "failed": 1, "pending": 1}
+    assert typical.rows("from coverage") == [counts | {"labelled": 125, "absent": 0}]
     assert typical.rows("select stage, error_kind, clips, example_clip_id from failures") == [
         {"stage": "screen", "error_kind": "unreadable", "clips": 1, "example_clip_id": "broken"}
     ]

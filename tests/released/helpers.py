@@ -10,7 +10,7 @@ from wherewhen_audit.cli.main import app
 HERE = Path(__file__).parent
 DOCUMENTED = tomllib.loads((HERE / "format_2/documented.toml").read_text())
 # Names that a release's docs show, and that CHANGELOG.md gives an upgrade step for.
-GONE = {"confirm", "class_confirmations", "class_causes", "min_edit_effect"}
+GONE = {"confirm", "class_confirmations", "class_causes", "min_edit_effect", "appearance_mask"}
 
 
 def command(*words, exit_code=0):
@@ -32,7 +32,7 @@ def answer_files(folder):
 def assert_same_rows(found, file, tolerance, left_out=()):
     """In any order of rows, and whatever columns were added since."""
     released = pq.read_table(file)
-    names = [name for name in released.column_names if name not in left_out]
+    names = [name for name in released.column_names if name not in (*left_out, *GONE)]
     rows = [[values(row) for row in table.select(names).to_pylist()] for table in (released, found)]
     for side in rows:
         side.sort(key=lambda row: repr([value for value in row if not isinstance(value, float)]))

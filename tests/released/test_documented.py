@@ -30,7 +30,7 @@ def test_every_view_has_its_columns():
     run = wa.open_run("run")
     for view in DOCUMENTED["columns"].keys() - GONE:
         found = {column["column_name"] for column in run.rows(f"describe {view}")}
-        assert set(DOCUMENTED["columns"][view].split()) <= found, view
+        assert set(DOCUMENTED["columns"][view].split()) - GONE <= found, view
     kept = {name: value for name, value in DOCUMENTED["thresholds"].items() if name not in GONE}
     assert kept.items() <= run.rows("from thresholds")[0].items()
 

@@ -170,6 +170,7 @@ def test_a_finished_audit_keeps_its_files_scores_and_masks_and_its_suspicion_sta
     assert {file.parent.name for file in after.keys() - before.keys()} <= {
         "run",
         "segment",
+        "shares",
         "propose",
         "trial",
         "reels",

@@ -30,11 +30,11 @@ def part_sentences(run: StoredRun) -> list[str]:
             f"{dataset.where}. It says nothing of the others."
         )
     if absent["clips"]:
-        classes = f", and with them {counted(absent['classes'], 'whole class', 'whole classes')}" * bool(
+        classes = f", with {counted(absent['classes'], 'whole class', 'whole classes')} among them" * bool(
             absent["classes"]
         )
         sentences.append(
-            f"{counted(absent['clips'], 'more clip is', 'more clips are')} absent, such as {absent['path']}{classes}. "
+            f"{counted(absent['clips'], 'more clip is', 'more clips are')} absent{classes}. One is {absent['path']}. "
             f"To audit just those on disk, which a gate can then judge, add {present_option(dataset)}."
         )
     return sentences

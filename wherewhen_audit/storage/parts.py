@@ -13,8 +13,11 @@ import pyarrow as pa
 import pyarrow.fs as pafs
 import pyarrow.parquet as pq
 
+from wherewhen_audit.schemas.mask_codec import LEVELS
+
 _NAME = re.compile(r"part-(\d+)-(\d+)-([0-9a-f]{16})\.parquet")
 _ROWS_PER_GROUP = 1024
+_LEVELS_PATH = f"{LEVELS[0]}.list.element"
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,9 @@ def parquet_bytes(table: pa.Table) -> bytes:
         sink,
         table.schema,
         compression="zstd",
-        use_dictionary=False,  # most values are floats that never repeat
+        # Most values are floats that never repeat. Parquet stores a byte as four, unless it is a dictionary's index.
+        use_dictionary=[_LEVELS_PATH],
+        compression_level={_LEVELS_PATH: 9},
         write_statistics=["clip_id", "settings_hash"],
         write_page_checksum=True,
         store_schema=False,  # Arrow's own copy adds nothing here, and weighs as much as a mask pair

@@ -46,12 +46,6 @@ def assemble(
     absent, all_notes = frozenset(absent_clip_ids), list(notes)
     if len(clips) < listed:
         all_notes.append(f"{source} lists some clips again ({listed - len(clips):,}). Each counts once.")
-    if absent:
-        example = next(clip.path for clip in clips if clip.clip_id in absent)
-        all_notes.append(
-            f"{len(absent):,} of {len(clips):,} clips are absent, such as {example}. "
-            "They count as failed, and the same command tries them again."
-        )
     unlabelled = sum(not clip.labels for clip in clips)
     if unlabelled == len(clips):
         all_notes.append("These clips have no labels. They get predictions and masks, but verdicts need labels.")

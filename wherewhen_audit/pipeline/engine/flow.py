@@ -107,6 +107,8 @@ def _plan(session: Session, screen: Setup) -> None:
         leading_head(inputs.card.class_names or inputs.dataset.class_names or ["action"]),
         inputs.dataset.absent_clip_ids,
     )
+    if (on_disk := sum(clip.clip_id not in absent for clip in inputs.clips)) < len(inputs.clips):
+        session.progress.note(f"Of the {len(inputs.clips):,} clips, {counted(on_disk, 'is', 'are')} on disk.")
     outcomes = session.outcomes(screen) if config.limit else {}
     begun = {clip_id for clip_id, outcome in outcomes.items() if outcome.error_kind != "absent"}
     plan = plan_clips(inputs.clips, head, config.seed, config.limit, absent, begun | inputs.mask_clip_ids)

@@ -18,6 +18,9 @@ from wherewhen_audit.schemas.tables import Row, floats, step_table, structs
 from wherewhen_audit.storage.ledger import latest_outcomes, stored_appearances, stored_segments, succeeded
 
 _CLIPS_IN_MEMORY = 1024
+# DINOv2's outlines spill over a person's edge, where masks are strong. On JHMDB's tuning classes that put 0.05 too much
+# on the actor, and nothing once this share of the frame's side was trimmed off.
+_RIM_SHARE = 1 / 112
 _OF_CURRENT_MASKS_AND_SEGMENTS = """settings_hash in (
     select settings_hash from stored_settings
     where (settings::json ->> 'masks', settings::json ->> 'segments') = (
@@ -44,7 +47,8 @@ class Shares(BatchStep[Row]):
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         rows = {"masks": record.current["explain"], "segments": record.current["segment"]}
-        return rows | super().settings(config, record)
+        is_coarse = record.segmenter is not None and len(record.segmenter.short_names) == 1
+        return rows | {"rim_share": _RIM_SHARE * is_coarse} | super().settings(config, record)
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Row]]]:
         """A clip that fails to be segmented gets no row, so that it is measured once that has been mended."""
@@ -64,17 +68,25 @@ class Shares(BatchStep[Row]):
             yield from (replace(item, task=masks[one] | segments[one]) for item, one in zip(some, ids, strict=True))
 
     def compute(self, batch: Batch[Row], settings: Settings) -> list[Row]:
-        return [{"regions": _regions(item.task, batch.frames[item.clip.clip_id].shape[:3])} for item in batch.items]
+        shape = batch.frames[batch.items[0].clip.clip_id].shape[:3]
+        return [{"regions": _regions(item.task, shape, settings["rim_share"])} for item in batch.items]
 
 
-def _regions(stored: Row, shape: tuple[int, ...]) -> list[Row]:
+def _regions(stored: Row, shape: tuple[int, ...], rim_share: float) -> list[Row]:
     """On the kept frames, which are all that the masked clip shows."""
+    from scipy import ndimage
+
     keep = np.array(stored["keep"])
     mask = decode_appearance(stored, (shape[1], shape[2]))[keep].astype(np.float64)
-    if "actor" not in stored["parts"] or not mask.any():
+    # A scene with no actor is the user's word that there is none.
+    if not {"actor", "scene"}.intersection(stored["parts"]) or not mask.any():
         return []
     segments = Segments.from_bytes(stored["masks"], shape)
     actor, held = segments.actor[keep] > 0, segments.object[keep] > 0
+    if stored["found_by"] == "network":
+        rim_pixels = round(rim_share * np.sqrt(shape[1] * shape[2]))
+        inner = ndimage.minimum_filter(actor | held, 2 * rim_pixels + 1, axes=(1, 2))
+        actor, held = actor & inner, held & inner
     regions = {"actor": actor, "object": held & ~actor, "scene": ~(actor | held)}
     return [
         {"region": name, "share": mask[inside].sum() / mask.sum(), "area": inside.mean()}
