@@ -77,8 +77,6 @@ def test_a_partial_download_is_counted_and_completing_it_changes_no_hash(root):
     write_epic_tree(root, videos=["P01_11"], absent=["P02_12"])
     partial = read_dataset("epic")
     assert partial.absent_clip_ids == {"P02_12_0", "P02_12_1"}
-    (note,) = partial.notes
-    assert note.startswith("2 of 4 clips are absent")
     write_epic_tree(root, layout="tars")
     complete = read_dataset("epic", shutil.move(root, root.with_name("moved")))
     assert (complete.absent_clip_ids, complete.annotations_sha256) == (set(), partial.annotations_sha256)

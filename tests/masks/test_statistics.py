@@ -59,7 +59,7 @@ def test_a_classes_interval_is_a_jackknife_over_its_source_groups(tmp_path):
     assert run.rows("select count(*) as cells from mask_cells") == [{"cells": 40 * 8 * 8 * 8}]
     text = " ".join(Path(run.report(examples=0)).read_text().split())
     assert (
-        "Left out of 20 masks: 1 of a wrong answer, and 1 no better than an empty or a random mask. "
+        "Left out of 20 masks: 1 for a wrong answer, and 1 no better than an empty or a random mask. "
         "The shares also leave out 1 with no actor found, and 1 not segmented." in text
     )
 

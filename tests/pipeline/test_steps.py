@@ -81,6 +81,7 @@ def test_no_sql_tests_a_kind_by_its_string():
 def hashes():
     config, record = RunConfig(dataset="manifest"), run_folder(PROJECT / "tests/released/format_2/run").read_record()
     record.segmenter = SegmenterChoice(asked="auto", used="motion")
+    record.current["segment"] = "any"
     setups = {
         name: Setup.of(step, step.settings(config, record), record.all_settings()) for name, step in STEPS.items()
     }

@@ -38,7 +38,8 @@ def test_a_query_is_sql_a_view_or_a_file(typical, command, tmp_path):
     (tmp_path / "mine.sql").write_text("-- Saved on Windows\r\nFROM Coverage;\r\n", encoding="utf-8-sig")
     for query in ("select * from coverage", "coverage", tmp_path / "mine.sql"):
         result = command("sql", typical.folder.location, query, "--format", "csv")
-        assert result.stdout == "planned,screened,explained,edited,failed,pending,labelled\n125,123,28,10,1,1,125\n"
+        header = "planned,screened,explained,edited,failed,pending,labelled,absent"
+        assert result.stdout == f"{header}\n125,123,28,10,1,1,125,0\n"
 
 
 def test_json_is_strict_and_keeps_every_column(typical, command):

@@ -199,6 +199,6 @@ def test_every_picture_of_an_uninformative_mask_says_so(explain_words, awkward_r
     assert says_so(wa.explain(lambda clips: clips.mean((2, 3, 4)), torch.ones(1, 3, 2, 8, 8))._repr_png_)
     stored = wa.open_run(awkward_run).masks("=1+1/000.mp4")
     assert not says_so(stored._repr_png_)
-    monkeypatch.setattr(Run, "masks", lambda *_: replace(stored, informative=False))
+    monkeypatch.setattr(Run, "mask_stack", lambda *_: [replace(stored, informative=False)])
     assert says_so(wa.open_run(awkward_run).masks("=1+1/000.mp4")._repr_png_)
     assert says_so(lambda: command("show", awkward_run, "=1+1/000.mp4", "--out", tmp_path / "figure.png"))

@@ -135,7 +135,7 @@ def rehearsed_cues(
 
     some = list(zip(seen, shots(), strict=True))[:: -(-len(seen) // _SEGMENTED_CLIPS) if network else 1]
     found, segmenting = timed(lambda: {shot.clip_id: segment(*one, shot) for one, shot in some}, len(some))
-    rows |= {clip_id: {"masks": None} | row for clip_id, row in found.items()}
+    rows |= found
     parted = Counter(part for row in rows.values() for part in row["parts"])
     stored = Cost(size_bytes=sum(len(row["masks"] or b"") for row in rows.values()) / len(rows))
 

@@ -16,7 +16,7 @@ def segmented(shot: Shot, given: Segments | None, segmenter: Segmenter | None) -
     if isinstance(found, ObjectOnly) and (seen := _sought(shot, segmenter)):
         found = Segments((seen.actor > 0) & (found.object == 0), found.object)
     if not found or not (found.actor.any() or found.object.any()):
-        return {"found_by": found_by, "parts": []}
+        return {"found_by": found_by, "parts": [], "masks": None}
     actor_area, object_area = float(found.actor.mean()), float(found.object.mean())
     has_scene = actor_area + object_area <= _MOST_AREA and not isinstance(found, ObjectOnly)
     has = {"scene": has_scene, "actor": actor_area > 0, "object": object_area > 0}

@@ -62,7 +62,7 @@ class Segment(BatchStep[Segmenting]):
             for note in notes:
                 run.progress.note(note)
             run.record.notes += notes
-            if earlier not in ({}, self.settings(run.config, run.record)):
+            if run.record.proposals and earlier not in ({}, self.settings(run.config, run.record)):
                 run.progress.note("The segmenter or the given masks have changed, so the cues are tried again.")
                 own = {one.source for one in run.record.suspicions if not one.only_in}  # the user's need no segments
                 run.record.proposals = [one for one in run.record.proposals if one.source in own]
