@@ -1,6 +1,6 @@
 """Do `mask_shares` hold up on real footage? `python -m benchmarks.mask_shares [--work DIR]`
 
-Every clip of JHMDB's test split and of the real clips gets a mask. On JHMDB, each class's share on the actor is set
+Every clip of JHMDB and of the real clips gets a mask. On JHMDB, each class's share on the actor is set
 against what that dataset's own masks give. On both, the share on the scene is set against the cue tests' findings.
 """
 
@@ -32,22 +32,24 @@ _SCENES = """
 """
 
 
-def against_true_masks(run: Run) -> None:
+def with_true_shares(run: Run) -> pd.DataFrame:
     """The truth also counts the clips in which the segmenter found nobody."""
-    clips = run.sql(_MASKS)
-    truths = []
+    clips, truths = run.sql(_MASKS), []
     for clip_id, masks in zip(clips.clip_id, run.masks(clips.clip_id), strict=True):
         shown, actor = masks.appearance[masks.keep], clip_and_mask(clip_id)[1][masks.keep] > 127
         truths.append(shown[actor].sum() / shown.sum())
-    clips["truth"] = truths
+    return clips.assign(truth=truths)
+
+
+def against_true_masks(name: str, clips: pd.DataFrame) -> None:
     for title, some in {"the masks that the report counts": clips[clips.is_counted], "all masks": clips}.items():
         table = some.groupby("label").agg(masks=("truth", "size"), share=("share", "mean"), truth=("truth", "mean"))
         table = table.reindex(sorted(set(clips.label))).assign(error=lambda rows: rows.share - rows.truth)
-        print(f"\nThe share on the actor, over {title}\n{table.round(3).to_string()}")
+        print(f"\nThe share on the actor in {name}, over {title}\n{table.round(3).to_string()}")
         is_near, is_tuned = table.error.abs() <= _TOLERANCE, table.index.isin(TUNING_CLASSES)
-        for name, near in {"all": is_near, "held out": is_near[~is_tuned]}.items():
-            print(f"{name}: {near.sum()} of {len(near)} classes are within {_TOLERANCE}")
-        print(f"A single clip is off by {(some.share - some.truth).abs().mean():.2f} on average.")
+        for which, near in {"all": is_near, "held out": is_near[~is_tuned]}.items():
+            print(f"{which}: {near.sum()} of {len(near)} classes are within {_TOLERANCE}")
+        print(f"Of {len(some)} masks, one is off by {(some.share - some.truth).abs().mean():.2f} on average.")
 
 
 def against_findings(name: str, run: Run) -> None:
@@ -75,8 +77,10 @@ def main() -> None:
     work = parser.parse_args().work.absolute()
     work.mkdir(parents=True, exist_ok=True)
     pd.options.display.width = 200
-    jhmdb = audited(work / "jhmdb", jhmdb_options(work))
-    against_true_masks(jhmdb)
+    jhmdb = audited(work / "jhmdb", options := jhmdb_options(work))
+    training = audited(work / "jhmdb_train", [*options, "--split", "train", "--skip-cues"])
+    against_true_masks("JHMDB's test split", held_out := with_true_shares(jhmdb))
+    against_true_masks("all of JHMDB", pd.concat([held_out, with_true_shares(training)]))
     against_findings("JHMDB", jhmdb)
     against_findings("the real clips", audited(work / "real", REAL_OPTIONS))
 

@@ -40,7 +40,9 @@ def one_head():
 """
 
 
-def audit_case(case: Case, network: PlantedNet, runs: Path, *, masks_per_class: int, one_head: bool) -> Run:
+def audit_case(
+    case: Case, network: PlantedNet, runs: Path, *, masks_per_class: int, one_head: bool, skip_cues: bool = False
+) -> Run:
     """`one_head` hides the noun head and the noun labels, as with Kinetics or UCF101. The same call resumes."""
     folder, heads = runs / case.name, "one_head" if one_head else "two_heads"
     if not (folder / "model.py").exists():
@@ -51,6 +53,7 @@ def audit_case(case: Case, network: PlantedNet, runs: Path, *, masks_per_class: 
         model=f"{folder}/model.py:{heads}",
         out=str(folder / heads),
         masks_per_class=masks_per_class,
+        skip_cues=skip_cues,
         workers=0,
     )
     return api.run(config)
