@@ -5,10 +5,12 @@ against what that dataset's own masks give. On both, the share on the scene is s
 """
 
 import argparse
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import wherewhen_audit as wa
 from benchmarks.helpers.jhmdb import TUNING_CLASSES, jhmdb_options
@@ -17,6 +19,7 @@ from benchmarks.helpers.release import PROJECT, command
 from benchmarks.helpers.true_swaps import clip_and_mask
 from benchmarks.helpers.work_folder import add_work_option
 from wherewhen_audit.pipeline.run import Run
+from wherewhen_audit.storage.parts import parquet_bytes
 
 _TOLERANCE = 0.1
 _MASKS = """
@@ -66,6 +69,20 @@ def against_findings(name: str, run: Run) -> None:
         )
 
 
+def print_sizes(name: str, run: Run) -> None:
+    """Against the same rows with the mask as a zlib stream, as formats 1 and 2 had it."""
+    rows = run.folder.dataset("explain").to_table()
+    streams = pa.array([zlib.compress(bytes(one), 9) for one in rows["appearance_levels"].to_pylist()])
+    earlier = rows.drop_columns(["appearance_levels", "appearance_mask"]).append_column("appearance_mask", streams)
+    then = len(parquet_bytes(earlier)) / len(rows)
+    now, shares, segments = (
+        sum(Path(part).stat().st_size for part in run.folder.parts(step)) / run.folder.dataset(step).count_rows()
+        for step in ("explain", "shares", "segment")
+    )
+    print(f"{name}: {now:.0f} bytes a mask pair, {now / then:.2f} of {then:.0f} with zlib")
+    print(f"{name}: {shares:.0f} for its shares, and {segments:.0f} for a clip's segments")
+
+
 def audited(folder: Path, options: list[object]) -> Run:
     command(PROJECT, "run", *options, "--masks-per-class", "all", "--workers", 0, "--out", folder)
     return wa.open_run(folder)
@@ -81,8 +98,9 @@ def main() -> None:
     training = audited(work / "jhmdb_train", [*options, "--split", "train", "--skip-cues"])
     against_true_masks("JHMDB's test split", held_out := with_true_shares(jhmdb))
     against_true_masks("all of JHMDB", pd.concat([held_out, with_true_shares(training)]))
-    against_findings("JHMDB", jhmdb)
-    against_findings("the real clips", audited(work / "real", REAL_OPTIONS))
+    for name, run in {"JHMDB": jhmdb, "the real clips": audited(work / "real", REAL_OPTIONS)}.items():
+        against_findings(name, run)
+        print_sizes(name, run)
 
 
 if __name__ == "__main__":

@@ -62,14 +62,16 @@ def forecast_steps(work: Workload, costs: Costs, hardware: Hardware) -> list[Ste
     cues, decoding = costs.cues, Cost(cpu_seconds=costs.decoding.seconds)  # which runs beside the model
     steps = [step(f"to screen {counted(work.clips, 'clip')}", costs.screening * work.clips, decoding * work.clips)]
     idle_seconds = 0.0
+    if work.segmented_clips:
+        segmenting = cues.segmenting * work.segmented_clips
+        on_device, on_cores = (segmenting, Cost()) if cues.has_network else (Cost(), segmenting)
+        steps.append(step(f"to segment {counted(work.segmented_clips, 'clip')}", on_device, on_cores))
     if work.classes:
-        swaps, segmenting = work.swaps, cues.segmenting * work.segmented_clips
+        swaps = work.swaps
         trials = work.edits + sum(swaps.values())
         edits = sum((cues.swaps.get(part, Cost()) * count for part, count in swaps.items()), cues.edit * work.edits)
         proposing = cues.proposing * work.classes + cues.measuring * work.proposing_clips
-        on_device, on_cores = (segmenting, Cost()) if cues.has_network else (Cost(), segmenting)
         steps += [
-            step(f"to segment {counted(work.segmented_clips, 'clip')}", on_device, on_cores),
             step(f"to propose the cues of {counted(work.classes, 'class', 'classes')}", Cost(), proposing),
             step(f"for about {round(trials, -1):,} trials", costs.model_pass * trials, edits),
         ]

@@ -160,15 +160,22 @@ class Preflight:
             rows, masks = rehearsed_masks(host, clips[:masks_size], some[:masks_size], config)
             yield from (Finding("warning", "Masks", row["error"]) for row in rows if "error" in row)
         cues, samples = CueCosts(), tested_samples(config, card, plan)
-        if samples and len(decoded) > 1:
+        if (samples or masks) and len(decoded) > 1:
             given = masks_in_files(inputs.dataset, card.sampling, config.visor)
             cues = rehearsed_cues(config, replace(inputs, given_masks=given), decoded, host.device)
         screening += Cost(size_bytes=pa.Table.from_pylist([asdict(plan[0])], PLAN).nbytes)
         costs = Costs(decoding, screening, rehearsed_pass(host, some), masks, cues)
-        work = workload_of(config, card, plan, samples, cues.parted, inputs.mask_clip_ids)
+        work = workload_of(
+            config if masks else config.without_masks(),
+            card,
+            plan,
+            samples,
+            cues.parted,
+            inputs.mask_clip_ids if masks else (),
+        )
         yield from forecast(config, work, costs, host.device)
         if (room := int(local_cache_bytes() // frames[0].nbytes)) < work.segmented_clips and not config.address:
-            text = f"The cache holds {room:,} clips, and cue tests may need {work.segmented_clips:,}."
+            text = f"The cache holds {room:,} clips, and cue tests and masks may need {work.segmented_clips:,}."
             yield Finding("warning", "Memory", f"{text} The rest are decoded again, which the forecast leaves out.")
 
 

@@ -45,7 +45,7 @@ def workload_of(
         per_class *= card.class_counts[head]  # they go by their predictions, which may be of any class
     masks, most = masks_expected(plan, head, per_class, mask_clip_ids), config.cue_clips
     if not samples:
-        return Workload(len(plan), masks)
+        return Workload(len(plan), masks, segmented_clips=masks)
     first_round = sum(_clips(sample, min(most, FIRST_CUE_CLIPS)) for sample in samples)
     open_ended = _BUDGET_SPENT * sum(_clips(sample, most, MOST_DRAWS) for sample in samples)
     swaps = {
@@ -54,7 +54,7 @@ def workload_of(
     }
     met = {clip.clip_id for sample in samples for clip in (*sample.all_own[:most], *sample.all_others[:most])}
     edits = round(_EDITS_A_CLIP * first_round)
-    return Workload(len(plan), masks, len(samples), len(clip_ids_in(samples)), len(met), edits, swaps)
+    return Workload(len(plan), masks, len(samples), len(clip_ids_in(samples)), max(len(met), masks), edits, swaps)
 
 
 def _clips(sample: Sample, most: int, draws: int = 1) -> int:
