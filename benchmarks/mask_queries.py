@@ -63,7 +63,9 @@ def main() -> None:
     parser.add_argument("--masks", type=int, nargs="+", default=[10_000, 100_000])
     options = parser.parse_args()
     queries = {
-        name: sql for name, sql in documented_sql("masks.md").items() if name not in ("shares", "names in an export")
+        name: sql
+        for name, sql in documented_sql("masks.md").items()
+        if name not in ("shares", "moving boxes", "names in an export")
     }
     for count in options.masks:
         with (

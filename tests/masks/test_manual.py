@@ -105,6 +105,19 @@ def test_the_share_in_the_users_boxes(ask, clips, hands):
     assert_close(ask("boxes"), shares[clips.correct].groupby(clips.label).mean(), 0.002)
 
 
+def test_boxes_that_move_meet_their_frames_and_an_empty_one_is_left_out(run):
+    masks, [clip] = run.masks("P01_11_0"), run.rows("from clips where clip_id = 'P01_11_0'")
+    first, second = np.flatnonzero(masks.keep)[:2]
+    sides = {"left": 0, "top": 0, "right": 1, "bottom": np.arange(1, 9) / 24}
+    tracks = pd.DataFrame({"clip_id": "P01_11_0", "seconds": np.add(clip["frame_times"], 4e-4), **sides})
+    tracks.loc[tracks.index != second, "left"] = np.nan
+    shown = masks.appearance[second]
+    assert first < second
+    assert run.sql(QUERIES["moving boxes"], tracks=tracks).share.item() == pytest.approx(
+        shown[: 2 * (second + 1)].sum() / shown.sum(), abs=0.01
+    )
+
+
 def test_the_ten_most_similar_masks(ask, clips):
     expected = clips.grid.drop("P01_11_0").map(lambda grid: cosine(grid, clips.grid["P01_11_0"])).nlargest(10)
     assert_close(found := ask("similar"), expected, 1e-5)

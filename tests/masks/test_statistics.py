@@ -133,6 +133,8 @@ def test_a_list_of_masks_is_stacked_in_its_order(tmp_path, monkeypatch):
         True,
         0,
     )
+    assert ids[1] in stack
+    assert list(run.mean_masks("label, informative", where="correct"))[:2] == [("moves", False), ("moves", True)]
     with pytest.raises(wa.AuditError, match="has no clip 'nope'"):
         run.masks([*ids, "nope"])
     monkeypatch.setattr("wherewhen_audit.queries.mask_arrays.allocated_memory_bytes", lambda: 10**5)

@@ -50,6 +50,32 @@ def test_a_partial_download_leads_with_what_is_there_and_names_the_option_that_a
     assert "24 clips on disk" in run_command(partial, where="")
 
 
+def test_the_gate_on_what_was_present_does_not_pass_once_more_has_arrived(inputs, tmp_path):
+    (tmp_path / "videos/blue").rename(tmp_path / "away")
+    run = audit(inputs, skip_cues=True, where="present")
+    run.require_whole(0)
+    (tmp_path / "videos/red/0.mp4").unlink()
+    run.require_whole(0)
+    (tmp_path / "away").rename(tmp_path / "videos/blue")
+    with pytest.raises(wa.AuditError, match="more clips are on disk"):
+        run.require_whole(0)
+    audit(inputs, skip_cues=True).require_whole(0)
+
+
+def test_more_masks_under_skip_cues_cost_no_finding_whatever_the_segmenter(inputs):
+    before, recorder = audit(inputs).rows("from cue_outcomes"), Recorder()
+    run = audit(inputs, recorder, skip_cues=True, segmenter="motion", mask_clips="red-0")
+    assert run.rows("from cue_outcomes") == before
+    assert (run.rows("from shortcuts") != [], explained(run)) == (True, {"red-0"})
+    assert any("new masks get no shares" in note for note in recorder.notes)
+
+
+def test_unlabelled_clips_have_mean_masks_and_compare_by_their_answers(inputs):
+    pd.read_csv(inputs["annotations"]).drop(columns="label")[:6].to_csv(inputs["annotations"], index=False)
+    run = audit(inputs, masks_per_class=1)
+    assert set(run.mean_masks("predicted")) == set(wa.compare(run, run, masks=True).class_name) == set(COLOURS)
+
+
 def test_a_part_may_grow_but_loses_no_scored_clip(partial):
     recorder = Recorder()
     audit(partial, where="metadata['participant'] = 'P01' and labels['action'] = 'red'")

@@ -48,7 +48,7 @@ def _print_counts(found: "Status", screened_word: str) -> None:
         f"{counts['screened']:,} of {counts['planned'] - counts['absent']:,} clips, {counts['pending']:,} pending",
     )
     if counts["absent"]:
-        _line("Absent", counted(counts["absent"], "more clip"))
+        _line("Absent", f"{counted(counts['absent'], 'more clip')} of the plan")
     if proposals := found.record.proposals:
         classes = [{(one.head, one.class_name) for one in proposals if one.is_tried == done} for done in (True, False)]
         _line("Cue tests", f"{len(classes[0] - classes[1]):,} classes done, {len(classes[1]):,} to do")

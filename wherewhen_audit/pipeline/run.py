@@ -221,7 +221,8 @@ class Run(StoredRun):
         except AllAbsentError as error:
             is_same = self.record.kind == "scan" or error.annotations_sha256 == self.record.dataset.annotations_sha256
             return None if is_same else _OTHER_CLIPS
-        clips = {clip.clip_id: clip for clip in with_earlier_ids(now, self.folder).clips}
+        renamed = with_earlier_ids(now, self.folder)
+        clips = {clip.clip_id: clip for clip in renamed.clips}
         is_dealt_anew = any(  # which the hash does not cover
             row["clip_id"] not in clips or clips[row["clip_id"]].metadata.get("split") != row["split"]
             for row in self.rows("select clip_id, metadata['split'] as split from stored_plan")
@@ -230,6 +231,10 @@ class Run(StoredRun):
         is_unread = set(now.unread_splits) - set(self.record.dataset.unread_splits)
         if is_dealt_anew or is_unread or now.annotations_sha256 != self.record.dataset.annotations_sha256:
             return _OTHER_CLIPS
+        if (then := self.record.dataset.present_clips) is not None:
+            scored = {row["clip_id"] for row in self.rows("select distinct clip_id from predictions")}
+            if len(now.clips) - len(renamed.absent_clip_ids - scored) > then:
+                return "more clips are on disk, which --where may now choose"
         return changed_video(self.folder, self.record, clips)
 
     def _read_dataset(self, name: str, root: str | None, annotations: str | None, split: str | None) -> ClipSet:

@@ -55,6 +55,9 @@ class MaskStack(Sequence[StoredMasks]):
     def __iter__(self) -> Iterator[StoredMasks]:
         return map(self.__getitem__, range(len(self)))
 
+    def __contains__(self, clip_id: object) -> bool:
+        return clip_id in self.clip_ids
+
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
             return MaskStack(self._rows[key], self._frames, self._size)
@@ -92,4 +95,10 @@ class MaskStack(Sequence[StoredMasks]):
 
 def mean_arrays(rows: list[dict[str, Any]], size: tuple[int, int]) -> dict[Any, np.ndarray]:
     """From the rows of `MEAN_CELLS`."""
-    return {row["name"]: upsampled(np.reshape(row["cells"], (-1, row["columns"])), size) for row in rows}
+    return {_as_key(row["name"]): upsampled(np.reshape(row["cells"], (-1, row["columns"])), size) for row in rows}
+
+
+def _as_key(value: Any) -> Any:
+    """Several columns, a list or a map become a tuple."""
+    parts = value.values() if isinstance(value, dict) else value
+    return tuple(map(_as_key, parts)) if isinstance(value, dict | list | tuple) else value

@@ -26,12 +26,13 @@ create macro weight_between(start, stop, centre, size) as
 create macro share_between(cell, box_left, box_top, box_right, box_bottom) as sum(
     cell.value * weight_between(box_left, box_right, cell.x, cell.cell_width)
     * weight_between(box_top, box_bottom, cell.y, cell.cell_height)
-) / nullif(sum(cell.value), 0);
+) / nullif(sum(cell.value) filter (box_left + box_top + box_right + box_bottom is not null), 0);
 
 create macro in_crop(side, centre, size, source_centre, source_size) as
     centre + (side - source_centre) * size / source_size;
 
--- Pixels, or a width and a height, would give a share that looks right and is not. A box that is NULL has no share.
+-- Pixels, or a width and a height, would give a share that looks right and is not.
+-- A frame whose box is NULL is left out, as is one that has no box to join with.
 create macro if_box(box_left, box_top, box_right, box_bottom, share) as case
     when bool_or(box_right > 2 or box_bottom > 2 or box_right < box_left or box_bottom < box_top) then error(
         'A box is its left, top, right and bottom, as shares of the frame from 0 to 1. Divide pixels by video_width '

@@ -28,6 +28,8 @@ from wherewhen_audit.text import first_line
 
 Result = TypeVar("Result")
 
+_TRUSTED = "correct is not false and informative is not false"
+
 
 class StoredRun:
     """Shows the run as it was when opened, so that the answers to several queries agree. `refresh` catches up."""
@@ -93,9 +95,7 @@ class StoredRun:
         reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
         raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
 
-    def mean_masks(
-        self, by: str = "label", *, where: str = "correct and informative is not false", head: str | None = None
-    ) -> dict[Any, np.ndarray]:
+    def mean_masks(self, by: str = "label", *, where: str = _TRUSTED, head: str | None = None) -> dict[Any, np.ndarray]:
         """The mean appearance mask on kept frames, (H, W), for each value of `by`.
 
         `by` is a key of `metadata`, or like `where` any SQL on the views `explanation_targets`, `explanations` and

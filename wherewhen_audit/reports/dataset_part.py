@@ -8,7 +8,8 @@ from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.text import counted
 
 _ABSENT = """
-    select count(*) as clips, min(path) as path, (select count(*) from absent_classes where head <> 'noun') as classes
+    select count(*) as clips, (select count(*) from clips) as planned, min(path) as path,
+        (select count(*) from absent_classes where head <> 'noun') as classes
     from clips where not present
 """
 
@@ -33,8 +34,10 @@ def part_sentences(run: StoredRun) -> list[str]:
         classes = f", with {counted(absent['classes'], 'whole class', 'whole classes')} among them" * bool(
             absent["classes"]
         )
+        at_least = "At least " * (absent["planned"] < dataset.audited_clips)  # --limit has left others out
         sentences.append(
-            f"{counted(absent['clips'], 'more clip is', 'more clips are')} absent{classes}. One is {absent['path']}. "
+            f"{at_least}{counted(absent['clips'], 'more clip is', 'more clips are')} absent{classes}. "
+            f"One is {absent['path']}. "
             f"To audit just those on disk, which a gate can then judge, add {present_option(dataset)}."
         )
     return sentences

@@ -18,7 +18,7 @@ def mask_sentences(changes: pa.Table, first: StoredRun, second: StoredRun) -> li
         return []
     if not len(changes):
         remedy = f"Repeat the second run's command with --mask-clips {shlex.quote(first.folder.location)}."
-        return [f"The runs have explained no labelled clip in common. {remedy}"]
+        return [f"The runs have explained no clip in common. {remedy}"]
     head = leading_head(changes["head"].unique().to_pylist())
     rows = [row for row in changes.to_pylist() if row["head"] == head]
     total = {name: sum(row[name] for row in rows) for name in ("clips", "compared", *_LEFT_OUT)}

@@ -91,6 +91,8 @@ def _clip_ids(value: Any) -> Any:
             raise ValueError("Input should have a column clip_id")
         value = value["clip_id"]
     if isinstance(value, str):
+        if not value.strip():
+            raise ValueError("Input should be ids, a file or a run. Leave it out for the usual sample")
         return value
     ids = value.tolist() if hasattr(value, "tolist") else value
     return sorted({str(one) for one in (ids if isinstance(ids, Iterable) else [ids])})

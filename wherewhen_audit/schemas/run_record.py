@@ -30,6 +30,7 @@ class DatasetRecord(BaseModel):
     annotated_clips: int
     where: str | None = None  # the condition that chose a part of them
     chosen_clips: int | None = None  # how many meet it
+    present_clips: int | None = None  # on disk or scored, in the whole dataset, if that condition asks for it
     empty_classes: list[str] = []  # folders with no video
     unread_splits: list[str] = []  # of a scan
 

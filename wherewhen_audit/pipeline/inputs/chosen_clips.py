@@ -26,17 +26,20 @@ _SEALED = {"enable_external_access": False, "autoload_known_extensions": False, 
 def with_chosen_clips(inputs: Inputs, config: RunConfig, folder: RunFolder) -> Inputs:
     if config.where:
         screened = _screened(folder)
-        chosen = _meeting(config.where, inputs, inputs.dataset.absent_clip_ids - screened)
+        chosen = _meeting(config.where, inputs, absent := inputs.dataset.absent_clip_ids - screened)
         if lost := sorted(screened.intersection(clip.clip_id for clip in inputs.clips) - chosen):
             raise AuditError(
                 f"--where {config.where!r} leaves out {counted(len(lost), 'clip')} that {folder.location} has scored "
                 f"({first_few(lost)}). Give another --out for this part."
             )
-        inputs = replace(inputs, clips=[clip for clip in inputs.clips if clip.clip_id in chosen])
+        present = len(inputs.dataset.clips) - len(absent) if "present" in config.where.lower() else None
+        inputs = replace(inputs, clips=[clip for clip in inputs.clips if clip.clip_id in chosen], present_clips=present)
     if config.mask_clips is None:
         return inputs
     named = read_mask_clips(config.mask_clips, {clip.clip_id for clip in inputs.clips}, folder)
-    return replace(inputs, mask_clip_ids=named)
+    lacking = sorted(named & inputs.dataset.absent_clip_ids)
+    note = f"{len(lacking):,} of the {len(named):,} clips of --mask-clips are not on disk: {first_few(lacking)}"
+    return replace(inputs, mask_clip_ids=named, notes=inputs.notes + [note] * bool(lacking))
 
 
 def _screened(folder: RunFolder) -> set[str]:

@@ -49,6 +49,7 @@ def resumed_record(folder: RunFolder, inputs: Inputs, config: RunConfig) -> RunR
         annotated_clips=len(dataset.clips) + dataset.unsampled_clips,
         where=config.where or None,
         chosen_clips=len(inputs.clips) + dataset.unsampled_clips if config.where else None,
+        present_clips=inputs.present_clips,
         empty_classes=list(dataset.empty_classes),
         unread_splits=list(dataset.unread_splits),
     )

@@ -50,6 +50,7 @@ class Inputs:
     lacks_groups: bool = False  # so that the run looks for recordings itself
     given_masks: GivenMasks = NO_MASKS
     given_cues: list[GivenCue] = field(default_factory=list)
+    present_clips: int | None = None  # of the whole dataset, if --where asks which are
     mask_clip_ids: frozenset[str] = frozenset()  # those that --mask-clips names
     calls: Calls = field(default_factory=Calls)
     why_no_gradient: str | None = None  # known only where masks are asked for

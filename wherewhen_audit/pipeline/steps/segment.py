@@ -49,12 +49,18 @@ class Segment(BatchStep[Segmenting]):
     table = step_table("segment", *_COLUMNS, opaque_columns=("masks",))
 
     def applies_to(self, run: RunState) -> bool:
-        return _has_swaps(run) or run.config.wants_masks
+        return _has_swaps(run) or (run.config.wants_masks and not (_must_keep_choice(run) and _asks_for_another(run)))
 
     def choose(self, run: RunState) -> None:
         from wherewhen_audit.pipeline.inputs.segmenter_choice import choose_segmenter
 
-        if self.applies_to(run) and not _keeps_choice(run):
+        if _must_keep_choice(run):
+            if run.config.wants_masks and _asks_for_another(run):
+                run.progress.note(
+                    "The run's findings rest on another segmenter, or on other masks of yours. They are kept, so new "
+                    "masks get no shares until the command is repeated without --skip-cues."
+                )
+        elif self.applies_to(run):
             earlier = run.record.current_settings(self.name)
             run.record.segmenter, notes = choose_segmenter(
                 run.config, run.inputs, run.record.segmenter, run.screened_clips(), run.frames_of, run.progress.waiting
@@ -140,15 +146,14 @@ def _has_swaps(run: RunState) -> bool:
     return not run.config.skip_cues or bool(run.config.cues_from) or any(given)
 
 
-def _keeps_choice(run: RunState) -> bool:
-    """A command that tests no cue must not cost the run its findings, because `auto` now comes to something else."""
-    earlier = run.record.segmenter
-    if earlier is None or _has_swaps(run) or not run.record.proposals:
-        return False
-    return (earlier.asked.lower(), earlier.given_sha256) == (
-        run.config.segmenter.lower(),
-        run.inputs.given_masks.sha256,
-    )
+def _must_keep_choice(run: RunState) -> bool:
+    """Another segmenter would cost the run its findings, and this command would not make them again."""
+    return bool(run.record.segmenter and run.record.proposals) and not _has_swaps(run)
+
+
+def _asks_for_another(run: RunState) -> bool:
+    earlier, asked = run.record.segmenter, (run.config.segmenter.lower(), run.inputs.given_masks.sha256)
+    return earlier is not None and (earlier.asked.lower(), earlier.given_sha256) != asked
 
 
 def first_segmented(run: RunState) -> list[Clip]:

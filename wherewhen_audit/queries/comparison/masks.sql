@@ -1,8 +1,9 @@
 -- For each class: how alike the two runs' masks are, and where those of the run `b` have moved to.
 --
--- Masks of other answers, or of another crop, differ for that reason alone, so those clips are left out.
+-- Masks of other answers, or of another crop, differ for that reason alone, so those clips are left out. A clip with no
+-- label goes by its first answer.
 with pairs as (
-    select clip_id, head, a.label, a.source_group,
+    select clip_id, head, coalesce(a.label, a.predicted) as label, a.source_group,
         case
             when a.predicted <> theirs.predicted then 'other_answer'
             when not (mine.informative is not false and their_mask.informative is not false) then 'uninformative'
@@ -14,9 +15,10 @@ with pairs as (
         end as fate,
         their_mask.centre_x - mine.centre_x as x, their_mask.centre_y - mine.centre_y as y,
         their_mask.visible_area - mine.visible_area as area
-    from explanation_targets as a join b.explanation_targets as theirs using (clip_id, head, label)
+    from explanation_targets as a join b.explanation_targets as theirs using (clip_id, head)
     join explanations as mine using (clip_id) join b.explanations as their_mask using (clip_id)
     left join crops as crop using (clip_id) left join b.crops as their_crop using (clip_id)
+    where a.label is not distinct from theirs.label
 ),
 measures as (
     select clip_id, head, unnest(['x', 'y', 'area']) as measure, unnest([x, y, area]) as value from pairs
