@@ -75,10 +75,8 @@ def print_sizes(name: str, run: Run) -> None:
     streams = pa.array([zlib.compress(bytes(one), 9) for one in rows["appearance_levels"].to_pylist()])
     earlier = rows.drop_columns(["appearance_levels", "appearance_mask"]).append_column("appearance_mask", streams)
     then = len(parquet_bytes(earlier)) / len(rows)
-    now, shares, segments = (
-        sum(Path(part).stat().st_size for part in run.folder.parts(step)) / run.folder.dataset(step).count_rows()
-        for step in ("explain", "shares", "segment")
-    )
+    tables = (run.folder.dataset(step).to_table() for step in ("explain", "shares", "segment"))
+    now, shares, segments = (len(parquet_bytes(table)) / len(table) for table in tables)
     print(f"{name}: {now:.0f} bytes a mask pair, {now / then:.2f} of {then:.0f} with zlib")
     print(f"{name}: {shares:.0f} for its shares, and {segments:.0f} for a clip's segments")
 
