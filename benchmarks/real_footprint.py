@@ -1,4 +1,4 @@
-"""Peak memory of a whole run on the real clips, and what its mask pairs take on disk. Linux only.
+"""Peak memory of a whole run on the real clips. Linux only.
 
     python -m benchmarks.real_footprint [--size 112] [--limit N] [--out RUN]
 
@@ -15,7 +15,6 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.helpers.real_clips import REAL
-from wherewhen_audit.pipeline.registry import run_folder
 
 
 def family_bytes(driver: psutil.Process) -> int:
@@ -34,20 +33,17 @@ def main() -> None:
     parser.add_argument("--out", help="keep the run here")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        folder = run_folder(arguments.out or temporary)
         options = {"dataset": "folder", "root": REAL / "clips", "model": REAL / "tsm_resnet18.pth"}
         options |= {"classes": REAL / "classes.txt", "frames": 8, "resize": arguments.size * 8 // 7}
-        options |= {"size": arguments.size, "limit": arguments.limit, "masks-per-class": 2, "out": folder.location}
+        options |= {"size": arguments.size, "limit": arguments.limit, "masks-per-class": 2}
+        options |= {"out": arguments.out or temporary}
         command = [sys.executable, "-m", "wherewhen_audit", "run", *(f"--{k}={v}" for k, v in options.items())]
         driver, peak_bytes = psutil.Popen(command, stdout=subprocess.DEVNULL), 0
         while driver.poll() is None:
             peak_bytes = max(peak_bytes, family_bytes(driver))
             time.sleep(0.5)
         assert driver.returncode == 0
-        masks = folder.dataset("explain").to_table(columns=["error"])["error"].null_count
-        disk_bytes = sum(file.size for file in folder.list_files("explain"))
     print(f"peak memory {peak_bytes / 1e9:.2f} GB")
-    print(f"{masks} mask pairs of 8x{arguments.size}x{arguments.size}: {disk_bytes / masks:,.0f} bytes each on disk")
 
 
 if __name__ == "__main__":
