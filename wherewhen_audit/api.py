@@ -242,7 +242,7 @@ def status(run: Run) -> Status:
     return read_status(run)
 
 
-def query(run: Run, text: str | None, tables: Mapping[str, Any]) -> pa.Table:
+def query(run: Run, text: str | None, **tables: Any) -> pa.Table:
     """With no text, the views and their columns."""
     from wherewhen_audit.queries.catalogue import as_sql, describe_views
 

@@ -33,7 +33,7 @@ def test_both_runners_store_the_same_rows(inputs, tmp_path):
             run = audit(inputs, workers=workers, out=str(tmp_path / str(workers)), masks_per_class=3, batch_size=4)
             tables = {name: run.folder.dataset(name).to_table().drop_columns(_TIMES) for name in run.folder.tables}
             rows.append({name: sorted(table.to_pylist(), key=repr) for name, table in tables.items() if len(table)})
-    assert list(rows[0]) == ["screen", "segment", "propose", "trial", "reels", "explain"]
+    assert list(rows[0]) == ["screen", "segment", "propose", "trial", "reels", "explain", "shares"]
     assert rows[0] == rows[1]
 
 

@@ -44,7 +44,7 @@ def with_example(folder, heading, file):
 def test_the_step_in_the_docs_takes_one_file(inputs, tmp_path, workers):
     printed = with_example(tmp_path, "### A step", "pipeline/steps/darken.py")
     add_clip(inputs, "gone", "gone.mp4")
-    assert "Darkening: 37 of 37 clips" in printed(*command_line(inputs, workers=workers))
+    assert "Darkening: 36 of 36 clips" in printed(*command_line(inputs, workers=workers))
     failed = "select clips from failures where stage = 'darken'"
     query = f"select count(*) filter (prediction_kept), ({failed}) from latest_darken"
     answer = printed(sys.executable, "-m", "wherewhen_audit", "sql", inputs["out"], query, "--format=csv")

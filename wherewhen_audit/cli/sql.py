@@ -33,10 +33,10 @@ def sql(
     """Query a run, finished or not. With no query, list the views and their columns."""
     tables: dict[str, str] = {}
     for name, equals, path in (one.partition("=") for one in beside or []):
-        if not (equals and path) or name in (*tables, "self", "query", "parameters"):
+        if not (equals and path) or name in (*tables, "self", "run", "text", "query", "parameters"):
             raise AuditError(f"--with {name}{equals}{path} needs a name of its own and a path, as in boxes=boxes.csv.")
         tables[name] = path
-    result = api.query(open_with_options(run, threshold, excuse), query, tables)
+    result = api.query(open_with_options(run, threshold, excuse), query, **tables)
     if query is None and output_format is Format.table:
         _print_views(result)
     else:

@@ -180,7 +180,7 @@ class SegmentCache:
         needs_network = given is None or isinstance(given, ObjectOnly)
         row = segmented(shot, given, loaded_segmenter(self.segmenter, device) if needs_network else None)
         parted = replace(shot, segmenter=lambda one: stored_parts(row, one))
-        return row.get("masks", b""), cleared_scene(parted) if "scene" in row["parts"] else None
+        return row["masks"] or b"", cleared_scene(parted) if "scene" in row["parts"] else None
 
     def _stored(self, index: int) -> Entry | None:
         """None for a damaged one too."""
