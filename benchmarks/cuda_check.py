@@ -76,12 +76,14 @@ def print_times(model: nn.Module, video: Tensor) -> None:
         problem = Problem(tuned, video, seed=0)
         measure(problem, explained(problem))
 
-    for name, work in {"screening": partial(screen, tuned.exact, video), "a mask pair": pair_with_curves}.items():
+    one_pass, screening = torch.no_grad()(partial(tuned.exact, video)), partial(screen, tuned.exact, video)
+    for name, work in {"a pass": one_pass, "screening": screening, "a mask pair": pair_with_curves}.items():
         for _ in range(2):  # the first turn tunes the model
             started = time.perf_counter()
             work()
             video.sum().item()  # waits for the device
-        print(f"      {name}: {(time.perf_counter() - started) / len(video):.3f} s a clip, in batches of {len(video)}")
+        milliseconds = 1000 * (time.perf_counter() - started) / len(video)
+        print(f"      {name}: {milliseconds:.1f} ms a clip, in a batch of {len(video)}")
     print(f"      speed-ups: {', '.join(tuned.quick.speed_ups)}")
 
 
@@ -100,14 +102,15 @@ def main() -> None:
     if find_spec("torchvision") and not options.skip_resnet:
         from benchmarks.helpers.seeded_tsm import seeded_resnet50
 
-        subjects["TSM ResNet-50"] = seeded_resnet50(8)
+        subjects["TSM ResNet-50"] = seeded_resnet50(32 if device.type == "cuda" else 8)
     failed = False
     for name, (model, video) in subjects.items():
         print(f"{name}, on {torch.cuda.get_device_name() if device.type == 'cuda' else 'the CPU'}")
         for what, error, allowed in checks(model, video[:2], device):
             failed |= not error <= allowed
             print(f"{'ok  ' if error <= allowed else 'FAIL'}  {what}: {error:.1e}, of at most {allowed:g}")
-        print_times(model.to(device), video.to(device))
+        for size in sorted({min(size, len(video)) for size in (4, 8, 32)}):
+            print_times(model.to(device), video[:size].to(device))
     sys.exit(int(failed))
 
 

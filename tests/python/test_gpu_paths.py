@@ -9,6 +9,7 @@ from testbed.simulated_gpus import simulated_gpus
 from tests.python.cued_clips import CUES, NAMES, Reader, dataset, with_logo
 from tests.python.helpers import stored_logits
 from wherewhen_audit.cues.augmentation import Augmentation
+from wherewhen_audit.method import perturb
 from wherewhen_audit.pipeline.engine.host import Host
 
 FEW = [(torch.rand(3, 4, 16, 16, generator=torch.Generator().manual_seed(n)), n % 2) for n in range(4)]
@@ -187,3 +188,16 @@ def test_weights_that_a_pass_changes_are_put_back(audit, gpus):
     model.gain = nn.Parameter(torch.tensor([3.0]))
     audit(model.cuda(), FEW)
     assert (model.gain.tolist(), model.gain.is_cuda) == ([3], True)
+
+
+def test_the_blur_on_a_gpu_is_exact_whatever_training_code_has_set(monkeypatch):
+    seen, matrix = [], perturb._blur_matrix.__wrapped__
+    monkeypatch.setattr(perturb, "_blur_matrix", lambda *given: seen.append(matmul.fp32_precision) or matrix(*given))
+    matmul, before = torch.backends.cuda.matmul, torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    try:
+        with simulated_gpus():
+            perturb.blur(torch.rand(8, 8).cuda())
+        assert (seen, matmul.fp32_precision) == (["ieee"] * 2, "tf32")
+    finally:
+        torch.set_float32_matmul_precision(before)

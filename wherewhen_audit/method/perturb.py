@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhen_audit.method.freeze import freeze_frames
+from wherewhen_audit.models.precision import without_tf32
 
 BLUR_SIGMA_SHARE = 20 / 224  # of the frame's short side
 
@@ -15,7 +16,8 @@ def blur(video: Tensor, sigma_share: float = BLUR_SIGMA_SHARE) -> Tensor:
     """A Gaussian blur of the last two axes that replicates the border."""
     height, width = video.shape[-2:]
     sigma = sigma_share * min(height, width)
-    return _blur_matrix(height, sigma, video.device) @ video @ _blur_matrix(width, sigma, video.device).T
+    with without_tf32(video.device):
+        return _blur_matrix(height, sigma, video.device) @ video @ _blur_matrix(width, sigma, video.device).T
 
 
 def blend(video: Tensor, blurred: Tensor, appearance: Tensor) -> Tensor:

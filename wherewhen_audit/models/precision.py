@@ -47,6 +47,15 @@ def arithmetic(device: torch.device, precision: Precision) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def without_tf32(device: torch.device) -> Iterator[None]:
+    """For our own products on a GPU, which training code often leaves rounding to 10 bits."""
+    with contextlib.ExitStack() as stack:
+        if device.type == "cuda":
+            _hold_float32(stack)
+        yield
+
+
 def _hold_float32(stack: contextlib.ExitStack) -> None:
     """Torch has an older and a newer set of switches, and refuses to read the older unless the two agree."""
     for switch in _FLOAT32_SWITCHES:

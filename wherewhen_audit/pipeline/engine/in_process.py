@@ -4,6 +4,7 @@ A user's model runs in the caller's thread. Beside a GPU, other threads do all t
 take whole batches, in lanes: of the steps that use no model, and of a model that is known to allow it.
 """
 
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable
@@ -29,7 +30,8 @@ from wherewhen_audit.pipeline.inputs.inputs import Inputs
 from wherewhen_audit.pipeline.steps.step import Setup
 from wherewhen_audit.schemas.config import RunConfig
 
-_MOST_THREADS = 16
+# Small clips spend their time in Python, where more threads only keep the GPU's own thread waiting for its turn.
+_FEWEST_THREADS, _MOST_THREADS, _PIXELS_A_THREAD = 4, 16, 2 * 112 * 112
 _MOST_LANES = 4  # each holds a batch
 _UNATTENDED_BATCHES = 32  # for each thread, of a step that feeds no model: enough to outlast a batch of the filler
 _POLL_SECONDS = 0.2
@@ -48,6 +50,8 @@ class InProcessRunner:
         self._device = choose_device(config.device, device_of(self._model))
         self._reading = LocalReading(inputs.frames, config.readers, note)
         self._cpu_host = Host(None, CPU)
+        pixels = inputs.card.sampling.num_frames * math.prod(inputs.card.sampling.frame_size)
+        self._threads_beside_gpu = min(max(_FEWEST_THREADS, pixels // _PIXELS_A_THREAD), _MOST_THREADS)
         self.on_gpus = self._device.type == "cuda"
         self.devices: Counter[str] = Counter()
         self.cache_bytes = local_cache_bytes()
@@ -105,7 +109,7 @@ class InProcessRunner:
     def _side_work(self, setup: Setup) -> tuple[int, int, Callable[[Call, list[np.ndarray]], Assistance]]:
         """How many other threads take batches, the cores of each, and what they do with one."""
         if self.on_gpus:
-            return min(allocated_cores(), _MOST_THREADS), 1, self._cpu_host.assist
+            return min(allocated_cores(), self._threads_beside_gpu), 1, self._cpu_host.assist
         # Cores that share one small batch spend much of their time waiting for each other.
         cores = torch.get_num_threads()
         lanes = min(cores, _MOST_LANES) if cores > 1 and (self._model.is_reentrant or not setup.uses) else 0

@@ -36,7 +36,7 @@ from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import counted, first_few
 
 _SAVE_SECONDS = 10
-_FILLER_BATCH_SIZE = 4  # so that the other work soon has the GPU again
+_FILLER_BATCH_SIZE = 8  # the other work soon has the GPU again; on an H100, a mask costs 40% more in a batch of 4
 _FUNCTION_BATCH_SIZE = 4  # it may be slow or paid, so little is at stake in one batch
 
 
