@@ -102,6 +102,9 @@ def test_a_finished_run_takes_the_groups_without_screening_again(scanned, clips,
     assert run.sql("from class_verdicts").source_groups.tolist() == [4, 4, 4]
     assert run.sql("from accuracy_by_leak")[["is_leaked", "clips"]].to_numpy().tolist() == [[False, 12], [True, 6]]
     assert "on the 6 clips with a relative" in (tmp_path / "report.html").read_text()
+    clean = {"out": tmp_path / "clean", "where": "metadata['is_leaked'] = 'false'"}
+    run = wa.audit(ColourNet(), clips, groups_from=scanned.folder.location, **options | clean)
+    assert run.sql("from accuracy_by_leak")[["is_leaked", "clips"]].to_numpy().tolist() == [[False, 12]]
 
 
 @pytest.mark.slow
