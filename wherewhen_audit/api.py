@@ -249,26 +249,29 @@ def query(run: Run, text: str | None, **tables: Any) -> pa.Table:
     return describe_views(run) if text is None else run.arrow(as_sql(text), None, **tables)
 
 
+def _require_audits(*runs: Run) -> None:
+    for one in runs:
+        one.require_audit("compare")
+
+
 def compare_runs(run_a: Run, run_b: Run) -> Comparison:
     from wherewhen_audit.queries.compare import compare_runs
 
-    for one in (run_a, run_b):
-        one.require_audit("compare")
+    _require_audits(run_a, run_b)
     return compare_runs(run_a, run_b)
 
 
 def compare_masks(run_a: Run, run_b: Run) -> pa.Table:
     from wherewhen_audit.queries.compare_masks import compare_masks
 
-    for one in (run_a, run_b):
-        one.require_audit("compare")
+    _require_audits(run_a, run_b)
     return compare_masks(run_a, run_b)
 
 
-def mask_words(found: pa.Table, run_a: Run, run_b: Run) -> list[str]:
+def mask_words(found: pa.Table, run_a: Run) -> list[str]:
     from wherewhen_audit.reports.moved_masks import mask_sentences
 
-    return mask_sentences(found, run_a, run_b)
+    return mask_sentences(found, run_a)
 
 
 def compare_shortcuts(
@@ -276,8 +279,7 @@ def compare_shortcuts(
 ) -> ShortcutComparison:
     from wherewhen_audit.queries.compare_shortcuts import compare_shortcuts
 
-    for one in (run_a, run_b):
-        one.require_audit("compare")
+    _require_audits(run_a, run_b)
     comparison = compare_shortcuts(run_a, run_b)
     if try_cues and (untested := comparison.with_change("untested")):
         for lacking, giving, column in ((run_b, run_a, "proven_a"), (run_a, run_b, "proven_b")):

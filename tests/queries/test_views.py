@@ -1,16 +1,14 @@
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from testbed.documented import DOCS, code_blocks
 from testbed.stored_runs import explain_row, make_clips, make_logits, store_run
 from wherewhen_audit import AuditError, open_run
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.queries.catalogue import describe_views
 from wherewhen_audit.queries.library import views
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_manual_lists_every_view_and_only_columns_that_exist(typical):
@@ -25,7 +23,7 @@ def test_the_manual_lists_every_view_and_only_columns_that_exist(typical):
 
 @pytest.mark.parametrize("page", ["sql.md", "verdicts.md"])
 def test_the_manuals_queries_give_rows(typical, page):
-    queries = re.findall(r"```sql\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    queries = code_blocks(page, "sql")
     assert queries
     for query in queries:
         assert len(typical.sql(query)), query

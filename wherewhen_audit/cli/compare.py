@@ -88,7 +88,8 @@ def compare(
     _print_worse_classes(comparison)
     for head, classes in groupby(comparison.changes.to_pylist(), lambda row: row["head"]):
         _print_head(head, list(classes))
-    if words := api.mask_words(api.compare_masks(first, second), first, second):
+    if first.has_masks() and second.has_masks():
+        words = api.mask_words(api.compare_masks(first, second), first)
         out.print("", *map(printable, words), sep="\n", soft_wrap=True)
 
 
@@ -111,7 +112,9 @@ def print_shortcut_changes(found: "ShortcutComparison", second: "Run") -> None:
 
 def _print_masks(first: "Run", second: "Run", output_format: Format) -> None:
     found = api.compare_masks(first, second)
-    words = api.mask_words(found, first, second) or ["One of the runs has no masks."]
+    words = (
+        api.mask_words(found, first) if first.has_masks() and second.has_masks() else ["One of the runs has no masks."]
+    )
     (out if output_format is Format.table else err).print(*map(printable, words), sep="\n", soft_wrap=True)
     if output_format is not Format.table:
         print_result(found, output_format)

@@ -50,10 +50,8 @@ def print_summary(run: "Run") -> None:
 
 
 def print_gated_part(run: "Run", console: Console = out) -> None:
-    dataset = run.record.dataset
-    if dataset.where:
-        part = f"the {dataset.audited_clips:,} of {counted(dataset.annotated_clips, 'clip')} where {dataset.where}"
-        console.print(printable(f"The gate judges only {part}."), soft_wrap=True)
+    if run.record.dataset.where:
+        console.print(printable(f"The gate judges only {run.record.dataset.chosen_part}."), soft_wrap=True)
 
 
 def class_table(*headings: str, first: str = "Class") -> Table:

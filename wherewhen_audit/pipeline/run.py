@@ -20,7 +20,7 @@ from wherewhen_audit.reports import gates
 from wherewhen_audit.schemas.mask_codec import StoredMasks
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.segments import Segments
-from wherewhen_audit.storage.ledger import stored_segments
+from wherewhen_audit.storage.ledger import clips_done, stored_segments
 
 if TYPE_CHECKING:
     from wherewhen_audit.cues.augmentation import Augmentation
@@ -232,7 +232,7 @@ class Run(StoredRun):
         if is_dealt_anew or is_unread or now.annotations_sha256 != self.record.dataset.annotations_sha256:
             return _OTHER_CLIPS
         if (then := self.record.dataset.present_clips) is not None:
-            scored = {row["clip_id"] for row in self.rows("select distinct clip_id from predictions")}
+            scored = clips_done(self.folder, self.record, "screen")
             if len(now.clips) - len(renamed.absent_clip_ids - scored) > then:
                 return "more clips are on disk, which --where may now choose"
         return changed_video(self.folder, self.record, clips)

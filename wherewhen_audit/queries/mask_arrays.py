@@ -1,15 +1,14 @@
 """Stored masks as arrays: of a list of clips, and as means over groups of clips."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from wherewhen_audit.allocation import allocated_memory_bytes
 from wherewhen_audit.errors import AuditError
-from wherewhen_audit.schemas.mask_codec import StoredMasks, array_rows, decode_appearance, decode_cells, upsampled
+from wherewhen_audit.schemas.mask_codec import StoredMasks, decode_appearance, decode_cells, upsampled
 
 MASK_ROWS = """
     select clip_id, keep, motion_mask, informative, grid_height, grid_width, upsampling, appearance_levels
@@ -40,20 +39,11 @@ class MaskStack(Sequence[StoredMasks]):
         self.keep = np.array([row["keep"] for row in rows], bool).reshape(-1, frames)
         self.informative = np.array([row["informative"] is not False for row in rows], bool)
 
-    @classmethod
-    def of(cls, table: pa.Table, clip_ids: Sequence[str], frames: int, size: tuple[int, int]) -> "MaskStack":
-        """Raises KeyError for a clip that is not in the table."""
-        by_id = {row["clip_id"]: row for row in array_rows(table)}
-        return cls([by_id[clip_id] for clip_id in clip_ids], frames, size)
-
     def __repr__(self) -> str:
         return f"MaskStack({len(self):,} clips of {self._frames}x{self._size[0]}x{self._size[1]})"
 
     def __len__(self) -> int:
         return len(self._rows)
-
-    def __iter__(self) -> Iterator[StoredMasks]:
-        return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, clip_id: object) -> bool:
         return clip_id in self.clip_ids

@@ -20,6 +20,7 @@ from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.mask_arrays import MASK_ROWS, MEAN_CELLS, MaskStack, mean_arrays
 from wherewhen_audit.queries.snapshot import Snapshot
 from wherewhen_audit.queries.thresholds import read_thresholds
+from wherewhen_audit.schemas.mask_codec import array_rows
 from wherewhen_audit.schemas.model_card import leading_head
 from wherewhen_audit.schemas.run_record import KIND_WORDS, RunRecord
 from wherewhen_audit.schemas.tables import Row
@@ -59,6 +60,9 @@ class StoredRun:
         last = self.record.last_command
         return bool(last and last.finished_at is None) or bool(self.rows("from cue_proposals where not is_whole"))
 
+    def has_masks(self) -> bool:
+        return bool(self.rows("from explanations limit 1"))
+
     def unfinished_suspicions(self) -> list[str]:
         query = "select distinct unnest(names) as name from cue_proposals where origin = 'given' and not is_whole"
         return sorted(row["name"] for row in self.rows(query))
@@ -86,14 +90,13 @@ class StoredRun:
     def mask_stack(self, clip_ids: Iterable[str | int]) -> MaskStack:
         self.require_audit("masks")
         ids, sampling = [str(clip_id) for clip_id in clip_ids], self.record.model.sampling
-        try:
-            return MaskStack.of(self.arrow(MASK_ROWS, [ids]), ids, sampling.num_frames, sampling.frame_size)
-        except KeyError as error:
-            [clip_id] = error.args
-        self.clip(clip_id)  # refuses an unknown id
-        state = self._row("clips", clip_id) or {}
-        reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
-        raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
+        found = {row["clip_id"]: row for row in array_rows(self.arrow(MASK_ROWS, [ids]))}
+        for clip_id in (one for one in ids if one not in found):
+            self.clip(clip_id)  # refuses an unknown id
+            state = self._row("clips", clip_id) or {}
+            reason = f"it failed ({state['error']})" if state["error"] else f"its status is {state['status']}"
+            raise AuditError(f"Clip {clip_id!r} has no masks: {reason}. The view explanations lists those that have.")
+        return MaskStack([found[clip_id] for clip_id in ids], sampling.num_frames, sampling.frame_size)
 
     def mean_masks(self, by: str = "label", *, where: str = _TRUSTED, head: str | None = None) -> dict[Any, np.ndarray]:
         """The mean appearance mask on kept frames, (H, W), for each value of `by`.

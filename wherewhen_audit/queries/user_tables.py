@@ -5,7 +5,7 @@ import re
 import pandas as pd
 import pyarrow as pa
 
-from wherewhen_audit.datasets.annotations.text_files import Table, bare_name, read_table, unescaped
+from wherewhen_audit.datasets.annotations.text_files import Table, bare_name, read_table, unescaped, with_decimal_point
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.text import first_line
 
@@ -40,8 +40,5 @@ def _values(table: Table, column: str, *, is_text: bool) -> pa.Array:
         return pa.array([unescaped(row[column]) or None for _, row in table.rows], pa.string())
     for place, cell in others:
         raise AuditError(f"{place}: {cell!r} is no number, and most of the column `{column}` is. Mend or empty it.")
-    for place, cell in filled:
-        if table.separator != ";" and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
-            raise AuditError(f"{place}: the comma in {cell!r} is ambiguous. Write it with a decimal point only.")
-    cells = (row[column] for _, row in table.rows)
-    return pa.array([None if one.lower() in _MISSING else float(one.replace(",", ".")) for one in cells], pa.float64())
+    numbers = {place: float(with_decimal_point(cell, place, table.separator)) for place, cell in filled}
+    return pa.array([numbers.get(place) for place, _ in table.rows], pa.float64())

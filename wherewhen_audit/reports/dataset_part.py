@@ -26,10 +26,7 @@ def present_option(dataset: DatasetRecord) -> str:
 def part_sentences(run: StoredRun) -> list[str]:
     dataset, sentences, [absent] = run.record.dataset, [], run.rows(_ABSENT)
     if dataset.where:
-        sentences.append(
-            f"This is an audit of the {dataset.audited_clips:,} of {counted(dataset.annotated_clips, 'clip')} where "
-            f"{dataset.where}. It says nothing of the others."
-        )
+        sentences.append(f"This is an audit of {dataset.chosen_part}. It says nothing of the others.")
     if absent["clips"]:
         classes = f", with {counted(absent['classes'], 'whole class', 'whole classes')} among them" * bool(
             absent["classes"]

@@ -12,10 +12,8 @@ _MOST_NAMED = 10
 _LEFT_OUT = {"other_answer": "with another answer", "uninformative": "uninformative", "other_crop": "of another crop"}
 
 
-def mask_sentences(changes: pa.Table, first: StoredRun, second: StoredRun) -> list[str]:
-    """From the table of `compare_masks`. None unless both runs have masks."""
-    if not all(run.rows("from explanations limit 1") for run in (first, second)):
-        return []
+def mask_sentences(changes: pa.Table, first: StoredRun) -> list[str]:
+    """From the table of `compare_masks`, for two runs that have masks."""
     if not len(changes):
         remedy = f"Repeat the second run's command with --mask-clips {shlex.quote(first.folder.location)}."
         return [f"The runs have explained no clip in common. {remedy}"]

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from wherewhen_audit.schemas.cue_records import CueKind, Proposal, Suspicion
 from wherewhen_audit.schemas.model_card import ModelCard
 from wherewhen_audit.schemas.segments import SegmenterChoice
+from wherewhen_audit.text import counted
 
 FORMAT_VERSION = 3
 TORCH_DATASET = "torch"  # the name of a dataset that was a Python object
@@ -38,6 +39,10 @@ class DatasetRecord(BaseModel):
     def audited_clips(self) -> int:
         """What a whole run has."""
         return self.annotated_clips if self.chosen_clips is None else self.chosen_clips
+
+    @property
+    def chosen_part(self) -> str:
+        return f"the {self.audited_clips:,} of {counted(self.annotated_clips, 'clip')} where {self.where}"
 
 
 class Invocation(BaseModel):

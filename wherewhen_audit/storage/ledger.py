@@ -50,6 +50,11 @@ def succeeded(outcomes: dict[str, Outcome]) -> Collection[str]:
     return {clip_id for clip_id, outcome in outcomes.items() if outcome.error is None}
 
 
+def clips_done(folder: RunFolder, record: RunRecord, step: str) -> set[str]:
+    """Those that have succeeded under the step's current settings."""
+    return set(succeeded(latest_outcomes(folder, step, record.current.get(step, ""))))
+
+
 def clips_with_masks(folder: RunFolder, record: RunRecord) -> set[str]:
     """Those whose masks point somewhere, or were not checked."""
     rows = stored_rows(folder, "explain", record.current["explain"], ["clip_id", "error", "informative"])

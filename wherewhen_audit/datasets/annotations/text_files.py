@@ -129,6 +129,13 @@ def unescaped(cell: str) -> str:
     return re.sub(r"^'(?=\s*[-=+@])", "", cell)
 
 
+def with_decimal_point(text: str, place: str, separator: str) -> str:
+    """A comma is a decimal mark, unless it could be a thousands mark."""
+    if separator != ";" and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise AuditError(f"{place}: the comma in {text!r} is ambiguous. Write the number with a decimal point only.")
+    return text.replace(",", ".")
+
+
 def whole_number(text: str, place: str) -> int:
     if not re.fullmatch(r"-?\d{1,18}(\.0*)?", text):
         raise AuditError(f"{place}: {text!r} should be a whole number.")

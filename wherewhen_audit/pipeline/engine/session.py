@@ -31,7 +31,7 @@ from wherewhen_audit.schemas.run_record import settings_hash
 from wherewhen_audit.storage import files
 from wherewhen_audit.storage.claim import Claim
 from wherewhen_audit.storage.compaction import compact, repair
-from wherewhen_audit.storage.ledger import Outcome, latest_outcomes, succeeded
+from wherewhen_audit.storage.ledger import Outcome, clips_done, latest_outcomes, succeeded
 from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import counted, first_few
 
@@ -158,7 +158,7 @@ class Session:
         return StoredRun(self.folder, {}, ())
 
     def screened_clips(self) -> list[Clip]:
-        screened = succeeded(latest_outcomes(self.folder, "screen", self.record.current["screen"]))
+        screened = clips_done(self.folder, self.record, "screen")
         absent = self.inputs.dataset.absent_clip_ids
         return [clip for clip in self.plan if clip.clip_id in screened and clip.clip_id not in absent]
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from wherewhen_audit.pipeline.steps.step import Batch, BatchStep, Settings
 from wherewhen_audit.schemas.config import RunConfig
+from wherewhen_audit.schemas.model_card import leading_head
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import ITEM_KEY, Row, step_table
 
@@ -24,8 +25,6 @@ class TryRivals(BatchStep["Rival"]):
     table = step_table("rivals", *ITEM_KEY, ("options", pa.string()), ("class_index", pa.int32()))
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
-        from wherewhen_audit.schemas.model_card import leading_head
-
         return {"rivals_in": leading_head(record.model.class_names)} | super().settings(config, record)
 
     def compute(self, batch: Batch[Rival], settings: Settings) -> list[Row]:

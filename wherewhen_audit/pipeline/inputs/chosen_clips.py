@@ -14,7 +14,7 @@ from wherewhen_audit.pipeline.inputs.mask_clips import read_mask_clips
 from wherewhen_audit.queries.database import keeping_ctrl_c
 from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.tables import PLAN
-from wherewhen_audit.storage.ledger import latest_outcomes, succeeded
+from wherewhen_audit.storage.ledger import clips_done
 from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import counted, first_few, first_line
 
@@ -44,7 +44,7 @@ def with_chosen_clips(inputs: Inputs, config: RunConfig, folder: RunFolder) -> I
 
 def _screened(folder: RunFolder) -> set[str]:
     with suppress(AuditError, OSError, pa.ArrowException):  # a new run; a damaged one is mended when it is opened
-        return set(succeeded(latest_outcomes(folder, "screen", folder.read_record().current.get("screen", ""))))
+        return clips_done(folder, folder.read_record(), "screen")
     return set()
 
 

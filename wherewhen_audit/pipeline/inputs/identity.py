@@ -29,7 +29,7 @@ from wherewhen_audit.schemas.run_record import (
     RunRecord,
 )
 from wherewhen_audit.storage.files import name_of
-from wherewhen_audit.storage.ledger import has_results, latest_outcomes, succeeded, video_signs
+from wherewhen_audit.storage.ledger import clips_done, has_results, video_signs
 from wherewhen_audit.storage.migrations.from_format_1 import completed_card
 from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import changed
@@ -99,7 +99,7 @@ def _differences(
     runs_as_it_is = bool(inputs.model and inputs.model.runs_as_it_is)
     if found := _dataset_differences(record.dataset, dataset) + _model_differences(card, inputs.card, runs_as_it_is):
         return found
-    screened = succeeded(latest_outcomes(folder, "screen", record.current.get("screen", "")))
+    screened = clips_done(folder, record, "screen")
     found = [] if inputs.item_labels else _video_differences(folder, record, inputs.clips, screened)
     return found or witness_differences(folder, record, inputs, config, screened)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from wherewhen_audit.datasets.annotations.text_files import bare_name, read_lines, read_table, unescaped
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.storage import files
-from wherewhen_audit.storage.ledger import latest_outcomes, succeeded
+from wherewhen_audit.storage.ledger import clips_done
 from wherewhen_audit.storage.run_folder import RunFolder
 from wherewhen_audit.text import counted
 
@@ -36,8 +36,7 @@ def _listed_in(location: str) -> list[tuple[str, str]]:
 
 
 def _explained_by(other: RunFolder, known: Collection[str]) -> frozenset[str]:
-    settings_hash = other.read_record().current.get("explain", "")
-    explained = frozenset(succeeded(latest_outcomes(other, "explain", settings_hash)))
+    explained = frozenset(clips_done(other, other.read_record(), "explain"))
     if not (shared := explained.intersection(known)):
         raise AuditError(
             f"--mask-clips {other.location} has masks for {counted(len(explained), 'clip')}, and for none of this "

@@ -82,7 +82,7 @@ class Segment(BatchStep[Segmenting]):
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Segmenting]]]:
         """Trials ask for more as their samples grow."""
-        first = {clip.clip_id for clip in first_segmented(run) if _has_swaps(run)}
+        first = {clip.clip_id for clip in first_segmented(run)} if _has_swaps(run) else set()
         stored = stored_segments(run.folder, run.record)
         clips = [clip for clip in run.screened_clips() if clip.clip_id in first or clip.clip_id in stored]
         run.keep_frames({clip.clip_id for clip in clips})

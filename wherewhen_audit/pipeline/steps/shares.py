@@ -15,7 +15,7 @@ from wherewhen_audit.schemas.mask_codec import CROP, decode_appearance
 from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.segments import Segments
 from wherewhen_audit.schemas.tables import Row, floats, step_table, structs
-from wherewhen_audit.storage.ledger import latest_outcomes, stored_appearances, stored_segments, succeeded
+from wherewhen_audit.storage.ledger import clips_done, stored_appearances, stored_segments
 
 _CLIPS_IN_MEMORY = 1024
 # DINOv2's outlines spill over a person's edge, where masks are strong. On JHMDB's tuning classes that put 0.05 too much
@@ -52,7 +52,7 @@ class Shares(BatchStep[Row]):
 
     def rounds(self, run: RunState) -> Iterable[list[Item[Row]]]:
         """A clip that fails to be segmented gets no row, so that it is measured once that has been mended."""
-        explained = succeeded(latest_outcomes(run.folder, "explain", run.record.current["explain"]))
+        explained = clips_done(run.folder, run.record, "explain")
         clips = [clip for clip in run.screened_clips() if clip.clip_id in explained]
         segments = stored_segments(run.folder, run.record)
         if new := [clip for clip in clips if clip.clip_id not in segments]:
