@@ -17,7 +17,6 @@ from wherewhen_audit.reports.html.document import build_report
 _ARRANGE = """() => {
   const find = (selector) => document.querySelector(selector);
   const proof = [...document.querySelectorAll(".proof")].find((one) => one.textContent.includes("logo"));
-  proof.querySelector("p.note").remove();
   document.body.className = "paused";
   document.body.style.cssText = "width: 900px; padding: 16px 20px 2px";
   find("h1").style.marginBottom = "12px";

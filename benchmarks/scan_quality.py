@@ -15,6 +15,7 @@ from benchmarks.helpers.work_folder import add_work_option
 from testbed.videos import write_video
 from wherewhen_audit import api
 from wherewhen_audit.pipeline.run import Run
+from wherewhen_audit.schemas.config import SCAN
 
 TUNED_ON = ["BodyWeightSquats", "HandstandWalking", "JumpingJack", "PullUps", "TrampolineJumping"]
 DARK = ["Sit", "Stand"]
@@ -32,13 +33,35 @@ def clip_sets() -> dict[str, pd.DataFrame]:
     real, kth = pd.read_csv(REAL / "clips.csv"), pd.read_csv(REAL.parent / "kth/clips.csv")
     real, kth = real.assign(path=f"{REAL}/clips/" + real.path), kth.assign(path=f"{REAL.parent}/kth/" + kth.path)
     ucf = real[~real.label.isin(TUNED_ON + DARK)]
-    return {"ucf": ucf, "kth": kth, "dark": real[real.label.isin(DARK)]}
+    jhmdb = pd.read_csv(REAL.parent / "jhmdb/clips.csv")
+    jhmdb = jhmdb.assign(path=f"{REAL.parent}/jhmdb/clips/" + jhmdb.path)
+    return {"jhmdb": jhmdb, "ucf": ucf, "kth": kth, "dark": real[real.label.isin(DARK)]}
+
+
+def frames_of(path: str) -> np.ndarray:
+    with av.open(path) as video:
+        return np.stack([one.to_ndarray(format="rgb24") for one in video.decode(video=0)][::2])
+
+
+def wrapped(clips: pd.DataFrame, work: Path) -> pd.DataFrame:
+    """Of the recordings, a fifth each are cut upright between bars, begin in black, and begin with one real picture."""
+    card, paths = frames_of(clip_sets()["jhmdb"].path[0])[0], []
+    for number, (path, turn) in enumerate(zip(clips.path, pd.factorize(clips.group)[0] % 5, strict=True)):
+        paths.append(work / "wrapped" / f"{number}.mp4" if turn < 3 else path)
+        if turn < 3 and not paths[-1].exists():
+            frames = frames_of(path)
+            if turn == 0:
+                frames[:, :, :100], frames[:, :, -100:] = 0, 0
+            else:
+                frames[: turn * len(frames) // 6] = card * (turn == 2)
+            write_video(paths[-1], frames)
+    return clips.assign(path=paths)
 
 
 def scanned(clips: pd.DataFrame, out: Path) -> Run:
     config = {"dataset": "manifest", "annotations": str(out.with_suffix(".csv")), "out": str(out), "workers": 0}
     clips[["clip_id", "path", "label", "split"]].to_csv(config["annotations"], index=False)
-    return api.run(api.read_config(None, config, for_scan=True))
+    return api.run_scan(api.read_config(None, config, SCAN))
 
 
 def measure_leaks(name: str, clips: pd.DataFrame, work: Path) -> None:
@@ -69,10 +92,7 @@ def measure_copies(name: str, clips: pd.DataFrame, work: Path) -> None:
     for number, row in enumerate(originals.itertuples()):
         for how in [list(COPIES)[(number + turn) % len(COPIES)] for turn in (0, 2)]:
             if not (path := work / "copies" / f"{name}-{number}-{how}.mp4").exists():
-                with av.open(row.path) as video:
-                    frames = COPIES[how](
-                        np.stack([one.to_ndarray(format="rgb24") for one in video.decode(video=0)][::2])
-                    )
+                frames = COPIES[how](frames_of(row.path))
                 write_video(path, frames[:, : frames.shape[1] // 2 * 2, : frames.shape[2] // 2 * 2].copy())
             copies.append(
                 {"clip_id": path.name, "path": path, "label": row.label, "split": "test", "how": how, "of": row.path}
@@ -93,7 +113,9 @@ def main() -> None:
     api.own_the_process()
     for name, clips in clip_sets().items():
         measure_leaks(name, clips, work)
-        measure_copies(name, clips, work)
+        measure_copies(name, clips.groupby("label").head(12) if name == "jhmdb" else clips, work)
+        if name == "ucf":
+            measure_leaks("ucf-wrapped", wrapped(clips, work), work)
 
 
 if __name__ == "__main__":

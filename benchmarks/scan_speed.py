@@ -13,7 +13,8 @@ import wherewhen_audit as wa
 from benchmarks.helpers.real_clips import REAL
 from wherewhen_audit.datasets.clips import Clip
 from wherewhen_audit.datasets.video.decode import decode_clips
-from wherewhen_audit.method.scanning.looks import Looks
+from wherewhen_audit.method.scanning.cards import NO_CARD, find_cards
+from wherewhen_audit.method.scanning.looks import FRAMES, TINY_SHAPE, Looks
 from wherewhen_audit.method.scanning.relatives import connected, features_of, find_links, links_within_groups
 from wherewhen_audit.models.families.image_encoder import SAMPLING
 
@@ -32,14 +33,15 @@ def made_up(count: int, *shape: int) -> torch.Tensor:
 
 def measure_relatives(count: int) -> None:
     torch.manual_seed(0)
-    looks, groups = (
-        Looks(made_up(count, 4, 384), made_up(count, 594), made_up(count, 288)),
-        list(map(str, range(count))),
-    )
+    tiny, is_blank = made_up(count, FRAMES, 108).view(count, *TINY_SHAPE), torch.zeros(count, FRAMES, dtype=torch.bool)
+    tiny[::5, :2] = made_up(400, 1, 108).view(400, 1, *TINY_SHAPE[1:])[torch.randint(400, (len(tiny[::5]),))]  # intros
+    looks = Looks(made_up(count, 4, 384), made_up(count, 3, 594).abs_(), tiny, torch.zeros(count, 4), is_blank)
+    groups = list(map(str, range(count)))
     started = time.perf_counter()
-    features = features_of(looks)
-    links = find_links(looks, features, [str(clip // _CLIPS_PER_SOURCE % 400) for clip in range(count)])
-    links += links_within_groups(features, groups, [clip % 5 > 0 for clip in range(count)])
+    is_footage = find_cards(tiny, is_blank) == NO_CARD
+    features = features_of(looks, is_footage)
+    links = find_links(looks, is_footage, features, [str(clip // _CLIPS_PER_SOURCE % 400) for clip in range(count)])
+    links += links_within_groups(features, groups, [str(clip % 5 > 0) for clip in range(count)])
     found, seconds = len(set(connected(links, groups))), time.perf_counter() - started
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{count:,} clips, {_CLIPS_PER_SOURCE} a source: {found:,} groups in {seconds:.0f} s, {gigabytes:.1f} GB")

@@ -59,7 +59,7 @@ def audit(model: Callable[..., Any] | str | os.PathLike[str] | None, data: Any, 
 
 
 def scan(data: Any, **options: Any) -> Run:
-    """Scan a dataset with no model, for leaks between its splits, hidden sources, and classes that need no watching.
+    """Scan a dataset with no model, for leaks between its splits, hidden sources, and what gives a class away.
 
     `data` is as for `audit`, or a dict of torch Datasets by split. `options` are those of the command `scan`, such as
     `out` and `encoder`. It writes its report into the run, and the same call resumes.
@@ -225,15 +225,16 @@ def summarise_scan(run: Run) -> ScanSummary:
     return summarise_scan(run)
 
 
-def write_split(run: Run, out: Path) -> pd.DataFrame:
+def write_split(run: Run, out: Path) -> tuple[pd.DataFrame, list[str]]:
+    """The manifest, and what is amiss with it."""
     from wherewhen_audit.queries.resplit import resplit
     from wherewhen_audit.storage.atomic import save_output
 
     if out.exists():
         raise AuditError(f"{out} exists. Give --out a new name.")
-    manifest = resplit(run)
+    manifest, doubts = resplit(run)
     save_output(out, manifest.to_csv(index=False, lineterminator="\n").encode())
-    return manifest
+    return manifest, doubts
 
 
 def status(run: Run) -> Status:
@@ -385,6 +386,12 @@ def table_text(result: pa.Table, output_format: str) -> str:
     from wherewhen_audit.reports.tables import table_text
 
     return table_text(result, output_format)
+
+
+def cells(table: str, row: dict[str, Any]) -> dict[str, str]:
+    from wherewhen_audit.reports.columns import cells
+
+    return cells(table, row)
 
 
 def plain_columns(result: pa.Table) -> list[list[Any]]:

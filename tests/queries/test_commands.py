@@ -123,7 +123,7 @@ def test_the_summary_keeps_users_text_and_its_commands_can_be_pasted(awkward, ca
     assert show[2:4] == [awkward, f"{AWKWARD_NAMES[1]}/000.mp4"]
 
 
-def test_the_summary_leads_with_the_flagged_classes(typical, capsys):
+def test_the_summary_leads_with_the_classes_that_need_no_motion(typical, capsys):
     print_summary(typical)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert lines[0] == "125 clips planned: 123 screened, 28 explained, 1 failed."
@@ -132,7 +132,7 @@ def test_the_summary_leads_with_the_flagged_classes(typical, capsys):
     assert "partial" in partial
     assert failed == "1 clip failed in screen (unreadable), such as broken: The file is empty."
     first_row = lines.index("verb: 6 classes, 2 needing no motion") + 4
-    assert lines[first_row] == "peel 24 100% 1.00 (0.85-1.00) appearance"
+    assert lines[first_row] == "peel undecided \N{EN DASH} appearance 1.00 (0.85 to 1.00) 100% 24"
 
 
 def test_an_export_answers_alike_without_the_package(typical, command, tmp_path):

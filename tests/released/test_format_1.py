@@ -71,7 +71,7 @@ def test_the_record_and_the_clips_are_whole():
 
 def test_it_reports_with_pictures_and_gates():
     printed = command("report", "run", "--root", ".", "--fail-on-shortcuts", exit_code=1)
-    assert "Suspected shortcuts: green, red." in printed
+    assert "No motion is needed for: green, red." in printed
     assert "Pictures are missing" not in printed
     assert Path("run/report.html").read_text().count("data:image/webp") > 20
     assert "35 of 48 clips, 12 pending" in command("status", "run")

@@ -138,9 +138,10 @@ def test_no_gate_passes_on_what_that_release_only_noted():
 
 @pytest.mark.slow
 def test_it_reports_with_the_pictures_of_its_cues_and_gates():
-    assert "marked, a logo or other mark" in command("report", "run", "--examples=0", "--fail-on-proven", exit_code=1)
+    assert "marked, a logo or other mark" in command("report", "run", "--fail-on-proven", exit_code=1)
     assert Path("run/report.html").read_text().count("data:image/jpeg") >= 4 * len(proven("run"))
     assert "5 of 16 held-out clips" in command("report", "scan", "--fail-on-leaks", exit_code=1)
+    assert Path("scan/report.html").read_text().count('<span class="reel" style="--frames:1">') >= 2 * 5
     excused = ["--excuse=left", "--excuse=marked", "--excuse=warm", "--allow-missing=0.1", "--examples=0"]
     command("report", "run", "--fail-on-proven", *excused)
     command("report", "half", "--fail-on-proven", *excused, exit_code=3)
@@ -154,11 +155,12 @@ def test_a_half_finished_audit_resumes_and_proves_the_same_cues():
     assert not wa.open_run("half").rows("from cue_outcomes where contains(why, 'lets the sample grow')")
 
 
-def test_a_half_finished_scan_resumes():
+def test_a_half_finished_scan_resumes_and_looks_again_without_the_bars():
     [before] = wa.open_run("half_scan").rows("from coverage")
     run = wa.scan("splits.csv", out="half_scan", encoder="encoder")
     assert 0 < before["screened"] < len(run.rows("from inferred_groups")) == 40
-    assert run.folder.dataset("screen").count_rows() == 40
+    assert run.folder.dataset("screen").count_rows() == before["screened"] + 40
+    assert ["An earlier release" in one._repr_html_() for one in (run, wa.open_run("scan"))] == [False, True]
 
 
 @pytest.mark.slow

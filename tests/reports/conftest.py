@@ -4,10 +4,14 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
+import wherewhen_audit as wa
 from testbed.stored_runs import typical_run
+from tests.python.cued_clips import CUES, Reader, dataset, with_logo
 from tests.reports.awkward_text import AWKWARD_NAMES
 from tests.reports.filmed_runs import filmed_run
+from tests.scanning.test_scan import cut
 from wherewhen_audit.cli.main import app
+from wherewhen_audit.models.videos import as_video
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +37,24 @@ def reports(command, awkward_run, partial_run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     for name, run in {"awkward": awkward_run, "partial": partial_run}.items():
         assert command("report", run, "--out", folder / f"{name}.html").exit_code == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pages(encoder, tmp_path_factory, command):
+    """Of each kind: the runs `a`, with a proven logo, and `b`, without; and the scan `s`, with 30 leaks."""
+    folder, clips = tmp_path_factory.mktemp("pages"), dataset(with_logo)
+    names = ["BodyWeightSquats_1 & #2", "<b>cre\u0300me 50% żółć"]
+    options = {"class_names": names, "masks_per_class": 1, "output": "logits"}
+    run = wa.audit(Reader(CUES["overlay"][1], clips), clips, out=folder / "a", **options)
+    run.report(folder / "audit.html")
+    run.why("1").save(folder / "why.html")
+    blind = Reader(lambda video: video[..., 40:, :].mean((1, 2, 3, 4)), clips, scale=0.01)
+    wa.audit(blind, clips, out=folder / "b", cues_from=folder / "a", **options)
+    assert command("compare", folder / "a", folder / "b", "--out", folder / "comparison.html").exit_code == 0
+    scanned = [(as_video(cut(source, 0)), source % 2) for source in range(36)]
+    splits = {"train": scanned, "test": [(scanned[0][0], 1), *scanned[1:30]]}
+    wa.scan(splits, out=folder / "s", encoder=encoder, class_names=names).report(folder / "scan.html")
     return folder
 
 

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 
 
 def listed(page):
-    return page.locator("#class-table tbody tr:visible th").all_text_contents()
+    return page.locator("#class-table tbody tr:visible th bdi").all_text_contents()
 
 
 def test_first_screen_names_the_classes_that_need_no_motion_and_the_doubts(open_page, reports):
@@ -47,8 +47,8 @@ def test_table_sorts_both_ways_with_unjudged_classes_last(open_page, reports):
     assert listed(page) == sorted(listed(page))
     for descending in (False, True):
         page.locator("#class-table").get_by_role("button", name="Without motion").click()
-        figures = page.locator("#class-table tbody tr > :nth-child(4)").all_text_contents()
-        judged = [float(figure) for figure in figures if figure != "\N{EN DASH}"]
+        figures = page.locator("#class-table tbody tr > :nth-child(7)").all_text_contents()
+        judged = [float(figure.split()[0]) for figure in figures if figure != "\N{EN DASH}"]
         assert judged == sorted(judged, reverse=descending)
         assert judged[0] != judged[-1]
         assert "rare" in listed(page)[len(judged) :]
@@ -59,7 +59,8 @@ def test_table_filters_by_name_verdict_and_head(open_page, reports):
     page.select_option("#filter-head", "noun")
     assert set(listed(page)) == {"cup", "door", "pan", "potato"}
     page.select_option("#filter-head", "")
-    page.select_option("#filter-verdict", "suspected")
+    page.select_option("#filter-verdict", "appearance")
+    page.select_option("#filter-finding", "undecided")
     assert set(listed(page)) == {"wash", "peel"}
     page.fill("#filter-search", "WA")
     assert listed(page) == ["wash"]
@@ -108,7 +109,7 @@ def test_awkward_names_stay_text(open_page, reports):
 def test_tables_download_as_csv_and_latex(open_page, reports):
     page = open_page(reports / "awkward.html")
     texts = []
-    for file_name in ("verdicts.csv", "verdicts.tex"):
+    for file_name in ("classes.csv", "classes.tex"):
         with page.expect_download() as download:
             page.click(f"a[download='{file_name}']")
         texts.append(download.value.path().read_text(encoding="utf-8"))

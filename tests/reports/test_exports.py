@@ -4,8 +4,10 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from tests.reports.awkward_text import AWKWARD_NAMES
+from wherewhen_audit.reports.cue_pictures import Reel
 from wherewhen_audit.reports.tables import to_csv, to_latex
 
 
@@ -52,3 +54,11 @@ def test_latex_cells(value, cell):
 
 def test_latex_aligns_numbers_right():
     assert to_latex(pd.DataFrame({"a": ["x"], "b": [1], "c": [0.5]})).startswith(r"\begin{tabular}{lrr}")
+
+
+def test_a_very_dark_clip_is_shown_with_a_note_and_keeps_a_dark_third():
+    dark = np.random.default_rng(0).integers(0, 12, (24, 2 * 24, 3), np.uint8)
+    Image.fromarray(dark).save(file := io.BytesIO(), "jpeg")
+    shown = Reel(file.getvalue(), 2, "clip").visible()
+    levels = np.asarray(Image.open(io.BytesIO(shown.jpeg))).reshape(24, 2, 3, -1).mean((0, 3))
+    assert ((levels > 40).tolist(), shown.note) == ([[False, True, True]] * 2, "Very dark, so brightened on the right.")

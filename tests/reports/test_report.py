@@ -139,7 +139,7 @@ def test_the_terminal_says_what_the_first_screen_says(partial_run, capsys):
     print_summary(run)
     found, printed, page = read_findings(run), capsys.readouterr().out, words(build_report(run, examples=0).html)
     assert len(found.doubts) > 1
-    for text in (found.headline, found.lead, found.motionless_headline, *found.doubts, found.next_step):
+    for text in (found.headline, found.lead, found.motionless_headline, *found.doubts, found.next_steps[0].words):
         assert text in printed
         assert text in page
 

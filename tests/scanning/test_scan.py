@@ -1,5 +1,6 @@
 """Made-up recordings, each with its own colours, are cut into clips in which a patch moves."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from testbed.videos import write_video
 from wherewhen_audit.cli.main import app
 from wherewhen_audit.datasets.readers.every_split import read_every_split
 from wherewhen_audit.models.videos import as_video
+from wherewhen_audit.reports.html import scan_page
 
 CLASSES = ["<i>open", "close", "wash"]
 LEAKED = {f"{source}-1" for source in range(6)}
@@ -61,8 +63,10 @@ def test_leaks_and_groups_are_those_of_the_recordings(scanned):
 
 
 def test_a_file_property_gives_its_class_away(scanned):
-    told = scanned.rows("select class_name, signal from dataset_bias where skill_low > 0.5")
-    assert told == [{"class_name": "wash", "signal": "file_properties"}]
+    told = scanned.rows("select class_name, signal, file_property from dataset_bias where gives_away")
+    assert told == [
+        {"class_name": "wash", "signal": "file_properties", "file_property": "width in pixels: 48, against 32"}
+    ]
 
 
 def test_the_report_shows_the_pairs_and_the_gate_fails(scanned):
@@ -71,10 +75,23 @@ def test_the_report_shows_the_pairs_and_the_gate_fails(scanned):
         "report", location, "--fail-on-leaks", exit_code=1
     )
     page = Path(location, "report.html").read_text()
-    assert (page.count('<div class="pair">'), "&lt;i&gt;open" in page, "<i>open" in page) == (6, True, False)
+    assert (page.count('<span class="reel"'), "&lt;i&gt;open" in page, "<i>open" in page) == (12, True, False)
     assert "Scanned    60 of 60" in command("status", location)
     assert "is a scan" in command("report", location, "--fail-on-proven", exit_code=2)
     assert "is a scan" in command("compare", location, location, exit_code=2)
+
+
+def test_a_page_that_would_be_too_large_keeps_every_pair_and_pictures_the_least_sure(scanned, monkeypatch, tmp_path):
+    def pictured(**options):
+        page = Path(scanned.report(tmp_path / "page.html", **options)).read_text()
+        assert page.count('type="checkbox"') == 6
+        return set(re.findall(r'<img [^>]* title="(\d-1)"', page))
+
+    assert (pictured(examples_for="wash"), pictured(examples=0)) == ({"2-1", "5-1"}, set())
+    monkeypatch.setattr(scan_page, "_PICTURE_BYTES", 12_000)
+    shown = pictured()
+    assert 0 < len(shown) < 6
+    assert shown == set(scanned.sql("from leaks").clip_id[-len(shown) :])
 
 
 @pytest.mark.slow

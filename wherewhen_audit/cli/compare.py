@@ -99,13 +99,12 @@ def print_shortcut_changes(found: "ShortcutComparison", second: "Run") -> None:
     out.print(words.basis, soft_wrap=True)
     _print_worse_classes(found.classes)
     out.print(f"\n{words.shortcuts}", style="bold")
-    table = class_table("Cue", "Change", "Its cost (95%)", "Top-1 change (95%)")
-    table.columns[1].no_wrap = False
-    for row in found.changes.to_pylist()[:MOST_CLASSES]:
-        cells = (_with_interval(row, column) for column in ("effect_change", "accuracy_change"))
-        style = _STYLES.get(row["change"])
-        table.add_row(printable(row["class_name"]), printable(row["description"]), row["change"], *cells, style=style)
-    if table.rows:
+    if rows := [(api.cells("changes", row), row["change"]) for row in found.changes.to_pylist()[:MOST_CLASSES]]:
+        table = class_table(*list(rows[0][0])[1:])
+        for column in (1, 3, 4):
+            table.columns[column].no_wrap = False
+        for cells, change in rows:
+            table.add_row(*map(printable, cells.values()), style=_STYLES.get(change))
         print_class_table(table)
     out.print(printable(f"Next: {words.next_step} {words.line_to_copy}".strip()), soft_wrap=True)
 

@@ -55,12 +55,16 @@ def print_planted_against_found(run: "Run") -> None:
 
     shortcuts = [found[verb.name] for verb in DEMO_WORLD if planted_kind(verb)]
     others = [found[verb.name] for verb in DEMO_WORLD if not planted_kind(verb)]
-    console.out.print(f"Flagged {_flagged(shortcuts)} planted shortcuts and {_flagged(others)} motion classes.")
+    console.out.print(
+        f"Flagged {_motionless(shortcuts)} planted shortcuts and {_motionless(others)} motion classes "
+        "as needing no motion.",
+        soft_wrap=True,
+    )
     proven = {row["class_name"] for row in shortcuts} & {row["class_name"] for row in summary.findings.shortcuts}
     console.out.print(
         f"Proved {len(proven)} of them by editing, and {len(summary.findings.shortcuts) - len(proven)} other cues.\n"
     )
 
 
-def _flagged(rows: list[dict[str, Any]]) -> str:
-    return f"{sum(row['suspected_shortcut'] for row in rows)} of {len(rows)}"
+def _motionless(rows: list[dict[str, Any]]) -> str:
+    return f"{sum(row['needs_no_motion'] for row in rows)} of {len(rows)}"

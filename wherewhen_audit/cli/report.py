@@ -7,7 +7,7 @@ import typer
 
 from wherewhen_audit import api
 from wherewhen_audit.cli import console
-from wherewhen_audit.cli.scan import LeakGateOption, report_scan
+from wherewhen_audit.cli.scan import LeakGateOption, end_scan
 from wherewhen_audit.cli.summary import print_gated_part, print_summary
 from wherewhen_audit.cli.verdict_options import (
     AllowMissingOption,
@@ -33,7 +33,10 @@ def report(
     run: RunArgument,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Default: report.html in the run.")] = None,
     examples: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Show example clips for the N classes that matter most.")
+        int,
+        typer.Option(
+            metavar="N", min=0, help="Show example clips for the N classes that matter most; 0 for no pictures."
+        ),
     ] = 20,
     examples_for: Annotated[
         list[str] | None,
@@ -47,7 +50,7 @@ def report(
         bool,
         typer.Option(
             "--fail-on-shortcuts",
-            help="Exit with 1 if a shortcut is proven or suspected, or 3 unless the audit is whole.",
+            help="Exit with 1 if a shortcut is proven or a class needs no motion, or 3 unless the audit is whole.",
         ),
     ] = False,
     fail_on_proven: Annotated[
@@ -70,7 +73,8 @@ def report(
     if figures:
         opened.require_audit("--figures")
     if opened.record.kind == "scan":
-        report_scan(opened, out, allow_missing, fail_on_leaks=fail_on_leaks)
+        location = opened.report(out, examples=examples, examples_for=examples_for or [])
+        end_scan(opened, location, allow_missing, fail_on_leaks=fail_on_leaks)
         return
     if fail_on_leaks:
         raise AuditError(f"{run} is an audit, and --fail-on-leaks needs a scan. Run `wherewhen-audit scan`.")
@@ -106,15 +110,19 @@ def _gate(run: "Run", allow_missing: float, *, verdicts: bool, cues: bool, decid
     summary = api.summarise(run)
     print_gated_part(run)
     proven = [f"{row['class_name']}, {row['description']}" for row in summary.findings.shortcuts]
-    suspected = [row["class_name"] for row in summary.classes if row["suspected_shortcut"] and verdicts]
-    if proven or suspected:
-        found = f"Proven shortcuts: {'; '.join(proven)}." if proven else f"Suspected shortcuts: {', '.join(suspected)}."
+    motionless = [row["class_name"] for row in summary.classes if row["needs_no_motion"] and verdicts]
+    if proven or motionless:
+        found = (
+            f"Proven shortcuts: {'; '.join(proven)}."
+            if proven
+            else f"No motion is needed for: {', '.join(motionless)}."
+        )
         console.err.print(printable(found), soft_wrap=True)
         raise typer.Exit(int(ExitCode.SHORTCUTS_FOUND))
     api.require_complete(run, allow_missing, verdicts=verdicts, cues=cues, decided=decided)
     if verdicts:
         judged = sum(row["head"] != "noun" and row["reliance_low"] is not None for row in summary.classes)
-        console.out.print(f"No suspected shortcut (classes judged: {judged:,}).")
+        console.out.print(f"No shortcut is proven, and no class is known without motion (classes judged: {judged:,}).")
     if decided:
         console.out.print(
             "Every cue is ruled out, not seen or allowed, in each class that the clips are labelled with."

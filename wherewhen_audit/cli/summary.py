@@ -18,6 +18,7 @@ from wherewhen_audit.text import counted, printable
 if TYPE_CHECKING:
     from wherewhen_audit.pipeline.run import Run
     from wherewhen_audit.reports.findings import Findings
+    from wherewhen_audit.reports.next_steps import NextStep
     from wherewhen_audit.reports.outcomes import Outcomes
 
 Row = dict[str, Any]
@@ -25,6 +26,7 @@ Row = dict[str, Any]
 
 MOST_CLASSES = 40
 _MOST_REASONS = 6
+_HEADINGS = ("Finding", "Rests on", "Verdict", "Without motion", "Accuracy", "Clips")
 _UNFOLDED_NAME_CELLS = 20
 _LOG_WIDTH_CELLS = 1000
 
@@ -40,13 +42,19 @@ def print_summary(run: "Run") -> None:
     _print_findings(summary.findings)
     for head in dict.fromkeys(row["head"] for row in classes) if coverage["screened"] else ():
         _print_head(run, head, [row for row in classes if row["head"] == head], summary.accuracy.get(head))
-    _say("")
-    _say(f"Next: {summary.findings.next_step}", "bold")
-    for line in summary.findings.lines_to_copy:
-        _say(f"  {line}")
+    print_next_steps(summary.findings.next_steps)
     _say("To look closer:")
     for words in summary.next_commands:
         _say(f"  wherewhen-audit {shlex.join(words)}")
+
+
+def print_next_steps(steps: list["NextStep"]) -> None:
+    _say("")
+    _say("Next", "bold")
+    for step in steps:
+        _say(step.words)
+        for line in step.code.splitlines():
+            _say(f"  {line}")
 
 
 def print_gated_part(run: "Run", console: Console = out) -> None:
@@ -116,16 +124,16 @@ def _print_outcomes(outcomes: "Outcomes") -> None:
 
 
 def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None) -> None:
-    flagged = sum(row["suspected_shortcut"] for row in classes)
+    flagged = sum(row["needs_no_motion"] for row in classes)
     size = counted(len(classes), "class", "classes")
-    found = "never flagged" if head == "noun" else f"{flagged:,} needing no motion"
+    found = "which are not tested" if head == "noun" else f"{flagged:,} needing no motion"
     found = found if run.record.model.has_scores else "with no verdicts on motion"
     out.print(f"\n{printable(head)}: {size}, {found}", style="bold")
     if head != "noun":
-        _say("Without motion: the share of a class's recognition that is left, from 0 to 1.", "dim")
-        print_class_table(_verdict_table(classes[:MOST_CLASSES]))
+        _say("Without motion: the share of a class's recognition that is left, with its 95% interval.", "dim")
+        print_class_table(_findings_table(classes[:MOST_CLASSES]))
         if len(classes) > MOST_CLASSES:
-            out.print(f"... and {len(classes) - MOST_CLASSES:,} more in the view class_verdicts.", style="dim")
+            out.print(f"... and {len(classes) - MOST_CLASSES:,} more in the view class_findings.", style="dim")
     verdicts = Counter(row["verdict"] for row in classes)
     line = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS if verdicts[verdict]) + "."
     if accuracy:
@@ -136,19 +144,13 @@ def _print_head(run: "Run", head: str, classes: list[Row], accuracy: Row | None)
         out.print(f"A verdict needs {needed} in the class, and clips of other classes.", style="yellow")
 
 
-def _verdict_table(classes: list[Row]) -> Table:
-    table = class_table("Clips", "Top-1", "Without motion (95%)", "Verdict")
-    table.columns[1].justify = table.columns[2].justify = "right"
-    table.add_column("Rests on", overflow="fold")
+def _findings_table(classes: list[Row]) -> Table:
+    table = class_table(*_HEADINGS)
+    for column in table.columns[2:5]:
+        column.no_wrap = False
+    table.columns[-1].justify = table.columns[-2].justify = "right"
     for row in classes:
-        judged = row["appearance_reliance"] is not None
-        table.add_row(
-            printable(row["class_name"]),
-            f"{row['clips']:,}",
-            "" if row["accuracy"] is None else f"{row['accuracy']:.0%}",
-            "{appearance_reliance:.2f} ({reliance_low:.2f}-{reliance_high:.2f})".format(**row) if judged else "",
-            row["verdict"],
-            printable(row["rests_on"] or "excused" * row["excused"]),
-            style="bold dark_orange" if row["suspected_shortcut"] else None if judged else "dim",
-        )
+        cells = api.cells("classes", row)
+        style = "bold dark_orange" if row["rests_on"] else None
+        table.add_row(*(printable(cells[heading]) for heading in ("Class", *_HEADINGS)), style=style)
     return table

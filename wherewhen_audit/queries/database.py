@@ -38,6 +38,7 @@ _KEPT = frozenset(
         "cue_findings",
         "shortcuts",
         "cue_outcomes",
+        "class_findings",
     }
 )
 # These depend on no threshold, and are always tables. DuckDB must know their sizes, or it may hold every cell of every

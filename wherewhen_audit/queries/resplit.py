@@ -9,13 +9,18 @@ from wherewhen_audit.datasets.clips import TRAINING_SPLIT
 from wherewhen_audit.errors import AuditError
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.schemas.tables import Row
+from wherewhen_audit.text import counted, first_few
 
 _DEFAULT_SHARES = {TRAINING_SPLIT: 0.8, "test": 0.2}
+_LEAST_OF_DUE = 2 / 3  # below this share of its due size, or above its inverse, a split is lopsided
 _CLIPS = "from stored_plan join (select clip_id, inferred_group from inferred_groups) using (clip_id) order by clip_id"
 
 
-def resplit(run: StoredRun) -> pd.DataFrame:
-    """A manifest. The splits keep their sizes, as far as groups allow. Failed and unlabelled clips are left out."""
+def resplit(run: StoredRun) -> tuple[pd.DataFrame, list[str]]:
+    """A manifest, and what is amiss with it.
+
+    The splits keep their sizes, as far as groups allow. Failed and unlabelled clips are left out.
+    """
     clips = run.rows(_CLIPS)
     [coverage] = run.rows("from coverage")
     if not clips or coverage["screened"] + coverage["failed"] < run.record.dataset.annotated_clips:
@@ -35,7 +40,35 @@ def resplit(run: StoredRun) -> pd.DataFrame:
         labels = clip["labels"]
         classes[clip["inferred_group"]][labels.get("verb") or labels.get("action", "")] += 1
     splits = dealt(classes, shares)
-    return pd.DataFrame(_manifest_row(clip, splits[clip["inferred_group"]]) for clip in clips).dropna(axis=1, how="all")
+    manifest = pd.DataFrame(_manifest_row(clip, splits[clip["inferred_group"]]) for clip in clips)
+    return manifest.dropna(axis=1, how="all"), _doubts(classes, splits, shares)
+
+
+def _doubts(classes: Mapping[str, Counter[str]], splits: Mapping[str, str], shares: Mapping[str, float]) -> list[str]:
+    """An empty split is refused."""
+    filled = {split: Counter[str]() for split in shares}
+    for group, own in classes.items():
+        filled[splits[group]].update(own)
+    totals, largest = sum(filled.values(), Counter[str]()), max(classes, key=lambda group: classes[group].total())
+    cause = (
+        f"The {totals.total():,} clips are in {counted(len(classes), 'group')}, and the largest, {largest}, has "
+        f"{classes[largest].total():,}. If those are not one recording or person, annotate finer groups, or "
+        "split by hand"
+    )
+    if empty := [split for split, own in filled.items() if not own]:
+        raise AuditError(
+            f"No split without a leak leaves a clip for {' or '.join(empty)}, so nothing is written. {cause}."
+        )
+    doubts = [
+        f"{split} has {own.total() / totals.total():.0%} of the clips, and should have {shares[split]:.0%}. {cause}."
+        for split, own in filled.items()
+        if not _LEAST_OF_DUE <= own.total() / (shares[split] * totals.total()) <= 1 / _LEAST_OF_DUE
+    ]
+    return doubts + [
+        f"{split} has no clip of {counted(len(lacking), 'class', 'classes')} ({first_few(lacking)})."
+        for split, own in filled.items()
+        if (lacking := sorted(totals.keys() - own.keys()))
+    ]
 
 
 def dealt(classes_by_group: Mapping[str, Counter[str]], shares: Mapping[str, float]) -> dict[str, str]:

@@ -1,25 +1,17 @@
 """What an audit found, in the words that the terminal, the report and a notebook all use."""
 
-import json
-import shlex
 from dataclasses import dataclass, replace
 
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.dataset_part import is_absence, part_sentences
+from wherewhen_audit.reports.next_steps import NextStep, after_audit
 from wherewhen_audit.reports.outcomes import Outcomes, read_outcomes
 from wherewhen_audit.schemas.model_card import NO_CLASS
 from wherewhen_audit.schemas.tables import Row
 from wherewhen_audit.text import counted, first_few
 
 _LOW_ACCURACY = 0.5
-_CLASSES = """
-    select head, class_name, verdict, suspected_shortcut, tested,
-        (head, class_name) in (select (head, class_name) from shortcuts where proven) as has_proven_cue
-    from class_verdicts anti join absent_classes using (head, class_name)
-    left join cue_coverage using (head, class_name)
-    where head <> 'noun'
-    order by reliance_low desc, head, class_name
-"""
+_CLASSES = "from class_findings where head <> 'noun'"
 _UNNAMED = """
     select head, count(*) filter (predicted = ?) as unnamed, count(*) as answers
     from predictions group by head having unnamed > 0 order by head
@@ -32,8 +24,7 @@ class Findings:
     lead: str  # what that means
     outcomes: Outcomes
     shortcuts: list[Row]  # the proven ones, the costliest first, each with its `certainty` in words
-    next_step: str
-    lines_to_copy: list[str]
+    next_steps: list[NextStep]
     motionless: list[Row]  # the classes that need no motion and have no proven cue
     doubts: list[str]
 
@@ -47,14 +38,21 @@ class Findings:
 def read_findings(run: StoredRun) -> Findings:
     [coverage], classes = run.rows("from coverage"), run.rows(_CLASSES)
     shortcuts = [row | {"certainty": _certainty(row)} for row in run.rows("from shortcuts where proven")]
-    motionless = [row for row in classes if row["suspected_shortcut"] and not row["has_proven_cue"]]
+    motionless = [row for row in classes if row["needs_no_motion"] and not row["rests_on"]]
     outcomes = read_outcomes(run)
-    is_tested = bool(shortcuts) or any(row["tested"] for row in classes)
+    is_tested = bool(shortcuts) or bool(run.rows("from cue_coverage where tested"))
+    steps = after_audit(
+        run,
+        has_shortcuts=bool(shortcuts),
+        is_unfinished=coverage["pending"] or not coverage["screened"] or run.has_unfinished_cue_tests(),
+        is_tested=is_tested,
+        has_undecided=bool(outcomes.undecided),
+    )
     return Findings(
         *((outcomes.headline, outcomes.lead) if is_tested else _why_untested(run, coverage, classes)),
         outcomes if is_tested else replace(outcomes, kinds=[]),
         shortcuts,
-        *_next_step(run, coverage, classes, has_shortcuts=bool(shortcuts)),
+        steps,
         motionless,
         [
             *part_sentences(run),
@@ -84,23 +82,6 @@ def _why_untested(run: StoredRun, coverage: Row, classes: list[Row]) -> tuple[st
     if "propose" not in run.record.current or run.has_unfinished_cue_tests():
         return "Shortcuts were not tested", "Clips are edited once all have been scored, unless --skip-cues is given."
     return "Shortcuts were not tested", "That takes 8 clips of a class from 4 source groups, each one recording."
-
-
-def _next_step(run: StoredRun, coverage: Row, classes: list[Row], *, has_shortcuts: bool) -> tuple[str, list[str]]:
-    location = run.folder.location
-    if has_shortcuts:
-        return "Train on with the cues added and removed at random, then audit the new model.", [
-            f"run = wa.open_run({json.dumps(location, ensure_ascii=False)})",
-            "training_set = run.augmented(training_set)",
-            f"wherewhen-audit run ... --cues-from {shlex.quote(location)}",
-        ]
-    if coverage["pending"] or not coverage["screened"] or run.has_unfinished_cue_tests():
-        return "Repeat the run's command, which resumes.", [f"wherewhen-audit status {shlex.quote(location)}"]
-    if not any(row["tested"] for row in classes):
-        return "Run again with enough labelled clips of each class, and without --skip-cues.", []
-    return "If you suspect a part of the frame, test it: left, top, right and bottom, as shares.", [
-        f"wherewhen-audit run ... --out {shlex.quote(location)} --suspect-box 0.7,0,1,0.2"
-    ]
 
 
 def _missing_work(run: StoredRun, coverage: Row) -> list[str]:

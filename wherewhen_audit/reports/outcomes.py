@@ -11,17 +11,14 @@ from wherewhen_audit.text import counted
 OUTCOMES = ("proven", "ruled_out", "not_seen", "allowed", "undecided")
 
 _PRESENT = "(from cue_outcomes anti join absent_classes using (head, class_name)) as cue_outcomes"
-_CLASSES = f"""
-    select class_name, max(effect_high) filter (outcome = 'ruled_out') as bound,
-        if(count_if(outcome = 'undecided') = count(more_recordings), max(more_recordings), null) as more_recordings,
-        case
-            when (head, class_name) in (select (head, class_name) from shortcuts where proven and in_data) then 'rests'
-            when bool_or(outcome = 'proven') then 'weak'
-            when bool_or(outcome = 'undecided') then 'undecided'
-            when bool_and(outcome = 'allowed') then 'excused'
-            else 'cleared'
-        end as state
-    from {_PRESENT} where head <> 'noun' group by head, class_name order by more_recordings, class_name
+_CLASSES = """
+    select class_name, finding, ruled_out_below, more_recordings
+    from class_findings left join (
+        select head, class_name,
+            if(count_if(outcome = 'undecided') = count(more_recordings), max(more_recordings), null) as more_recordings
+        from cue_outcomes group by head, class_name
+    ) using (head, class_name)
+    where head <> 'noun' order by more_recordings, class_name
 """
 _KINDS = f"""
     select kind, {", ".join(f"count_if(outcome = '{one}')::integer as {one}" for one in OUTCOMES)},
@@ -41,9 +38,9 @@ _IS_EXCUSED = """exists (
     from excuses where (excuses.head, excuses.class_name, coalesce(excuses.kind, cue_outcomes.kind))
         = (cue_outcomes.head, cue_outcomes.class_name, cue_outcomes.kind)
 )"""
-_STATES = {
-    "rests": ("rests on a shortcut", "rest on a shortcut"),
-    "weak": ("has a weakness", "have a weakness"),
+_FINDINGS = {
+    "shortcut": ("rests on a shortcut", "rest on a shortcut"),
+    "weakness": ("has a weakness", "have a weakness"),
     "cleared": ("is cleared", "are cleared"),
     "excused": ("is excused", "are excused"),
     "undecided": ("is undecided", "are undecided"),
@@ -63,11 +60,15 @@ class Outcomes:
 
 def read_outcomes(run: StoredRun) -> Outcomes:
     classes = run.rows(_CLASSES)
-    states = Counter(row["state"] for row in classes)
-    counts = [f"{states[state]:,} {words[states[state] > 1]}" for state, words in _STATES.items() if states[state]]
+    findings = Counter(row["finding"] for row in classes)
+    counts = [
+        f"{findings[finding]:,} {words[findings[finding] > 1]}"
+        for finding, words in _FINDINGS.items()
+        if findings[finding]
+    ]
     return Outcomes(
         f"Of {counted(len(classes), 'class', 'classes')}, {_listed(counts)}",
-        " ".join([*_lead(classes, states), *_sought(run)]),
+        " ".join([*_lead(classes, findings), *_sought(run)]),
         [[row["kind"], *(_cell(row, one) for one in OUTCOMES)] for row in run.rows(_KINDS)],
         reasons(run, "outcome = 'undecided'"),
         reasons(run, _IS_EXCUSED),
@@ -106,17 +107,19 @@ def _listed(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def _lead(classes: list[Row], states: Counter[str]) -> list[str]:
+def _lead(classes: list[Row], findings: Counter[str]) -> list[str]:
     lead = ["A shortcut is a cue, other than the action, that changes the model's answer when it is edited in or out."]
-    if states["weak"]:
+    if findings["weakness"]:
         lead.append("A weakness is such a cue that does not mark the class's clips.")
-    if bounds := [row["bound"] for row in classes if row["state"] == "cleared" and row["bound"] is not None]:
+    if bounds := [
+        row["ruled_out_below"] for row in classes if row["finding"] == "cleared" and row["ruled_out_below"] is not None
+    ]:
         lead.append(
             f"In a cleared class, no cue that was seen can cost more than {_points(max(bounds))} points, "
             "apart from the actor and what is excused."
         )
-    if states["undecided"]:
+    if findings["undecided"]:
         lead.append("An undecided class may rest on a shortcut.")
-    for row in [row for row in classes if row["state"] == "undecided" and row["more_recordings"]][:1]:
+    for row in [row for row in classes if row["finding"] == "undecided" and row["more_recordings"]][:1]:
         lead.append(f"{row['class_name']} needs about {counted(row['more_recordings'], 'more recording')}.")
     return lead

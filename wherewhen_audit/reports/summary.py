@@ -6,17 +6,7 @@ from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.findings import Findings, read_findings
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.schemas.tables import Row
-from wherewhen_audit.schemas.verdicts import VERDICTS
 
-_CLASSES = """
-    select class_verdicts.*, rests_on
-    from class_verdicts anti join absent_classes using (head, class_name) left join (
-        select head, class_name, string_agg(description, '; ' order by cue_id) as rests_on
-        from shortcuts where proven group by head, class_name
-    ) using (head, class_name)
-    order by head = 'noun', head, suspected_shortcut desc, list_position(?, verdict), appearance_reliance desc,
-        clips desc, class_name
-"""
 _EXAMPLE = """
     select clip_id from explanations
     where informative is not false and not starts_with(clip_id, '-')
@@ -29,15 +19,15 @@ _EXAMPLE = """
 class Summary:
     coverage: Row
     findings: Findings
-    classes: list[Row]  # flagged ones first, and nouns last; a head's others in the order of their verdicts
+    classes: list[Row]  # of `class_findings`
     accuracy: dict[str, Row]  # by head
     next_commands: list[list[str]]
 
 
 def summarise(run: StoredRun) -> Summary:
     [coverage] = run.rows("from coverage")
-    classes = run.rows(_CLASSES, [list(VERDICTS)])
-    flagged = [row for row in classes if row["suspected_shortcut"]]
+    classes = run.rows("from class_findings")
+    flagged = [row for row in classes if row["rests_on"] or row["needs_no_motion"]]
     location = run.folder.location
     commands = [["sql", location, "classes_by_reliance"]] if run.rows("from classes_by_reliance limit 1") else []
     if run.rows("from shortcuts where proven"):

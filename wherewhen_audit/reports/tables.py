@@ -6,6 +6,7 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -15,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_LINE_LETTERS, _WIDEST_CELL_LETTERS = 80, 45  # in small type, on a page of one column
 _LATEX_ESCAPES = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -47,7 +49,7 @@ def table_text(result: pa.Table, output_format: str) -> str:
 def to_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe. Lists and maps become JSON."""
     rows = [frame.columns, *frame.itertuples(index=False, name=None)]
-    return "".join(_csv_line([_csv_cell(value) for value in row]) for row in rows)
+    return "".join(csv_line(row) for row in rows)
 
 
 def to_latex(frame: pd.DataFrame) -> str:
@@ -59,6 +61,35 @@ def to_latex(frame: pd.DataFrame) -> str:
     )
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def to_paper_latex(columns: Mapping[str, Sequence[str]]) -> str:
+    """Cells that are text already, as a `tabular` as wide as the text, in which long cells wrap between words."""
+    texts = [[heading, *column] for heading, column in columns.items()]
+    least = np.array([max(_letters(word) for text in column for word in text.split() or [""]) for column in texts])
+    longest = np.array([min(max(map(_letters, column)), _WIDEST_CELL_LETTERS) for column in texts])
+    spare, line = np.maximum(longest - least, 0) + 0.5, _LINE_LETTERS - len(texts)
+    widths = least + spare * np.clip((line - least.sum()) / spare.sum(), 0, 1)
+    shares = widths / max(widths.sum(), line)
+    room = rf"(\linewidth-{2 * len(texts)}\tabcolsep)"
+    alignment = "".join(rf"p{{\dimexpr{room}*{int(1000 * share)}/1000}}" for share in shares)
+    header, *body = (
+        " & ".join(rf"\raggedright {_paper_cell(text)}" for text in row) + r" \tabularnewline"
+        for row in zip(*texts, strict=True)
+    )
+    lines = [r"{\scriptsize\setlength{\tabcolsep}{2pt}\noindent", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
+    return "\n".join([*lines, header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}}", ""])
+
+
+def _letters(text: str) -> float:
+    """Its rough width, in letters such as a."""
+    return 0.3 + sum(
+        1.5 if one.isupper() or one in "mw%&#" else 0.65 if one in "fijlrst.,() " else 1.05 for one in text
+    )
+
+
+def _paper_cell(text: str) -> str:
+    return re.sub(r"(?<![\w}-])-(?=\d)", "$-$", latex_text(text)).replace("\N{EN DASH}", "--")
 
 
 def plain_columns(result: pa.Table) -> list[list[Any]]:
@@ -95,10 +126,10 @@ def _distinct(names: list[str]) -> list[str]:
     return distinct
 
 
-def _csv_line(cells: list[str]) -> str:
+def csv_line(values: Iterable[Any]) -> str:
     # The writer quotes a carriage return only if its own line ending has one.
     line = io.StringIO()
-    csv.writer(line, lineterminator="\r\n").writerow(cells)
+    csv.writer(line, lineterminator="\r\n").writerow(map(_csv_cell, values))
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 

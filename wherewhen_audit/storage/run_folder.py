@@ -122,12 +122,12 @@ class RunFolder(Folder):
         self._write_table(_PLAN_FILE, plan.replace_schema_metadata(PLAN.metadata))
 
     def read_survey(self, name: str, settings_hash: str | None) -> pa.Table:
-        """Empty without a hash."""
+        """Empty without a hash. Columns that it was made without are null."""
         if not settings_hash:
             return self.surveys[name].empty_table()
         if (survey := self._read_table(file := _survey_file(name, settings_hash))) is None:
             raise self.incomplete(file)
-        return survey
+        return pa.concat_tables([self.surveys[name].empty_table(), survey], promote_options="default")
 
     def write_survey(self, name: str, settings_hash: str, rows: list[dict[str, Any]]) -> None:
         self._write_table(_survey_file(name, settings_hash), pa.Table.from_pylist(rows, self.surveys[name]))

@@ -10,6 +10,14 @@ from scipy import sparse, stats
 FOLDS = 5
 _FEWEST_GROUPS = 4  # on either side, for an interval
 _STEPS, _COMMONEST = 12, 16
+_PROPERTY_WORDS = {
+    "width": ("width in pixels", "{:.0f}"),
+    "height": ("height in pixels", "{:.0f}"),
+    "rate": ("frames a second", "{:.4g}"),
+    "seconds": ("length in seconds", "{:.1f}"),
+    "bit_rate": ("bits a second", "{:,.0f}"),
+    "codec": ("codec", "{}"),
+}
 
 
 class Skill(NamedTuple):
@@ -31,7 +39,40 @@ def property_features(properties: Sequence[Mapping[str, Any]]) -> np.ndarray:
         if numbers := [value for value in values if isinstance(value, float)]:
             known = np.array([value or 0 for value in values])
             columns += [known > step for step in np.unique(np.quantile(numbers, np.arange(1, _STEPS) / _STEPS))]
-    return np.stack(columns, 1)
+    return np.stack(columns or [np.zeros(len(properties), bool)], 1)
+
+
+def telling_properties(
+    properties: Sequence[Mapping[str, Any]], members: sparse.csc_array, groups: np.ndarray
+) -> list[str | None]:
+    """For each class, the one property that tells it best, with its usual value there and elsewhere."""
+    names = [name for name in properties[0] if len({one[name] for one in properties}) > 1]
+    alone = [
+        [
+            one.skill or 0
+            for one in skills(property_features([{name: one[name]} for one in properties]), members, groups)
+        ]
+        for name in names
+    ]
+    found: list[str | None] = []
+    for column, own in enumerate(np.reshape(alone, (len(names), members.shape[1])).T):
+        if not names or own.max() <= 0:
+            found.append(None)
+            continue
+        name, is_member = names[own.argmax()], members[:, [column]].toarray()[:, 0] > 0
+        values = np.array([one[name] for one in properties], object)
+        words, pattern = _PROPERTY_WORDS[name]
+        found.append(f"{words}: {_usual(values[is_member], pattern)}, against {_usual(values[~is_member], pattern)}")
+    return found
+
+
+def _usual(values: np.ndarray, pattern: str) -> str:
+    """The commonest text, or the middle half of the numbers."""
+    if not (known := [value for value in values if value is not None]):
+        return "unknown"
+    if isinstance(known[0], str):
+        return Counter(known).most_common(1)[0][0]
+    return " to ".join(dict.fromkeys(map(pattern.format, np.quantile(known, [0.25, 0.75], method="nearest"))))
 
 
 def skills(features: np.ndarray, members: sparse.csc_array, groups: np.ndarray) -> Iterator[Skill]:

@@ -8,25 +8,52 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhen_audit.method.pixels import filled_in
+from wherewhen_audit.method.scanning.wrapping import unwrapped
 
+FRAMES = 8
 MIDDLE_FRAME, SCENE = 1, 3  # among a clip's four embeddings
-MOTION_SHAPE = (8, 6, 6)
+TINY_SHAPE = (FRAMES, 3, 6, 6)
 _COLOUR_BINS = (6, 11, 9)  # brightness, red against blue, green against magenta
-_COLOUR_PIXELS = (4, 32, 32)
+_COLOUR_PIXELS = (32, 32)
 
 
 class Looks(NamedTuple):
-    embeddings: Tensor  # (N, 4, D): the first, middle and last frames, and the scene
-    colours: Tensor  # (N, bins): the square roots of a histogram
-    motion: Tensor  # (N, cells): how each frame differs from the clip's mean, coarsely, at unit length
+    """Of clips without their bars. The key frames are the first, middle and last that are not blank."""
+
+    embeddings: Tensor  # (N, 4, D): the key frames, and the scene
+    colours: Tensor  # (N, 3, bins): the square roots of each key frame's histogram
+    motion: Tensor  # (N, *TINY_SHAPE): the clip at a tiny size
+    bars: Tensor  # (N, 4)
+    is_blank: Tensor  # (N, FRAMES)
 
 
 def looks_of(video: Tensor, embed: Callable[[Tensor], Tensor]) -> Looks:
     """`video` is (N, 3, T, H, W)."""
-    pictures = torch.cat([video[:, :, [0, video.shape[2] // 2, -1]], _scene(video)], 2)
-    coarse = functional.adaptive_avg_pool3d(video.mean(1, keepdim=True), MOTION_SHAPE)
-    motion = functional.normalize((coarse - coarse.mean(2, keepdim=True)).flatten(1))
-    return Looks(embed(pictures).unflatten(1, (pictures.shape[2], -1)), colour_histograms(video), motion)
+    clips = [unwrapped(one) for one in evenly_sampled(video)]
+    video, bars, is_blank = (torch.stack(part) for part in zip(*clips, strict=True))
+    keys = torch.stack([one[:, places] for one, places in zip(video, key_frames(is_blank), strict=True)])
+    shown = torch.stack([one[:, places] for one, places in zip(video, nearest_kept(~is_blank), strict=True)])
+    embeddings = embed(torch.cat([keys, _scene(shown)], 2)).unflatten(1, (SCENE + 1, -1))
+    colours = torch.stack([colour_histograms(frame) for frame in keys.split(1, 2)], 1)
+    tiny = functional.adaptive_avg_pool3d(video, (FRAMES, *TINY_SHAPE[2:])).transpose(1, 2)
+    return Looks(embeddings, colours, tiny, bars, is_blank)
+
+
+def evenly_sampled(video: Tensor) -> Tensor:
+    """(..., FRAMES, H, W), from the first frame to the last."""
+    return video[..., torch.linspace(0, video.shape[-3] - 1, FRAMES, device=video.device).round().long(), :, :]
+
+
+def key_frames(is_blank: Tensor) -> Tensor:
+    """Their places (N, 3)."""
+    counts = (~is_blank).sum(1, keepdim=True).clamp(min=1)
+    return is_blank.byte().argsort(dim=1, stable=True).gather(1, torch.cat([0 * counts, counts // 2, counts - 1], 1))
+
+
+def nearest_kept(is_kept: Tensor) -> Tensor:
+    """For each frame of (N, T), the place of the nearest that is kept."""
+    places = torch.arange(is_kept.shape[1], device=is_kept.device)
+    return ((places[:, None] - places).abs() + len(places) * ~is_kept[:, None]).argmin(2)
 
 
 def _scene(video: Tensor) -> Tensor:
@@ -41,7 +68,8 @@ def _scene(video: Tensor) -> Tensor:
 
 
 def colour_histograms(video: Tensor) -> Tensor:
-    red, green, blue = functional.interpolate(video, _COLOUR_PIXELS).flatten(2).unbind(1)
+    size = (min(4, video.shape[2]), *_COLOUR_PIXELS)
+    red, green, blue = functional.interpolate(video, size).flatten(2).unbind(1)
     brightness = (red + green + blue) / 3
     # Most colours are near grey, so the bins are finest there.
     hues = [hue / (brightness + 0.1) for hue in (red - blue, green - (red + blue) / 2)]

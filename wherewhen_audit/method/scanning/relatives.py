@@ -4,6 +4,7 @@ No fixed similarity suits every dataset. So a pair is judged against what strang
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,15 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhen_audit.method.scanning.looks import MOTION_SHAPE, SCENE, Looks
+from wherewhen_audit.method.scanning.cards import patterns
+from wherewhen_audit.method.scanning.looks import SCENE, Looks, key_frames, nearest_kept
 
 NEIGHBOURS = 32
-LEAST_EXCESS = 0.38  # of the way from the strangers' similarity to 1
+LEAST_EXCESS = 0.3  # of the way from the strangers' similarity to 1
 _LEAST_BAR = 0.2
-_COPY_MOTION, _COPY_SIMILARITY, _SAME_SIMILARITY = 0.93, 0.4, 0.999
+_COPY_MOTION, _COPY_FRAMES, _COPY_SIMILARITY, _SAME_SIMILARITY = 0.93, 0.6, 0.4, 0.999
 _SEARCH_DIMENSIONS = 96
+_SAMPLED_CLIPS, _FEW_CLIPS, _MAIN_AXES = 8192, 150, 20
 _BLOCK_ROWS, _BUCKET = 512, 64
 
 
@@ -30,23 +33,44 @@ class Link(NamedTuple):
     basis: str  # `copy`, `look`, or `group` where only the annotations relate them
 
 
-def features_of(looks: Looks) -> Tensor:
-    """Unit vectors in half precision, half from the encoder and half from the colours, about the dataset's mean."""
+def features_of(looks: Looks, is_footage: Tensor) -> Tensor:
+    """Unit vectors in half precision, half from the encoder and half from the colours, about the dataset's mean.
+
+    `is_footage` (N, T) is false for blank frames and cards. A clip whose key frames are all such gets zeros.
+    """
+    counted = is_footage.gather(1, key_frames(looks.is_blank))
 
     def halves() -> Iterator[list[Tensor]]:
-        for frames, colours in zip(looks.embeddings.split(4096), looks.colours.split(4096), strict=True):
-            yield [functional.normalize(frames[:, :SCENE].float().mean(1)), colours.float()]
+        for frames, colours, own in zip(*(one.split(4096) for one in (*looks[:2], counted[..., None])), strict=True):
+            parts = (frames[:, :SCENE].float() * own).sum(1), (colours.float().square() * own).sum(1).sqrt()
+            yield [functional.normalize(part) for part in parts]
 
     sums = [[half.sum(0) for half in block] for block in halves()]
     # Two more than there are, so that a clip and its copy alone are not both at the centre.
-    centres = [torch.stack(one).sum(0) / (len(looks.colours) + 2) for one in zip(*sums, strict=True)]
+    centres = [torch.stack(one).sum(0) / (counted.any(1).sum() + 2) for one in zip(*sums, strict=True)]
     blocks = (
         [functional.normalize(half - centre) for half, centre in zip(block, centres, strict=True)] for block in halves()
     )
     features = torch.empty(len(looks.colours), sum(map(len, centres)), dtype=torch.float16)
     for rows, block in zip(features.split(4096), blocks, strict=True):
-        rows.copy_(torch.cat(block, 1) / 2**0.5)
+        rows.copy_(torch.cat(block, 1))
+    features[~counted.any(1)] = 0
+    for half in features.split([len(centre) for centre in centres], 1):
+        whitening = _whitening(half[:: len(half) // _SAMPLED_CLIPS + 1].double())
+        for rows in half.split(4096):
+            rows.copy_(functional.normalize(rows.float() @ whitening) / 2**0.5)
     return features
+
+
+def _whitening(sample: Tensor) -> Tensor:
+    """Damps the directions in which many clips vary, such as grass against gym, which say little of one recording.
+
+    Among few clips such a direction may be one recording, so it does less there.
+    """
+    _, spreads, axes = torch.linalg.svd(sample, full_matrices=False)
+    floor = (0.5 + (_FEW_CLIPS / len(sample)) ** 2) * spreads[:_MAIN_AXES].square().mean() + 1e-9
+    damping = 1 - (floor / (spreads.square() + floor)).sqrt()
+    return (torch.eye(sample.shape[1]) - axes.T * damping @ axes).float()
 
 
 def nearest(features: Tensor) -> tuple[Tensor, Tensor]:
@@ -72,16 +96,16 @@ def nearest(features: Tensor) -> tuple[Tensor, Tensor]:
     return similarities, neighbours
 
 
-def find_links(looks: Looks, features: Tensor, labels: Sequence[str]) -> list[Link]:
+def find_links(looks: Looks, is_footage: Tensor, features: Tensor, labels: Sequence[str]) -> list[Link]:
     """Each pair once in each direction."""
     if len(features) < 2:
         return []
     similarities, neighbours = nearest(features)
     bars = _strangers_similarity(similarities, neighbours, torch.from_numpy(np.unique(labels, return_inverse=True)[1]))
     bar = (bars[:, None] + bars[neighbours]) / 2
-    is_copy = (similarities > _SAME_SIMILARITY) | (
-        (similarities > _COPY_SIMILARITY) & (_motion_agreement(looks.motion, neighbours) > _COPY_MOTION)
-    )
+    is_copy, may_be = similarities > _SAME_SIMILARITY, similarities > _COPY_SIMILARITY
+    likely = torch.stack([may_be.nonzero()[:, 0], neighbours[may_be]], 1)
+    is_copy[may_be] |= _move_alike(looks.motion, is_footage, likely)
     is_linked = is_copy | (similarities - bar > LEAST_EXCESS * (1 - bar) + 1e-3)
     columns = (is_linked.nonzero()[:, 0], neighbours[is_linked], similarities[is_linked], is_copy[is_linked])
     pairs = {
@@ -92,18 +116,16 @@ def find_links(looks: Looks, features: Tensor, labels: Sequence[str]) -> list[Li
     return list(pairs.values())
 
 
-def links_within_groups(features: Tensor, groups: Sequence[str], is_training: Sequence[bool]) -> Iterator[Link]:
-    """From each other clip to the most similar training clip of its annotated source group."""
-    members: dict[str, tuple[list[int], list[int]]] = {}
-    for clip, (group, trains) in enumerate(zip(groups, is_training, strict=True)):
-        members.setdefault(group, ([], []))[trains].append(clip)
-    for others, training in members.values():
-        for block in torch.tensor(others).split(_BLOCK_ROWS) if others and training else ():
-            best = (features[block].float() @ features[training].float().T).max(1)
-            for clip, similarity, place in zip(
-                block.tolist(), best.values.tolist(), best.indices.tolist(), strict=True
-            ):
-                yield Link(clip, training[place], min(1, similarity), "group")
+def links_within_groups(features: Tensor, groups: Sequence[str], splits: Sequence[str]) -> Iterator[Link]:
+    """From each clip to the most similar one of its annotated source group in each other split."""
+    members: dict[str, dict[str, list[int]]] = {}
+    for clip, (group, split) in enumerate(zip(groups, splits, strict=True)):
+        members.setdefault(group, {}).setdefault(split, []).append(clip)
+    for own, others in (pair for by_split in members.values() for pair in permutations(by_split.values(), 2)):
+        for block in torch.tensor(own).split(_BLOCK_ROWS):
+            best = (features[block].float() @ features[others].float().T).max(1)
+            for clip, similarity, place in zip(*(one.tolist() for one in (block, *best)), strict=True):
+                yield Link(clip, others[place], min(1, similarity), "group")
 
 
 def connected(links: Sequence[Link], groups: Sequence[str]) -> np.ndarray:
@@ -129,10 +151,21 @@ def _strangers_similarity(similarities: Tensor, neighbours: Tensor, labels: Tens
     return torch.maximum(farther, foreign).clamp(min=_LEAST_BAR)
 
 
-def _motion_agreement(motion: Tensor, neighbours: Tensor) -> Tensor:
-    """With each neighbour, mirrored or not."""
-    agreements = torch.empty(neighbours.shape)
-    for own, others, found in zip(*(one.split(1024) for one in (motion, neighbours, agreements)), strict=True):
-        both_ways = torch.stack([own, own.unflatten(1, MOTION_SHAPE).flip(-1).flatten(1)], 2).float()
-        found.copy_((motion[others].float() @ both_ways).amax(2))
-    return agreements
+def _move_alike(tiny: Tensor, is_footage: Tensor, pairs: Tensor) -> Tensor:
+    """For each pair (P, 2), mirrored or not. Most frames must match too, since one cut outweighs all other motion."""
+    found = torch.empty(len(pairs), dtype=torch.bool)
+    for block, rows in zip(pairs.split(2048), found.split(2048), strict=True):
+        own, other = (tiny[one[:, None], nearest_kept(is_footage[one])].float() for one in block.T)
+        ways = []
+        for first in (own, own.flip(-1)):
+            frames = (patterns(first) * patterns(other)).sum(2).kthvalue(2, 1).values
+            ways.append(((_motion(first) * _motion(other)).sum(1) > _COPY_MOTION) & (frames > _COPY_FRAMES))
+        rows.copy_(ways[0] | ways[1])
+    return found
+
+
+def _motion(tiny: Tensor) -> Tensor:
+    """How each frame differs from the clip's mean, apart from any change of the whole picture's brightness."""
+    grey = tiny.mean(2).flatten(2)
+    grey = grey - grey.mean(2, keepdim=True)
+    return functional.normalize((grey - grey.mean(1, keepdim=True)).flatten(1))

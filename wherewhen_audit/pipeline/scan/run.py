@@ -23,7 +23,7 @@ class Scan(Run):
     def _page(self, examples: int, examples_for: Sequence[str]) -> str:
         from wherewhen_audit.reports.html.scan_page import scan_html
 
-        return scan_html(self)
+        return scan_html(self, has_pictures=examples > 0 or bool(examples_for), pictures_for=examples_for)
 
     def _repr_html_(self) -> str:
         from wherewhen_audit.reports.html.scan_page import scan_findings_html

@@ -1,4 +1,4 @@
-"""Pictures of a cue at work: a typical clip whose answer it changed, each way, before and after."""
+"""Pictures of a cue at work: a typical clip whose right answer it changed, each way, before and after."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ class Reels(EditingStep[Showing]):
         large_columns=("reel",),
         in_force=IN_FORCE,
     )
+    revision = 2
 
     def applies_to(self, run: RunState) -> bool:
         return "propose" in run.record.current
@@ -59,14 +60,19 @@ class Reels(EditingStep[Showing]):
             own = {"class_index": card.class_names[head].index(name), "probability": float(expit(answer["lead"]))}
             return own if head in card.multi_label_heads else answer
 
+        def was_right(row: Row, head: str) -> bool:
+            return clips[row["clip_id"]].labels.get(head) == card.class_names[head][row["intact"]["class_index"]]
+
         for (proposal_id, name), rows in stored_answers(run, proposals).items():
             is_due = (proposal_id, name) in cues and cues[proposal_id, name].is_at_hand
             for is_added in sorted({trial.is_added for trial in rows if trial.is_control and is_due}):
                 edits = [row for one, row in sorted(rows.items()) if one[1:3] == (is_added, False) and answer_of(row)]
                 changed = [row for row in edits if answer_of(row) == ("", not is_added, is_added)]
                 changed = [row for row in changed if (row["donor_clip_id"] or row["clip_id"]) in clips]
+                is_due_a_picture = changed and len(changed) >= CONTROLLED_FROM * len(edits)
+                changed = [row for row in changed if was_right(row, proposals[proposal_id].head)] or changed
                 changed.sort(key=lambda row: abs(row["edited"]["lead"] - row["intact"]["lead"]))
-                if changed and len(changed) >= CONTROLLED_FROM * len(edits):
+                if is_due_a_picture:
                     row = changed[len(changed) // 2]
                     keys = cue_keys(proposal_id, name, "added" if is_added else "removed")
                     keys |= {column: row[column] for column in ("is_added", "draw", "donor_clip_id")}

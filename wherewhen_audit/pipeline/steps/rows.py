@@ -34,7 +34,7 @@ def non_finite(what: str, probes: Sequence[str] = ()) -> Row:
     return {"error_kind": "non_finite", "error": f"{text}."}
 
 
-def jpeg(video: Tensor, frames: int = 1, height_pixels: int = 128) -> bytes:
+def jpeg(video: Tensor, frames: int = 1, height_pixels: int = 128, quality: int = 88) -> bytes:
     """The clip's middle frames, side by side."""
     from PIL import Image
 
@@ -42,5 +42,5 @@ def jpeg(video: Tensor, frames: int = 1, height_pixels: int = 128) -> bytes:
     strip = (video[:, start : start + frames].clamp(0, 1) * 255).round().byte().permute(2, 1, 3, 0).flatten(1, 2)
     picture, file = Image.fromarray(strip.numpy()), io.BytesIO()
     picture.thumbnail((picture.width, height_pixels))
-    picture.save(file, "jpeg", quality=88, subsampling=0)
+    picture.save(file, "jpeg", quality=quality, subsampling=0)
     return file.getvalue()

@@ -38,7 +38,9 @@ _TABLE = step_table(
     # A scan has these instead of predictions and scores.
     ("file_properties", pa.struct([*floats("width", "height", "rate", "seconds", "bit_rate"), ("codec", pa.string())])),
     ("look", pa.struct([(name, pa.binary()) for name in ("embeddings", "colours", "motion")])),
+    ("wrapping", pa.struct([("bars", FLOATS), ("is_blank", pa.list_(pa.bool_()))])),
     ("thumbnail_jpeg", pa.binary()),
+    ("thumbnail_frames", pa.int32()),  # side by side in it; one if null
     large_columns=("scores", "look", "thumbnail_jpeg"),
     opaque_columns=("video_stamp", "picture_names", "palette"),
 )

@@ -5,6 +5,8 @@
 -- `others_captured` is the share of other classes' clips that are taken for it once the cue is added. Both are net of a
 -- control edit, while the three recalls and every figure of `sentence` are as observed. `proven` is never true of what a
 -- class may rest on: the actor, or what is excused. `in_data` is false for a cue that does not mark the class's clips.
+-- `why_not_proven` is `too_small` or `too_little_evidence` for a cue that fails the test. For one that passes, it is
+-- `allowed`, `removal_alone`, `other_classes_cue` or `same_cause`.
 select head, class_name, cue_id, shown_as as kind,
     named as description, outcome = 'proven' as proven,
     removed.effect as recall_lost, removed.low as recall_lost_low, removed.high as recall_lost_high,
@@ -40,7 +42,16 @@ select head, class_name, cue_id, shown_as as kind,
         ) end,
         if(removed.edits > removed.edited_clips or added.is_shown and added.edits > added.edited_clips,
             'A clip counts once for each of its swaps.', null)
-    ), null) as sentence
+    ), null) as sentence,
+    case
+        when proven then null
+        when not coalesce(removed.passed or added.passed, false) then if(
+            greatest(recall_lost, others_captured) >= (select min_cue_effect from thresholds), 'too_little_evidence', 'too_small')
+        when outcome = 'allowed' then 'allowed'
+        when not passed then 'removal_alone'
+        when is_borrowed then 'other_classes_cue'
+        else 'same_cause'
+    end as why_not_proven
 from (
     select *, words || coalesce(', ' || phrase || ' (a model''s guess)', '') as named, if(is_scene, 'background', swaps) || 's' as parts
     from cue_findings

@@ -75,6 +75,6 @@ def _shortcut(row: Row, reels: list[Reel]) -> Figure:
         count = min(_FRAMES_OVER_TIME, reel.frames) if is_over_time else 1
         axes.imshow(np.hstack(frames[(reel.frames - count + 1) // 2 :][:count]))
         certainty = "" if reel.probability is None else f", {reel.probability:.0%}"
-        axes.set(xticks=[], yticks=[], xlabel=f"{reel.caption}\n{reel.answer}{certainty}")
+        axes.set(xticks=[], yticks=[], xlabel=f"{reel.caption}\nAnswer: {reel.answer}{certainty}\n{reel.note}")
     figure.suptitle(textwrap.fill(row["sentence"], 95), fontsize=9)
     return figure

@@ -41,6 +41,7 @@ def comparison_html(comparison: ShortcutComparison, first: StoredRun, second: St
         first,
         second,
         comparison={"changes": comparison.table, "unsearched": comparison.unsearched},
+        has_reels=bool(reels),
         worse_classes=comparison.classes.worse_classes,
         words=in_words(comparison, names[1]),
         names=names,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wherewhen_audit.queries.run import StoredRun
-from wherewhen_audit.reports.cue_pictures import cue_reels, error_examples
+from wherewhen_audit.reports.cue_pictures import cue_reels, error_examples, leading_pair
 from wherewhen_audit.reports.findings import read_findings
 from wherewhen_audit.reports.html.examples import draw_examples
 from wherewhen_audit.reports.html.mean_masks import mean_mask_pictures
@@ -37,6 +37,8 @@ def build_report(
     missing = {clip_id: drawn.problem for clip_id, drawn in pictures.items() if drawn.problem}
     coverage = tables["coverage"].rows[0]
     findings = read_findings(run)
+    has_pictures = examples > 0 or bool(examples_for)
+    reels = cue_reels(run, [row["cue_id"] for row in findings.shortcuts]) if has_pictures else {}
     html = rendered(
         "report.html",
         run,
@@ -49,9 +51,10 @@ def build_report(
         classes=classes,
         findings=findings,
         anchors={(section["head"], section["class_name"]): section["anchor"] for section in classes},
-        reels=cue_reels(run, [row["cue_id"] for row in findings.shortcuts]),
-        error_examples=error_examples(run) if tables["error_shares"].rows else [],
-        mean_masks=mean_mask_pictures(run),
+        reels=reels,
+        leading_reels={row["cue_id"]: leading_pair(row, reels.get(row["cue_id"], [])) for row in findings.shortcuts},
+        error_examples=error_examples(run) if has_pictures and tables["error_shares"].rows else [],
+        mean_masks=mean_mask_pictures(run) if has_pictures else {},
         predicted=predicted,
         illustrated=[section["anchor"] for section in illustrated if section["examples"]],
         pictures=pictures,

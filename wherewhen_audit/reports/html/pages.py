@@ -17,7 +17,8 @@ from wherewhen_audit.queries.library import views
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.queries.sharing import Pathless, home_folders
 from wherewhen_audit.reports import palette
-from wherewhen_audit.reports.tables import latex_text, to_csv, to_latex
+from wherewhen_audit.reports.columns import COLUMNS, all_cells, cells
+from wherewhen_audit.reports.tables import csv_line, latex_text, table_text, to_paper_latex
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import counted
@@ -59,8 +60,9 @@ def subject_of(run: StoredRun) -> dict[str, str]:
     """Short names of the model and the data. A reviewer has no use for the folders that they were in."""
     spec, dataset = run.record.model.spec, run.record.dataset
     folder = "" if dataset.root in home_folders(run.record) else _last_part(dataset.root)
-    is_generic = dataset.name in ("folder", "manifest", "filelist", TORCH_DATASET)
-    name = (folder or dataset.name) if is_generic else dataset.name
+    is_generic = dataset.name in ("folder", "manifest", "filelist")
+    name = (f"the folder {folder}" if folder else f"a {dataset.name}") if is_generic else dataset.name
+    name = "a torch Dataset" if dataset.name == TORCH_DATASET else name
     return {
         "model": spec if re.fullmatch(r"hf:[\w-]+/[\w.-]+", spec) else _last_part(spec),
         "dataset": f"{name} ({dataset.split})" if dataset.split else name,
@@ -88,13 +90,18 @@ def _environment() -> jinja2.Environment:
         "jpeg_uri": lambda content: f"data:image/jpeg;base64,{base64.b64encode(content).decode()}",
         "png_uri": lambda content: f"data:image/png;base64,{base64.b64encode(content).decode()}",
         "settings": _settings_text,
-        "csv_uri": lambda frame: _download("text/csv", to_csv(frame)),
+        "csv_uri": lambda rows: _download("text/csv", table_text(rows, "csv")),
+        "csv_line": csv_line,
         "text_uri": lambda text: _download("text/plain", str(text)),
         "latex_text": latex_text,
-        "latex_uri": lambda frame: _download("application/x-tex", to_latex(frame)),
+        "latex_uri": lambda rows, name: _download(
+            "application/x-tex", to_paper_latex(all_cells(name, rows.to_pylist()))
+        ),
+        "cells": lambda row, name: cells(name, row),
     }
     environment.globals |= {
         "palette": palette,
+        "columns": COLUMNS,
         "views": views(),
         "version": metadata.version("wherewhen-audit"),
     }

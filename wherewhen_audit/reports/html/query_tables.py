@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 
 from wherewhen_audit.queries.class_lookup import ClassKey
@@ -17,8 +16,8 @@ from wherewhen_audit.schemas.tables import Row
 
 # In the order of the report's appendix.
 NAMES = (
-    *("cue_outcomes", "shortcuts", "error_shares", "cue_coverage"),
-    *("verdicts", "probes", "nouns", "sources", "masks", "shares", "timing", "curves", "examples"),
+    *("classes", "cue_outcomes", "shortcuts", "error_shares", "cue_coverage"),
+    *("probes", "nouns", "sources", "masks", "shares", "timing", "curves", "examples"),
     *("accuracy", "coverage", "failures", "unlabelled"),
 )
 
@@ -45,10 +44,6 @@ class Table:
     @cached_property
     def rows(self) -> list[Row]:
         return self.result.to_pylist()
-
-    @cached_property
-    def frame(self) -> pd.DataFrame:
-        return self.result.to_pandas()
 
     @cached_property
     def by_class(self) -> dict[ClassKey, list[Row]]:

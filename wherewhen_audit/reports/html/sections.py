@@ -15,19 +15,15 @@ _DETAILS = (
 
 
 def class_sections(tables: dict[str, Table]) -> list[Row]:
-    """Each class's verdict and its rows of the other tables, from the class that matters most.
+    """Each class's finding and its rows of the other tables, from the class that matters most.
 
     Anchors are numbered, since a name may hold anything.
     """
     return [
-        verdict
-        | {
-            name: tables[name].by_class.get((verdict["head"], verdict["class_name"]), [])
-            for name in _DETAILS
-            if name in tables
-        }
+        row
+        | {name: tables[name].by_class.get((row["head"], row["class_name"]), []) for name in _DETAILS if name in tables}
         | {"anchor": f"class-{position}"}
-        for position, verdict in enumerate(tables["verdicts"].rows, start=1)
+        for position, row in enumerate(tables["classes"].rows, start=1)
     ]
 
 
@@ -50,6 +46,6 @@ def choose_illustrated(sections: list[Row], count: int, names: Sequence[str]) ->
 
 def example_clip_ids(run: StoredRun) -> list[str]:
     """Those that the report shows by default."""
-    tables = read_tables(run, ["verdicts", "examples", "unlabelled"])
+    tables = read_tables(run, ["classes", "examples", "unlabelled"])
     illustrated = choose_illustrated(class_sections(tables) or unlabelled_sections(tables), USUAL_ILLUSTRATED, ())
     return [example["clip_id"] for section in illustrated for example in section["examples"]]

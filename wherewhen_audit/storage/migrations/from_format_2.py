@@ -59,11 +59,18 @@ _KINDS: list[tuple[str, str, str, int, Row]] = [
 ]
 
 
+_SCANNED_WITH_WRAPPING = (
+    "An earlier release made this scan, and linked unrelated clips that share bars, a blank frame or a card. "
+    "Repeat its command to judge them anew."
+)
+
+
 def migrate(run: Migration) -> None:
     record = run.record
     record["files"] = take_inventory(run).model_dump()
     record["kind"] = "scan" if record["model"]["family"] == "encoder" else "audit"
     record["faults"] = [note for note in record["notes"] if _FAULT_IN_A_NOTE.search(note)]
+    record["notes"] += [_SCANNED_WITH_WRAPPING] * (record["kind"] == "scan")
     record["caveat"] = CAVEAT * record["model"].pop("began_in_format_1", False)
     record["full_settings"] = {
         key: full for key, stored in record["settings"].items() if (full := full_settings(stored)) != stored

@@ -21,7 +21,9 @@ class Bias(Survey):
         [(name, pa.string()) for name in ("head", "class_name", "signal")]
         + [(name, pa.float64()) for name in ("skill", "skill_low", "skill_high")]
         + [(name, pa.int32()) for name in ("clips", "source_groups")]
+        + [("file_property", pa.string())]
     )
+    revision = 2
 
     def settings(self, config: RunConfig, record: RunRecord) -> Settings:
         return {"relatives": record.current["relatives"]} | super().settings(config, record)
@@ -29,17 +31,17 @@ class Bias(Survey):
     def compute(self, run: RunState) -> list[Row]:
         from scipy import sparse
 
-        from wherewhen_audit.method.scanning.linear_probes import property_features, skills
+        from wherewhen_audit.method.scanning.linear_probes import property_features, skills, telling_properties
         from wherewhen_audit.method.scanning.looks import MIDDLE_FRAME, SCENE
 
         clips = sorted(run.screened_clips(), key=lambda clip: clip.clip_id)
         groups = np.array(
             run.folder.read_survey("relatives", run.record.current["relatives"])["inferred_group"].to_pylist()
         )
-        looks, properties = stored_looks(run, [clip.clip_id for clip in clips])
+        looks, stored = stored_looks(run, [clip.clip_id for clip in clips])
         signals = {"one_frame": looks.embeddings[:, MIDDLE_FRAME].numpy(), "scene": looks.embeddings[:, SCENE].numpy()}
-        if all(properties):
-            signals["file_properties"] = property_features([one or {} for one in properties])
+        if all(properties := [one or {} for one in stored]):
+            signals["file_properties"] = property_features(properties)
         rows = []
         for head, by_class in labels_of(clips).items():
             labelled = [place for place, clip in enumerate(clips) if head in clip.labels]
@@ -50,10 +52,11 @@ class Bias(Survey):
             )
             group_numbers = np.unique(groups[labelled], return_inverse=True)[1]
             for signal, features in signals.items():
-                for (name, own), skill in zip(
-                    by_class.items(), skills(features[labelled], members, group_numbers), strict=True
-                ):
-                    rows.append(
-                        {"head": head, "class_name": name, "signal": signal, "clips": len(own)} | skill._asdict()
-                    )
+                found = skills(features[labelled], members, group_numbers)
+                telling: list[str | None] = [None] * len(by_class)
+                if signal == "file_properties":
+                    telling = telling_properties([properties[place] for place in labelled], members, group_numbers)
+                for (name, own), skill, words in zip(by_class.items(), found, telling, strict=True):
+                    row = {"head": head, "class_name": name, "signal": signal, "clips": len(own)} | skill._asdict()
+                    rows.append(row | {"file_property": words if (skill.skill_low or 0) > 0 else None})
         return rows

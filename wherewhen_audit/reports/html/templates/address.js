@@ -5,6 +5,7 @@ const all = (selector, parent = document) => [...parent.querySelectorAll(selecto
 const table = document.querySelector("table.sortable");
 const givenRows = table ? [...table.tBodies[0].rows] : [];
 const controls = all(".filters [name]");
+const FOCUSED = "a, button, input, select, summary, [tabindex], [id]";
 const collator = new Intl.Collator(undefined, { numeric: true, sensitivity: "base" });
 
 function readAddress() {
@@ -18,7 +19,8 @@ function address(target, options) {
 
 function place() {
   const open = all("details").flatMap((details, index) => (details.open ? [index] : []));
-  return { open, top: scrollY, tableTop: table?.parentElement.scrollTop };
+  const focus = all(FOCUSED).indexOf(document.activeElement);
+  return { open, focus, top: scrollY, tableTop: table?.parentElement.scrollTop };
 }
 
 function showTable(options) {
@@ -50,29 +52,47 @@ function showTable(options) {
 function show() {
   const { target, options } = readAddress();
   showTable(options);
+  linkTo(options);
   if (history.state) {
     all("details").forEach((details, index) => (details.open = history.state.open.includes(index)));
     scrollTo(0, history.state.top);
     if (table) table.parentElement.scrollTop = history.state.tableTop;
+    focusOn(all(FOCUSED)[history.state.focus]);
     return;
   }
   const element = document.getElementById(target);
   const details = element?.closest("details");
   if (details) details.open = true;
   element?.scrollIntoView();
-  (details?.querySelector("summary") ?? element)?.focus({ preventScroll: true });
+  focusOn(details?.querySelector("summary") ?? element);
   remember();
+}
+
+// The next Tab then goes on from there.
+function focusOn(element) {
+  if (element?.tabIndex < 0) element.tabIndex = -1;
+  element?.focus({ preventScroll: true });
+}
+
+// Links carry the view, so that one that is opened in another tab keeps it.
+function linkTo(options) {
+  for (const link of all('a[href^="#"]')) link.setAttribute("href", address(link.hash.slice(1).split("?")[0], options));
 }
 
 function remember() {
   history.replaceState(place(), "");
 }
 
-function changeTable(changes) {
+function changeOptions(section, changes) {
   const { options } = readAddress();
   for (const [name, value] of Object.entries(changes)) value ? options.set(name, value) : options.delete(name);
-  history.replaceState(place(), "", address(table.closest("section").id, options));
-  showTable(options);
+  history.replaceState(place(), "", address(section.id, options));
+  linkTo(options);
+  return options;
+}
+
+function changeTable(changes) {
+  showTable(changeOptions(table.closest("section"), changes));
 }
 
 function setOpen(isOpen) {
@@ -90,8 +110,9 @@ addEventListener("click", (event) => {
   const link = event.target.closest('a[href^="#"]');
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  link.focus({ preventScroll: true });
   remember();
-  history.pushState(null, "", address(link.hash.slice(1), readAddress().options));
+  history.pushState(null, "", link.hash);
   show();
 });
 addEventListener("click", ({ target }) => {
@@ -99,7 +120,7 @@ addEventListener("click", ({ target }) => {
   if (section && !section.open) history.replaceState(place(), "", address(section.id, readAddress().options));
 });
 let pause; // browsers limit how often history may change
-for (const name of ["scroll", "toggle"]) {
+for (const name of ["scroll", "toggle", "focusin"]) {
   addEventListener(name, () => (clearTimeout(pause), (pause = setTimeout(remember, 150))), true);
 }
 addEventListener("popstate", show);
@@ -108,4 +129,3 @@ document.getElementById("close-all")?.addEventListener("click", () => setOpen(fa
 for (const button of all("button.copy")) {
   button.addEventListener("click", () => navigator.clipboard.writeText(button.parentElement.nextElementSibling.textContent));
 }
-show();

@@ -1,4 +1,5 @@
 const FRAME_MILLISECONDS = 350;
+const REEL_FRAME_MILLISECONDS = 250; // as in page.css
 
 // Each canvas plays one of its example's film strips, so no picture is embedded twice.
 function makePlayers() {
@@ -7,6 +8,7 @@ function makePlayers() {
   const show = (example, frame) => {
     const cells = all(".times > *", example);
     example.dataset.frame = frame;
+    example.querySelector(".times").setAttribute("aria-valuenow", frame);
     cells.forEach((cell, index) => cell.classList.toggle("now", index === frame));
     for (const canvas of all("canvas", example)) {
       const strip = example.querySelector(`img.${canvas.dataset.strip}`);
@@ -16,6 +18,10 @@ function makePlayers() {
       canvas.height = strip.naturalHeight;
       canvas.getContext("2d").drawImage(strip, -frame * width, 0);
     }
+  };
+  const step = (example, frames) => {
+    const count = example.querySelector(".times").children.length;
+    show(example, (Number(example.dataset.frame ?? 0) + frames + count) % count);
   };
   const setPlaying = (value) => {
     playing = value;
@@ -32,15 +38,19 @@ function makePlayers() {
     observer.observe(example);
     all(".times > *", example).forEach((cell, frame) =>
       cell.addEventListener("click", () => (setPlaying(false), show(example, frame))));
+    example.querySelector(".times").addEventListener("keydown", (event) => {
+      const frames = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+      if (frames && !event.altKey) event.preventDefault(), setPlaying(false), step(example, frames);
+    });
   }
+  document.getElementById("step")?.addEventListener("click", () => {
+    setPlaying(false);
+    visible.forEach((example) => step(example, 1));
+    document.getAnimations().forEach((reel) => (reel.currentTime += REEL_FRAME_MILLISECONDS));
+  });
   all(".pause").forEach((button) => button.addEventListener("click", () => setPlaying(!playing)));
   setPlaying(playing);
-  setInterval(() => {
-    for (const example of visible) {
-      const frames = example.querySelector(".times").children.length;
-      show(example, (Number(example.dataset.frame) + (playing ? 1 : 0)) % frames);
-    }
-  }, FRAME_MILLISECONDS);
+  setInterval(() => visible.forEach((example) => step(example, playing ? 1 : 0)), FRAME_MILLISECONDS);
 }
 
 makePlayers();

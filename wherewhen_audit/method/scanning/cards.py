@@ -1,0 +1,81 @@
+"""Cards: frames that many unrelated clips share, such as a channel's intro."""
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+from torch.nn import functional
+
+NO_CARD = -1
+FEWEST_UNRELATED = 3
+# Distances are root mean squares between tiny frames, in [0, 1].
+_SAME_DISTANCE, _SAME_SHARE = 0.02, 0.25  # the second is of the frame's contrast, so that dark frames stay apart
+_CUT_DISTANCE, _CUT_LIKENESS = 0.05, 0.7
+_RELATED_LIKENESS = 0.8
+_JUDGED_CLIPS, _BLOCK_CLIPS = 32, 4096
+
+
+def find_cards(tiny: Tensor, is_blank: Tensor) -> Tensor:
+    """The card that each frame shows (N, T), numbered from 0. `tiny` is (N, T, 3, h, w).
+
+    A card is set off from the rest of its clip by a cut, which the empty view of a fixed camera is not.
+    """
+    frames, length = tiny.flatten(0, 1), tiny.shape[1]
+    cards = torch.full((len(frames),), NO_CARD)
+    blocks = zip(tiny.split(_BLOCK_CLIPS), is_blank.split(_BLOCK_CLIPS), strict=True)
+    seeds = torch.cat([_begins_another_shot(*block) for block in blocks]).flatten().nonzero()[:, 0]
+    if len(seeds) < FEWEST_UNRELATED:
+        return cards.view(-1, length)
+    # Means over quarters are no farther apart than the frames, and are few enough for a tree.
+    quarters = torch.cat([functional.adaptive_avg_pool2d(one.float(), 2).flatten(1) for one in frames.split(65536)])
+    points, radii = quarters.numpy() / np.sqrt(quarters.shape[1]), _radii(frames[seeds])
+    distinct, place = np.unique((points[seeds] * 4096).round(), axis=0, return_inverse=True)
+    gaps = KDTree(distinct / 4096).query(distinct / 4096, [FEWEST_UNRELATED], distance_upper_bound=_SAME_DISTANCE)[0]
+    gaps = np.where(np.bincount(place.ravel()) > 1, 0, gaps[:, 0])[place.ravel()]
+    tree, is_seen, count = KDTree(points), np.zeros(len(frames), bool), 0
+    for order in (one for one in np.argsort(gaps, kind="stable") if gaps[one] <= radii[one]):
+        if is_seen[seed := int(seeds[order])]:
+            continue
+        near = torch.tensor(tree.query_ball_point(points[seed], radii[order], return_sorted=True))
+        near = near[(_distances(frames[near], frames[seed]) <= radii[order]) & (cards[near] == NO_CARD)]
+        is_seen[near.numpy()] = True
+        clips = (near // length).unique()
+        clips = clips[:: len(clips) // _JUDGED_CLIPS + 1]
+        if _unrelated_clips(tiny[clips], is_blank[clips], frames[seed]) >= FEWEST_UNRELATED:
+            cards[near], count = count, count + 1
+    return cards.view(-1, length)
+
+
+def patterns(frames: Tensor) -> Tensor:
+    """(..., 3, h, w) as unit vectors, whose products are correlations."""
+    frames = frames.float()
+    return functional.normalize((frames - frames.mean((-2, -1), keepdim=True)).flatten(-3), dim=-1)
+
+
+def _distances(frames: Tensor, others: Tensor) -> Tensor:
+    return (frames.float() - others.float()).square().mean((-3, -2, -1)).sqrt()
+
+
+def _radii(frames: Tensor) -> np.ndarray:
+    return (_SAME_SHARE * frames.float().std((-2, -1)).mean(-1)).clamp(max=_SAME_DISTANCE).numpy()
+
+
+def _begins_another_shot(tiny: Tensor, is_blank: Tensor) -> Tensor:
+    """(N, T): the frames that are far from another of their clip, but for those that repeat the one before."""
+    unit, flat = patterns(tiny), tiny.flatten(2).float()
+    distances = torch.cdist(flat, flat) / np.sqrt(unit.shape[2])
+    is_apart = (distances > _CUT_DISTANCE) & (unit @ unit.mT < _CUT_LIKENESS) & ~is_blank[:, None]
+    is_new = functional.pad(distances.diagonal(1, 1, 2) > _SAME_DISTANCE / 4, (1, 0), value=True)
+    return is_apart.any(2) & is_new & (tiny.float().std((-2, -1)).mean(-1) > _SAME_DISTANCE / 4)
+
+
+def _unrelated_clips(tiny: Tensor, is_blank: Tensor, card: Tensor) -> int:
+    """How many of these clips differ from each other in the rest of their frames."""
+    is_rest = (_distances(tiny, card) > _CUT_DISTANCE) & (patterns(tiny) @ patterns(card) < _CUT_LIKENESS) & ~is_blank
+    # The frame that is most unlike the card may be another card, so the rest's middle stands for the clip.
+    rests = [frames[own][int(own.sum()) // 2] for frames, own in zip(patterns(tiny), is_rest, strict=True) if own.any()]
+    unrelated: list[Tensor] = []
+    for rest in rests:
+        if all(rest @ other < _RELATED_LIKENESS for other in unrelated):
+            unrelated.append(rest)
+    return len(unrelated)
