@@ -23,6 +23,7 @@ from wherewhen_audit.method.masks.registry import find_masks
 from wherewhen_audit.method.measure import measure
 from wherewhen_audit.method.perturb import blur
 from wherewhen_audit.method.probes import screen
+from wherewhen_audit.method.scanning.looks import looks_of
 from wherewhen_audit.models.devices import choose_device
 from wherewhen_audit.models.precision import FLOAT32_TOLERANCE, SEARCH_TOLERANCE, faster_precisions, logit_error
 from wherewhen_audit.models.scorer import Scorer
@@ -67,6 +68,12 @@ def checks(model: nn.Module, video: Tensor, device: torch.device) -> Iterator[tu
     )
     pooled = (one.appearance.amax(1).flatten(1) for one in (on_cpu, explained(reference)))
     yield "masks, as 1 less their cosine", float(1 - torch.cosine_similarity(*pooled).mean()), 0.2
+    wrapped = nn.functional.pad(video, (16, 16)) * (torch.arange(video.shape[2]) > 0)[:, None, None]
+    looks = (
+        looks_of(one, lambda pictures: pictures.mean((3, 4)).mT.flatten(1)) for one in (wrapped, wrapped.to(device))
+    )
+    errors = [float((ours.cpu().float() - theirs.float()).abs().max()) for theirs, ours in zip(*looks, strict=True)]
+    yield "a scan's looks, past bars and a blank frame", max(errors), 0.001
 
 
 def print_times(model: nn.Module, video: Tensor) -> None:

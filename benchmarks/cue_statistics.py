@@ -1,6 +1,6 @@
 """Do the error rates hold while samples grow, and what does that save? `python -m benchmarks.cue_statistics`
 
-By simulation, with no model. docs/cue-accuracy.md has the method and the figures.
+By simulation, with no model. docs/accuracy.md has the method and the figures.
 """
 
 import argparse

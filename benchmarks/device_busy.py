@@ -1,6 +1,6 @@
 """How much of a run a GPU would be busy. `python -m benchmarks.device_busy [--workers 0]`
 
-The real clips are audited at 8x224x224 with a model that only sleeps. docs/speed.md has the assumptions.
+The real clips are audited at 8x224x224 with a model that only sleeps. benchmarks/README.md has the assumptions.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Does a verb rest on its noun? `python -m benchmarks.first_person`
 
 Audits three verb models on GTEA, each with a linear head: one on frozen frame features, one that sees only motion, and
-the first again on clips in which each verb is given one object. docs/cue-accuracy.md has the figures. It needs `timm`.
+the first again on clips in which each verb is given one object. docs/accuracy.md has the figures. It needs `timm`.
 """
 
 import argparse

@@ -1,7 +1,8 @@
 """The monitor in two real training runs, plain and repaired. `python -m benchmarks.monitor_training`
 
 A ResNet-18 is fine-tuned on JHMDB, where one class has been given a logo. The backgrounds are as they were filmed. An
-earlier model's audit says what to watch. It writes docs/monitor.png, and the same command resumes. It needs `timm`.
+earlier model's audit says what to watch. It writes benchmarks/monitor.png, and the same command resumes.
+It needs `timm`.
 """
 
 import argparse
@@ -114,7 +115,7 @@ def main() -> None:
     print(
         f"{watch}. On the audited model, it is off by {np.mean(errors):.2f} on average and {max(errors):.2f} at most."
     )
-    draw(curves, sorted(watch.cues), PROJECT / "docs/monitor.png")
+    draw(curves, sorted(watch.cues), PROJECT / "benchmarks/monitor.png")
 
 
 if __name__ == "__main__":

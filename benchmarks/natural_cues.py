@@ -1,7 +1,7 @@
 """Are the backgrounds that models rest on proven, with nothing planted? `python -m benchmarks.natural_cues`
 
 Trains models on subsets of JHMDB's classes, and audits each on the test split. The same command resumes.
-docs/cue-accuracy.md has the method and the figures. It needs `timm`.
+docs/accuracy.md has the method and the figures. It needs `timm`.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Are verdicts and proofs right where the truth is known? `python -m benchmarks.planted_verdicts`
 
 Trains a small model in each of many planted worlds and audits it. Models and runs stay in the work folder, so the same
-command resumes. docs/planted.md has the method and the figures.
+command resumes. docs/accuracy.md has the method and the figures.
 """
 
 import argparse

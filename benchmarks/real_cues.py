@@ -1,7 +1,7 @@
 """Are cues on real footage proven, and harmless ones ruled out? `python -m benchmarks.real_cues`
 
 Trains small models on real clips with cues drawn onto some classes, and audits each. Runs and truths stay in the work
-folder, so the same command resumes. docs/cue-accuracy.md has the method and the figures.
+folder, so the same command resumes. docs/accuracy.md has the method and the figures.
 """
 
 import argparse

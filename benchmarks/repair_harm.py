@@ -1,6 +1,6 @@
 """What does the default repair cost on the real clips, and what is left of the cues? `python -m benchmarks.repair_harm`
 
-The same command resumes. docs/repair-accuracy.md has the method and the figures. It needs `timm`.
+The same command resumes. docs/accuracy.md has the method and the figures. It needs `timm`.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Does the repair train out cues that were drawn onto real footage? `python -m benchmarks.repair_planted`
 
-The same command resumes. docs/repair-accuracy.md has the method and the figures.
+The same command resumes. docs/accuracy.md has the method and the figures.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Does the repair train out JHMDB's own backgrounds, and at what cost? `python -m benchmarks.repair_scenes`
 
-It is judged on swaps by JHMDB's masks. The same command resumes. docs/repair-accuracy.md has the method and the
+It is judged on swaps by JHMDB's masks. The same command resumes. docs/accuracy.md has the method and the
 figures. It needs `timm`.
 """
 

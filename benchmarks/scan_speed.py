@@ -31,10 +31,14 @@ def made_up(count: int, *shape: int) -> torch.Tensor:
     return values
 
 
+def tiny_clips(count: int) -> torch.Tensor:
+    return made_up(count, FRAMES, 108).view(count, *TINY_SHAPE).mul_(2).add_(0.5)
+
+
 def measure_relatives(count: int) -> None:
     torch.manual_seed(0)
-    tiny, is_blank = made_up(count, FRAMES, 108).view(count, *TINY_SHAPE), torch.zeros(count, FRAMES, dtype=torch.bool)
-    tiny[::5, :2] = made_up(400, 1, 108).view(400, 1, *TINY_SHAPE[1:])[torch.randint(400, (len(tiny[::5]),))]  # intros
+    tiny, is_blank = tiny_clips(count), torch.zeros(count, FRAMES, dtype=torch.bool)
+    tiny[::5, :2] = tiny_clips(1600)[::4, :1][torch.randint(400, (len(tiny[::5]),))]  # intros
     looks = Looks(made_up(count, 4, 384), made_up(count, 3, 594).abs_(), tiny, torch.zeros(count, 4), is_blank)
     groups = list(map(str, range(count)))
     started = time.perf_counter()

@@ -1,7 +1,7 @@
 """How well does a segmenter find the actor? `python -m benchmarks.segments`
 
 On JHMDB it is judged by that dataset's masks, on the frames that a classifier of 112 px sees. For GTEA it draws a
-contact sheet, with one frame of each segment. docs/segments.md has the figures.
+contact sheet, with one frame of each segment. docs/accuracy.md has the figures.
 """
 
 import argparse

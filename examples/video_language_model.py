@@ -1,4 +1,4 @@
-"""A small video language model as a classifier that gives only names. docs/functions.md explains it.
+"""A small video language model as a classifier that gives only names. docs/models.md explains it.
 
 wherewhen-audit run --dataset folder --root clips --model examples/video_language_model.py:build --max-calls 3000
 """

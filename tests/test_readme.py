@@ -15,7 +15,7 @@ from tests.released.helpers import DOCUMENTED
 from wherewhen_audit.cli.main import app
 
 PROJECT = Path(__file__).resolve().parents[1]
-TASK_PAGES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "scan", "findings", "why", "repair", "gates"))]
+TASK_PAGES = ["README.md", *(f"docs/{name}.md" for name in ("audit", "scan", "findings", "repair", "gates"))]
 MY_PROJECT = """
 import torch
 
@@ -71,8 +71,24 @@ def test_the_examples_run_as_written_in_the_order_of_the_pages(tmp_path, monkeyp
     assert names["frozen"].shape == names["video"].shape
 
 
+@pytest.mark.slow
+def test_the_walkthrough_goes_as_it_says(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text, names, exit_codes = (PROJECT / "docs/walkthrough.md").read_text(), {}, []
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(code, names)
+        for line in code.splitlines() * (language == "sh"):
+            exit_codes.append(CliRunner().invoke(app, shlex.split(line, True)[1:], catch_exceptions=False).exit_code)
+    assert exit_codes == list(map(int, re.findall(r"# exits with (\d)", text))) == [1, 0, 0]
+    printed = capsys.readouterr().out
+    assert " ".join(re.findall(r"^> (.*)", text, re.MULTILINE)) in printed
+    assert re.search(r"top right +gone +1\.0", printed)
+    assert names["before"].rows("select accuracy from head_accuracy") == [{"accuracy": 1}]
+
+
 def test_every_link_between_pages_leads_somewhere():
-    for page in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]:
+    for page in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md"), PROJECT / "benchmarks/README.md"]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), f"{page.name} links to {target}"

@@ -1,4 +1,4 @@
-"""The costs of TSM ResNet-50 at 8x224x224 on one H100, rounded up. docs/speed.md has the measurements."""
+"""The costs of TSM ResNet-50 at 8x224x224 on one H100, rounded up. benchmarks/README.md has the measurements."""
 
 CORES = 16
 PASS_SECONDS = 0.003  # in float32, in a batch of 32

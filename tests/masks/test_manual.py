@@ -152,5 +152,5 @@ def test_every_key_and_condition_in_the_manual_fits_epic(tmp_path):
     keys = set(re.findall(r"(metadata|labels)\['(\w+)'\]", text))
     assert {("metadata", "participant"), ("labels", "verb")} <= keys
     assert [key for column, key in keys if key not in getattr(clip, column)] == []
-    [row] = re.findall(r"^\| EPIC-100, EPIC-55 \|.*\|(.*)\|$", text, re.MULTILINE)
+    [row] = re.findall(r"^\| `epic100`, `epic55` \|.*\|(.*)\|$", text, re.MULTILINE)
     assert set(re.findall(r"`(\w+)`", row)) == set(clip.metadata)

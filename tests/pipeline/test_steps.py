@@ -27,7 +27,7 @@ STEPS = {step.name: step for step in AUDIT_STEPS}
 def with_example(folder, heading, file):
     """Runs a command on a copy of the package that has the example under that heading of the docs."""
     package = shutil.copytree(Path(wherewhen_audit.__file__).parent, folder / "wherewhen_audit")
-    example = (PROJECT / "docs/architecture.md").read_text().split(heading)[1]
+    example = (PROJECT / "CONTRIBUTING.md").read_text().split(heading)[1]
     (package / file).write_text(example.split("```python")[1].split("```")[0])
 
     def printed(*command):

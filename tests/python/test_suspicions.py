@@ -41,7 +41,7 @@ def test_a_wrong_suspicion_is_not_proven(audit):
     [
         ({"suspect_box": "10,10,40,40"}, "shares of the frame"),
         ({"suspect_box": "0,0,1,0.9"}, "Give a smaller one"),
-        ({"suspect_box": LAMP, "withdraw": "suspected_box"}, "no such suspicion"),
+        ({"suspect_box": LAMP, "withdraw": "suspected_box"}, "no such suspect"),
         ({"suspect_picture": "none.png"}, "cannot be read as a picture"),
         ({"suspect_edits": "none.py"}, "does not exist"),
         ({"suspect_edits": brighten_corner}, "a pair of functions"),
@@ -79,7 +79,7 @@ def test_suspicions_add_up_and_one_is_withdrawn_and_returns_without_a_trial(susp
     run = suspect(suspect_box=LAMP)
     assert (outcomes(run)["suspected_box"], run.folder.dataset("trial").count_rows()) == (True, trials)
     for name in ("logo", f"action:{NAMES[0]}:suspected_box"):  # the second would take it from every class
-        with pytest.raises(wa.AuditError, match=r"no such suspicion\. It has suspected_box, suspected_box_2"):
+        with pytest.raises(wa.AuditError, match=r"no such suspect\. It has suspected_box, suspected_box_2"):
             suspect(withdraw=name)
 
 

@@ -12,12 +12,11 @@ from wherewhen_audit.queries.library import views
 
 
 def test_the_manual_lists_every_view_and_only_columns_that_exist(typical):
-    manual = (DOCS / "sql.md").read_text() + (DOCS / "scan.md").read_text()
+    manual = (DOCS / "sql.md").read_text()
     for view in describe_views(typical).to_pylist():
         assert view["description"], view["view"]
-        row = re.search(rf"^\| `{view['view']}` \|.*?\|(.*)\|$", manual, re.MULTILINE)
-        assert row, f"docs/sql.md lacks {view['view']}"
-        if row[1].strip().startswith("`"):
+        assert f"`{view['view']}`" in manual, f"docs/sql.md lacks {view['view']}"
+        if row := re.search(rf"^\| `{view['view']}` \|.*?\|(.*)\|$", manual, re.MULTILINE):
             assert re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", row[1])) == view["columns"], view["view"]
 
 

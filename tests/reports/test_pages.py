@@ -59,7 +59,7 @@ def test_every_csv_is_its_query_on_the_views(open_page, pages, command, name, ru
     files = page.locator("a[download$='.csv']").evaluate_all("all => all.map(link => link.download)")
     assert len(files) >= 4
     for table in (Path(file).stem for file in files):
-        query = page.text_content(f"#table-{table} pre") if name == "audit" else table
+        query = page.text_content(f"#table-{table.replace('verdicts', 'classes')} pre") if name == "audit" else table
         assert downloaded(page, f"{table}.csv") == command("sql", pages / run, query, "--format=csv").stdout, table
 
 
@@ -86,7 +86,8 @@ def test_the_scans_tables_are_alike_on_the_page_and_in_latex(open_page, pages):
 def test_the_class_table_is_one_on_the_page_in_the_terminal_and_in_each_export(open_page, pages, capsys):
     page, run = open_page(pages / "audit.html"), wa.open_run(pages / "a")
     header, *shown = shown_rows(page.locator("#class-table"))
-    assert latex_rows(downloaded(page, "classes.tex")) == [header, *shown]
+    assert latex_rows(downloaded(page, "classes.tex")) == [row[:5] + row[7:] for row in (header, *shown)]
+    assert [row[1:3] for row in latex_rows(downloaded(page, "verdicts.tex"))] == [row[5:7] for row in (header, *shown)]
     [proven] = run.rows("select class_name, kind from shortcuts where proven")
     exported = csv_rows(downloaded(page, "classes.csv"))
     assert [(row["class_name"], row["rests_on"]) for row in exported if row["finding"] == "shortcut"] == [

@@ -150,7 +150,7 @@ def _findings_table(classes: list[Row]) -> Table:
         column.no_wrap = False
     table.columns[-1].justify = table.columns[-2].justify = "right"
     for row in classes:
-        cells = api.cells("classes", row)
+        cells = api.cells("classes", row) | api.cells("verdicts", row)
         style = "bold dark_orange" if row["rests_on"] else None
         table.add_row(*(printable(cells[heading]) for heading in ("Class", *_HEADINGS)), style=style)
     return table

@@ -23,11 +23,12 @@ COLUMNS: dict[str, dict[str, str]] = {
         "Rests on": "{rests_on}",
         "Ruled out": "{ruled_out}",
         "Undecided": "{undecided}",
-        "Verdict": "{verdict!w}",
-        "Without motion": _bounded("appearance_reliance", "reliance", ".2f"),
         "Accuracy": "{accuracy:.0%}",
         "Clips": "{clips:,}",
     },
+    "verdicts": _CLASS
+    | {"Verdict": "{verdict!w}", "Without motion": _bounded("appearance_reliance", "reliance", ".2f")}
+    | {"Clips": "{clips:,}", "Source groups": "{source_groups:,}"},
     "shortcuts": _CLASS
     | {
         "Cue": "{description}",

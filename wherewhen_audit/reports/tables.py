@@ -16,7 +16,8 @@ import pandas as pd
 import pyarrow as pa
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_LINE_LETTERS, _WIDEST_CELL_LETTERS = 80, 45  # in small type, on a page of one column
+_LINE_LETTERS, _WIDEST_CELL_LETTERS = 78, 45  # in small type, on a page of one column
+_UNBROKEN = re.compile(r"\(\S+ to \S+\)|\S+")  # a word, or an interval
 _LATEX_ESCAPES = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -66,9 +67,11 @@ def to_latex(frame: pd.DataFrame) -> str:
 def to_paper_latex(columns: Mapping[str, Sequence[str]]) -> str:
     """Cells that are text already, as a `tabular` as wide as the text, in which long cells wrap between words."""
     texts = [[heading, *column] for heading, column in columns.items()]
-    least = np.array([max(_letters(word) for text in column for word in text.split() or [""]) for column in texts])
+    least = np.array(
+        [max(_letters(word) for text in column for word in _UNBROKEN.findall(text) or [""]) for column in texts]
+    )
     longest = np.array([min(max(map(_letters, column)), _WIDEST_CELL_LETTERS) for column in texts])
-    spare, line = np.maximum(longest - least, 0) + 0.5, _LINE_LETTERS - len(texts)
+    spare, line = np.maximum(longest - least, 0) + 0.5, _LINE_LETTERS - 1.4 * len(texts)
     widths = least + spare * np.clip((line - least.sum()) / spare.sum(), 0, 1)
     shares = widths / max(widths.sum(), line)
     room = rf"(\linewidth-{2 * len(texts)}\tabcolsep)"
@@ -77,7 +80,7 @@ def to_paper_latex(columns: Mapping[str, Sequence[str]]) -> str:
         " & ".join(rf"\raggedright {_paper_cell(text)}" for text in row) + r" \tabularnewline"
         for row in zip(*texts, strict=True)
     )
-    lines = [r"{\scriptsize\setlength{\tabcolsep}{2pt}\noindent", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
+    lines = [r"{\footnotesize\setlength{\tabcolsep}{3pt}\noindent", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
     return "\n".join([*lines, header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}}", ""])
 
 

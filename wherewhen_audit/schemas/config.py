@@ -159,7 +159,7 @@ class RunConfig(BaseModel):
         Edits | None, Option("plan", "FILE.py", "Test its functions add(video) and remove(video).", "path")
     ] = None
     withdraw: Annotated[
-        Names | None, Option("plan", "NAME,...", "Take these suspicions out of the run, by name or cue_id.")
+        Names | None, Option("plan", "NAME,...", "Take these suspects out of the run, by name or cue_id.")
     ] = None
     cues_from: Annotated[
         str | None, Option("plan", "RUN", "Also test that run's proven cues, for compare --shortcuts.", "path")

@@ -25,7 +25,7 @@ _MAX_TITLE_LINES = 5
 
 
 def read_class_names(path: str | os.PathLike[str]) -> list[str] | dict[str, list[str]]:
-    """Names in output order, or such a list for each head. `docs/datasets.md` lists the layouts."""
+    """Names in output order, or such a list for each head."""
     location = files.absolute(path)
     try:
         names = (

@@ -28,16 +28,14 @@ def find_cards(tiny: Tensor, is_blank: Tensor) -> Tensor:
         return cards.view(-1, length)
     # Means over quarters are no farther apart than the frames, and are few enough for a tree.
     quarters = torch.cat([functional.adaptive_avg_pool2d(one.float(), 2).flatten(1) for one in frames.split(65536)])
-    points, radii = quarters.numpy() / np.sqrt(quarters.shape[1]), _radii(frames[seeds])
-    distinct, place = np.unique((points[seeds] * 4096).round(), axis=0, return_inverse=True)
-    gaps = KDTree(distinct / 4096).query(distinct / 4096, [FEWEST_UNRELATED], distance_upper_bound=_SAME_DISTANCE)[0]
-    gaps = np.where(np.bincount(place.ravel()) > 1, 0, gaps[:, 0])[place.ravel()]
+    points = quarters.numpy() / np.sqrt(quarters.shape[1])
     tree, is_seen, count = KDTree(points), np.zeros(len(frames), bool), 0
-    for order in (one for one in np.argsort(gaps, kind="stable") if gaps[one] <= radii[one]):
-        if is_seen[seed := int(seeds[order])]:
+    for seed in _repeated(seeds, frames, points).tolist():
+        if is_seen[seed]:
             continue
-        near = torch.tensor(tree.query_ball_point(points[seed], radii[order], return_sorted=True))
-        near = near[(_distances(frames[near], frames[seed]) <= radii[order]) & (cards[near] == NO_CARD)]
+        radius = float(_radii(frames[seed]))
+        near = torch.tensor(tree.query_ball_point(points[seed], radius, return_sorted=True))
+        near = near[(_distances(frames[near], frames[seed]) <= radius) & (cards[near] == NO_CARD)]
         is_seen[near.numpy()] = True
         clips = (near // length).unique()
         clips = clips[:: len(clips) // _JUDGED_CLIPS + 1]
@@ -56,8 +54,22 @@ def _distances(frames: Tensor, others: Tensor) -> Tensor:
     return (frames.float() - others.float()).square().mean((-3, -2, -1)).sqrt()
 
 
-def _radii(frames: Tensor) -> np.ndarray:
-    return (_SAME_SHARE * frames.float().std((-2, -1)).mean(-1)).clamp(max=_SAME_DISTANCE).numpy()
+def _repeated(seeds: Tensor, frames: Tensor, points: np.ndarray) -> Tensor:
+    """Those of these frames that are there often enough for a card, the most exact repeats first."""
+    _, firsts, counts = np.unique((points[seeds] * 4096).round(), axis=0, return_index=True, return_counts=True)
+    seeds, own = seeds[firsts], points[seeds[firsts]].reshape(len(firsts), -1)
+    gaps, nearest = KDTree(own).query(own, FEWEST_UNRELATED, eps=2, distance_upper_bound=_SAME_DISTANCE)
+    repeats = np.zeros(len(seeds), int)
+    for block in np.array_split(np.arange(len(seeds)), len(seeds) // _BLOCK_CLIPS + 1):
+        others, mine = nearest[block].clip(max=len(seeds) - 1), frames[seeds[block], None]
+        is_same = (_distances(frames[seeds[torch.from_numpy(others)]], mine) <= _radii(mine)).numpy()
+        repeats[block] = (counts[others] * is_same * np.isfinite(gaps[block])).sum(1)
+    order = np.lexsort((gaps[:, -1], -repeats))
+    return seeds[order[repeats[order] >= FEWEST_UNRELATED]]
+
+
+def _radii(frames: Tensor) -> Tensor:
+    return (_SAME_SHARE * frames.float().std((-2, -1)).mean(-1)).clamp(max=_SAME_DISTANCE)
 
 
 def _begins_another_shot(tiny: Tensor, is_blank: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.schemas.cue_records import FIRST_CUE_CLIPS
 from wherewhen_audit.schemas.model_card import ModelCard, leading_head
 
-# From one audit of real footage, which docs/speed.md names.
+# From one audit of real footage, which benchmarks/README.md names.
 _EDITS_A_CLIP = 3.4  # of the first round: the cues that are no swaps, their controls, and their later rounds
 _BUDGET_SPENT = 0.85  # by a background or an object, which is seldom settled early
 

@@ -12,7 +12,7 @@ from wherewhen_audit.schemas.config import RunConfig
 from wherewhen_audit.storage.run_folder import RunFolder
 
 _SET_UP_CALLS = 25
-_CUE_CALLS_A_CLASS = (400, 600)  # docs/functions.md has the runs that these are from
+_CUE_CALLS_A_CLASS = (400, 600)  # benchmarks/README.md has the runs that these are from
 _RIVAL_CALLS = 300
 
 

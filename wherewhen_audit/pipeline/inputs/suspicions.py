@@ -50,7 +50,7 @@ def read_given_cues(config: RunConfig, sampling: Sampling, folder: RunFolder) ->
         for word in (word for word in config.withdraw if not any(one.is_called(word) for one in known)):
             names = ", ".join(dict.fromkeys(one.name for one in known if not one.is_withdrawn)) or "none"
             raise AuditError(
-                f"--withdraw {word!r}: {folder.location} has no such suspicion. It has {names}. "
+                f"--withdraw {word!r}: {folder.location} has no such suspect. It has {names}. "
                 "Give such a name, or leave the option out."
             )
     return given

@@ -23,7 +23,7 @@ from wherewhen_audit.pipeline.repair.training_set import AuditedSigns, cache_for
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.stored_cues import StoredCue
 
-_USUAL_SWAP_SHARE = 0.3  # docs/repair-accuracy.md has the trade
+_USUAL_SWAP_SHARE = 0.3  # docs/accuracy.md has the trade
 _DONOR_TRIES, _SOUGHT_SHARE = 10, 0.5
 
 

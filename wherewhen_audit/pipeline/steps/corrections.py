@@ -21,8 +21,8 @@ from wherewhen_audit.schemas.run_record import RunRecord
 from wherewhen_audit.schemas.tables import Row, step_table
 from wherewhen_audit.storage.ledger import predicted_classes, stored_rows, stored_segments
 
-_SUSPECTS = """
-    from suspect_errors qualify row_number() over (partition by cue_id, is_added order by md5(clip_id)) <= ?
+_CANDIDATES = """
+    from candidate_errors qualify row_number() over (partition by cue_id, is_added order by md5(clip_id)) <= ?
     order by proposal_id, name, clip_id
 """
 _PICTURED = """
@@ -66,11 +66,11 @@ class Corrections(EditingStep[Correcting]):
         return {"corrects": record.current["trial"]} | super().settings(config, record)
 
     def rounds(self, run: RunState) -> Iterator[list[Item[Correcting]]]:
-        if not _has_errors(run) or not (suspects := run.stored_run().rows(_SUSPECTS, [run.config.cue_clips])):
+        if not _has_errors(run) or not (candidates := run.stored_run().rows(_CANDIDATES, [run.config.cue_clips])):
             return
         clips, swaps, items = {clip.clip_id: clip for clip in run.screened_clips()}, Swaps(run), {}
         sources = {one.proposal_id: one.source for one in run.record.proposals}
-        for row in suspects:
+        for row in candidates:
             if row["clip_id"] in clips and (
                 row["sha256"] or run.inputs.edits_of(sources[row["proposal_id"]], run.record)
             ):

@@ -73,7 +73,7 @@ def _remember(run: RunState, given: list[GivenCue]) -> None:
             known.append(same := new.model_copy(update={"name": name}))
             if name != new.name:
                 run.progress.note(
-                    f"This suspicion is {name}. The run keeps its earlier ones, unless you --withdraw them."
+                    f"This suspect is {name}. The run keeps its earlier ones, unless you --withdraw them."
                 )
         # The user's edits may call anything, so nothing shows that they are unchanged. They are tested each time.
         same.box, same.command, same.is_withdrawn = new.box, len(run.record.invocations) * bool(new.edits), False

@@ -47,7 +47,7 @@ judged as (
             when can_be_shortcut is false then 'A class may rest on its actor.'
             when outcome = 'proven' then format('Editing {} changes the answers.', words)
             when untested_classes.why is not null then untested_classes.why
-            when is_unfinished then 'A test of a suspicion, or of what the masks show, has failed or is unfinished. Repeat the command that gave it, with --retry-failed.'
+            when is_unfinished then 'A test of your own suspect, or of what the masks show, has failed or is unfinished. Repeat the command that gave it, with --retry-failed.'
             when outcome = 'ruled_out' then format('It costs at most {:.0f} points.', ceil(100 * effect_high))
             when outcome = 'not_seen' then 'It was looked for, and does not mark the class''s clips.'
             when cue_id is not null then ranked.why
