@@ -38,6 +38,7 @@ def latex_rows(text):
         return re.sub(r"\\([&%#_])", r"\1", cell)
 
     lines = re.findall(r"^(.*) \\tabularnewline$", text, re.MULTILINE)
+    lines = [lines[0], *(line for line in lines if line != lines[0])]
     return [[plain(cell) for cell in line.split(" & ")] for line in lines]
 
 

@@ -119,3 +119,13 @@ def test_every_leak_is_reached_and_the_accepted_ones_are_exported(opened):
     assert csv_rows(download.value.path().read_text()) == [rows[1], rows[24]]
     press_on(page, "select[name=show]", "ArrowDown", by="Shift+Tab")
     assert page.inner_text("#pair-count") == "Page 1 of 1, with 2 of 30 pairs"
+
+
+def test_accepting_a_page_of_open_pairs_skips_none(open_page, pages):
+    page = open_page(pages / "scan.html")
+    page.select_option("select[name=show]", "open")
+    page.click("#accept-page")
+    page.click("#later")
+    assert page.inner_text("#pair-count") == "Page 2 of 2, with 30 of 30 pairs"
+    page.click("#clear-page")
+    assert page.inner_text("#export") == "Export 24 accepted as CSV"

@@ -1,11 +1,13 @@
 """Which splits are compared, what a scan of a part says, and when new splits are refused."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from tests.scanning.test_scan import command, cut
 from wherewhen_audit.models.videos import as_video
+from wherewhen_audit.queries.resplit import dealt
 
 
 def items(cuts, group=str):
@@ -57,3 +59,14 @@ def test_an_empty_split_is_refused_and_a_lopsided_one_is_named(scan, in_one_grou
     printed = command("split", "scan", "--out", "clean.csv", exit_code=exit_code)
     assert [one for one in words if one not in printed] == []
     assert Path("clean.csv").exists() == (exit_code == 0)
+
+
+@pytest.mark.parametrize("groups_a_class", [1, 3, 4, 20])
+@pytest.mark.parametrize("shares", [(0.8, 0.1, 0.1), (0.5, 0.5)])
+def test_many_small_classes_still_fill_every_split_and_large_ones_are_balanced(groups_a_class, shares):
+    groups = {f"{name} {number}": Counter({str(name): 1}) for number in range(groups_a_class) for name in range(50)}
+    splits = dealt(groups, dict(enumerate(shares)))
+    sizes, of_one = Counter(splits.values()), Counter(splits[f"7 {number}"] for number in range(groups_a_class))
+    for split, share in enumerate(shares):
+        assert sizes[split] == pytest.approx(share * len(groups), abs=1)
+        assert of_one[split] == pytest.approx(share * groups_a_class, abs=1)

@@ -34,10 +34,13 @@ PICTURE = footage(999)[:, :1]
 WRAPPINGS = {
     "black bars": with_bars,
     "white bars": lambda video: with_bars(video, 1.0),
+    "darkness": lambda video: 0.08 * video,
     "a black frame": starting_with(1, torch.zeros(1)),
     "a fade": lambda video: video * torch.tensor([0, 0.15, 1, 1, 1, 1, 0.15, 0]).view(8, 1, 1),
     "a title": starting_with(3, LETTERED),
     "a long intro": starting_with(5, PICTURE),
+    "an intro and an outro": lambda video: torch.cat([starting_with(5, PICTURE)(video)[:, :7], footage(998)[:, :1]], 1),
+    "one card at both ends": lambda video: torch.cat([starting_with(5, PICTURE)(video)[:, :7], PICTURE], 1),
     "an outro after bars": lambda video: torch.cat([with_bars(video)[:, :6], PICTURE.expand(3, 2, 48, 48)], 1),
 }
 
@@ -102,5 +105,5 @@ def test_those_of_one_class_are_its_cues_and_those_of_all_are_none(scan):
     ]
     assert np.allclose(found[["share_of_class", "share_of_others"]], [10 / 11, 0])
     assert (run.rows("from leak_pairs"), run.rows("from label_conflicts")) == ([], [])
-    command("report", "scan", "--fail-on-leaks")
-    assert "2 clips show only cards or blank frames" in run._repr_html_()
+    assert "2 clips could not be compared" in command("report", "scan", "--fail-on-leaks", exit_code=3)
+    assert "No leak." in command("report", "scan", "--fail-on-leaks", "--allow-missing=0.07")

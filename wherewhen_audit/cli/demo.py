@@ -55,11 +55,7 @@ def print_planted_against_found(run: "Run") -> None:
 
     shortcuts = [found[verb.name] for verb in DEMO_WORLD if planted_kind(verb)]
     others = [found[verb.name] for verb in DEMO_WORLD if not planted_kind(verb)]
-    console.out.print(
-        f"Flagged {_motionless(shortcuts)} planted shortcuts and {_motionless(others)} motion classes "
-        "as needing no motion.",
-        soft_wrap=True,
-    )
+    console.out.print(f"Flagged {_motionless(shortcuts)} planted shortcuts and {_motionless(others)} motion classes.")
     proven = {row["class_name"] for row in shortcuts} & {row["class_name"] for row in summary.findings.shortcuts}
     console.out.print(
         f"Proved {len(proven)} of them by editing, and {len(summary.findings.shortcuts) - len(proven)} other cues.\n"

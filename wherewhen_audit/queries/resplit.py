@@ -72,21 +72,22 @@ def _doubts(classes: Mapping[str, Counter[str]], splits: Mapping[str, str], shar
 
 
 def dealt(classes_by_group: Mapping[str, Counter[str]], shares: Mapping[str, float]) -> dict[str, str]:
-    """Each group, the largest first, goes where it adds least to the squared distance from its classes' quotas."""
-    totals: Counter[str] = Counter()
-    for classes in classes_by_group.values():
-        totals.update(classes)
-    filled = {split: Counter[str]() for split in shares}
-    splits = {}
-    for group, classes in sorted(classes_by_group.items(), key=lambda item: -item[1].total()):
-        costs = {
-            split: sum(
-                count * (2 * filled[split][name] + count) / (share * totals[name]) for name, count in classes.items()
-            )
+    """Each group, the largest first, goes where its classes, and all clips, are furthest behind their due so far.
+
+    The second part carries over what a small class is owed, so that many small classes still fill every split.
+    """
+    filled = {split: Counter[str | None]() for split in shares}
+    so_far, splits = Counter[str | None](), {}
+    for group, classes in sorted(classes_by_group.items(), key=lambda item: (-item[1].total(), min(item[1]))):
+        counts: dict[str | None, int] = {None: classes.total()}
+        counts.update(classes.items())
+        so_far.update(counts)
+        owed = {
+            split: sum(count * (share * so_far[name] - filled[split][name]) for name, count in counts.items())
             for split, share in shares.items()
         }
-        splits[group] = min(costs, key=costs.__getitem__)
-        filled[splits[group]].update(classes)
+        splits[group] = max(owed, key=owed.__getitem__)
+        filled[splits[group]].update(counts)
     return splits
 
 

@@ -35,14 +35,15 @@ class Findings:
     motionless_meaning = "A still frame is enough for the model. That is a fault only if the look should not decide."
 
 
-def read_findings(run: StoredRun) -> Findings:
+def read_findings(run: StoredRun, location: str | None = None) -> Findings:
+    """`location` is what the next steps are to call the run."""
     [coverage], classes = run.rows("from coverage"), run.rows(_CLASSES)
     shortcuts = [row | {"certainty": _certainty(row)} for row in run.rows("from shortcuts where proven")]
     motionless = [row for row in classes if row["needs_no_motion"] and not row["rests_on"]]
     outcomes = read_outcomes(run)
     is_tested = bool(shortcuts) or bool(run.rows("from cue_coverage where tested"))
     steps = after_audit(
-        run,
+        location or run.folder.location,
         has_shortcuts=bool(shortcuts),
         is_unfinished=coverage["pending"] or not coverage["screened"] or run.has_unfinished_cue_tests(),
         is_tested=is_tested,

@@ -4,8 +4,6 @@ import json
 import shlex
 from dataclasses import dataclass
 
-from wherewhen_audit.queries.run import StoredRun
-
 _UNDECIDED = "select class_name, undecided, next_step from class_findings where undecided is not null"
 
 
@@ -20,9 +18,9 @@ def _command(*words: str) -> str:
 
 
 def after_audit(
-    run: StoredRun, *, has_shortcuts: bool, is_unfinished: bool, is_tested: bool, has_undecided: bool
+    location: str, *, has_shortcuts: bool, is_unfinished: bool, is_tested: bool, has_undecided: bool
 ) -> list[NextStep]:
-    location = run.folder.location.rstrip("/")
+    location = location.rstrip("/")
     if has_shortcuts:
         repaired = f"{location}-repaired"
         options = shlex.join(["--out", repaired, "--cues-from", location])
@@ -46,12 +44,12 @@ def after_audit(
     return [NextStep("Hold later models to this:", _command("report", location, "--fail-unless-ruled-out")), own]
 
 
-def after_scan(run: StoredRun, *, is_partial: bool, has_leaks: bool) -> list[NextStep]:
-    location = run.folder.location
+def after_scan(location: str, *, is_partial: bool, has_failures: bool, has_leaks: bool) -> list[NextStep]:
     if is_partial:
         return [NextStep("Repeat the scan's command without --limit, which resumes.")]
     deal = NextStep(
-        "Judge the pairs on the scan's page. To deal the clips into new splits that keep them together:",
+        "Judge the pairs on the scan's page, and take the accepted clips out of their splits. Or deal new splits that "
+        "keep every pair together, accepted or not:",
         _command("split", location, "--out", "clean.csv"),
     )
     audit = NextStep(
@@ -59,4 +57,5 @@ def after_scan(run: StoredRun, *, is_partial: bool, has_leaks: bool) -> list[Nex
         f"{', and accuracy on leaked and clean clips is given apart' * has_leaks}:",
         shlex.join(["--groups-from", location]),
     )
-    return [deal, audit] if has_leaks else [audit]
+    retry = NextStep("Mend or bring back the clips that failed, and repeat the scan's command with --retry-failed.")
+    return [retry] * has_failures + [deal] * has_leaks + [audit]

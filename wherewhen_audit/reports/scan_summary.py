@@ -12,7 +12,7 @@ SIGNALS = {"file_properties": "The file's properties", "scene": "The scene", "on
 _CROWDED_SHARE = 0.2  # of the clips, in one inferred group
 _GROUPS = """
     select coalesce(max(group_clips), 0) as largest, count(distinct inferred_group) as groups,
-        (select count(*) from stored_relatives where not is_compared) as blank_clips,
+        count(*) filter (not is_compared) as blank_clips,
         (select count(distinct clip_id) from leak_pairs) as leaked_clips
     from inferred_groups
 """
@@ -41,7 +41,7 @@ class ScanSummary:
         if not self.splits:
             return f"This scan is unfinished: {scanned:,} of {self.coverage['planned']:,} clips are scanned"
         part = f"Only {scanned:,} of {self.annotated_clips:,} clips were scanned" * (scanned < self.annotated_clips)
-        if not self.split_pairs:
+        if not any(row["scanned"] for row in self.split_pairs):
             return f"{part}{'. ' * bool(part)}There are no splits to compare, so no leak was sought"
         if part and not self.leaked_clips:
             return f"{part}. None of them has leaked, but the others may have"
@@ -61,11 +61,9 @@ class ScanSummary:
         if largest > max(20, _CROWDED_SHARE * scanned):
             found[0] += f" The largest has {largest:,}: where all look alike, recordings run together."
         if blank := self.counts["blank_clips"]:
-            found.append(
-                f"{counted(blank, 'clip shows', 'clips show')} only cards or blank frames, which link nothing."
-            )
+            found.append(f"{counted(blank, 'clip')} could not be compared, for cards or blank frames.")
         if pairs := len({(row["clip_id"], row["other_clip_id"]) for row in self.conflicts}):
-            found.append(f"{counted(pairs, 'clip is', 'clips are')} there twice, under different labels.")
+            found.append(f"{counted(pairs, 'pair of copies has', 'pairs of copies have')} different labels.")
         for signal, name in SIGNALS.items():
             if judged := [row for row in self.bias if row["signal"] == signal and row["skill_low"] is not None]:
                 told = sorted((row for row in judged if row["gives_away"]), key=lambda row: -row["skill_low"])
@@ -76,18 +74,31 @@ class ScanSummary:
                 )
         return found
 
-    def require_splits(self) -> None:
+    def require_compared(self, allowed_missing_share: float) -> None:
         """For a gate, which must not pass what it has not seen."""
         names = {row["split"] for row in self.splits}
         if "train" not in names or len(names) < 2 or not all(names):
             raise RunStoppedError("--fail-on-leaks needs a split for every clip: train, and at least one other.")
+        unseen = self.counts["blank_clips"] + self.annotated_clips - self.coverage["screened"]
+        if unseen > allowed_missing_share * self.annotated_clips + 1e-9:
+            raise RunStoppedError(
+                f"The gate cannot pass this scan: {counted(self.counts['blank_clips'], 'clip')} could not be compared, "
+                "for cards or blank frames. The view inferred_groups marks them. Take them out, or state a share with "
+                "--allow-missing."
+            )
 
 
-def summarise_scan(run: StoredRun) -> ScanSummary:
+def summarise_scan(run: StoredRun, location: str | None = None) -> ScanSummary:
+    """`location` is what the next steps are to call the scan."""
     [coverage], [counts] = run.rows("from coverage"), run.rows(_GROUPS)
     views = ("failures", "split_leaks", "split_pairs", "label_conflicts", "dataset_bias", "suspected_cues")
     failures, splits, pairs, conflicts, bias, suspects = (run.rows(f"from {view}") for view in views)
     annotated = max(run.record.dataset.annotated_clips, coverage["planned"])
     is_partial = not splits or coverage["planned"] < annotated
-    steps = after_scan(run, is_partial=is_partial, has_leaks=counts["leaked_clips"] > 0)
+    steps = after_scan(
+        location or run.folder.location,
+        is_partial=is_partial,
+        has_failures=coverage["failed"] > 0,
+        has_leaks=counts["leaked_clips"] > 0,
+    )
     return ScanSummary(coverage, annotated, counts, failures, splits, pairs, conflicts, bias, suspects, steps)

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _LINE_LETTERS, _WIDEST_CELL_LETTERS = 78, 45  # in small type, on a page of one column
+_ROWS_A_PIECE = 15  # a tabular cannot go on over a page
 _UNBROKEN = re.compile(r"\(\S+ to \S+\)|\S+")  # a word, or an interval
 _LATEX_ESCAPES = str.maketrans(
     {
@@ -65,7 +66,7 @@ def to_latex(frame: pd.DataFrame) -> str:
 
 
 def to_paper_latex(columns: Mapping[str, Sequence[str]]) -> str:
-    """Cells that are text already, as a `tabular` as wide as the text, in which long cells wrap between words."""
+    """Cells that are text already, as `tabular`s as wide as the text, in which long cells wrap between words."""
     texts = [[heading, *column] for heading, column in columns.items()]
     least = np.array(
         [max(_letters(word) for text in column for word in _UNBROKEN.findall(text) or [""]) for column in texts]
@@ -80,8 +81,12 @@ def to_paper_latex(columns: Mapping[str, Sequence[str]]) -> str:
         " & ".join(rf"\raggedright {_paper_cell(text)}" for text in row) + r" \tabularnewline"
         for row in zip(*texts, strict=True)
     )
-    lines = [r"{\footnotesize\setlength{\tabcolsep}{3pt}\noindent", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
-    return "\n".join([*lines, header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}}", ""])
+    start = [rf"\noindent\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule"]
+    pieces = (
+        "\n".join([*start, *body[first : first + _ROWS_A_PIECE], r"\bottomrule", r"\end{tabular}"])
+        for first in range(0, max(1, len(body)), _ROWS_A_PIECE)
+    )
+    return r"{\footnotesize\setlength{\tabcolsep}{3pt}" + "\n" + "\n\n\\medskip".join(pieces) + "}\n"
 
 
 def _letters(text: str) -> float:

@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 NO_CARD = -1
-FEWEST_UNRELATED = 3
+_FEWEST_UNRELATED = 3
 # Distances are root mean squares between tiny frames, in [0, 1].
-_SAME_DISTANCE, _SAME_SHARE = 0.02, 0.25  # the second is of the frame's contrast, so that dark frames stay apart
-_CUT_DISTANCE, _CUT_LIKENESS = 0.05, 0.7
+SAME_DISTANCE, _SAME_SHARE = 0.02, 0.25  # the second is of the frame's contrast, so that dark frames stay apart
+CUT_DISTANCE, _CUT_LIKENESS = 0.05, 0.7
 _RELATED_LIKENESS = 0.8
 _JUDGED_CLIPS, _BLOCK_CLIPS = 32, 4096
 
@@ -24,7 +24,7 @@ def find_cards(tiny: Tensor, is_blank: Tensor) -> Tensor:
     cards = torch.full((len(frames),), NO_CARD)
     blocks = zip(tiny.split(_BLOCK_CLIPS), is_blank.split(_BLOCK_CLIPS), strict=True)
     seeds = torch.cat([_begins_another_shot(*block) for block in blocks]).flatten().nonzero()[:, 0]
-    if len(seeds) < FEWEST_UNRELATED:
+    if len(seeds) < _FEWEST_UNRELATED:
         return cards.view(-1, length)
     # Means over quarters are no farther apart than the frames, and are few enough for a tree.
     quarters = torch.cat([functional.adaptive_avg_pool2d(one.float(), 2).flatten(1) for one in frames.split(65536)])
@@ -35,11 +35,11 @@ def find_cards(tiny: Tensor, is_blank: Tensor) -> Tensor:
             continue
         radius = float(_radii(frames[seed]))
         near = torch.tensor(tree.query_ball_point(points[seed], radius, return_sorted=True))
-        near = near[(_distances(frames[near], frames[seed]) <= radius) & (cards[near] == NO_CARD)]
+        near = near[(distances(frames[near], frames[seed]) <= radius) & (cards[near] == NO_CARD)]
         is_seen[near.numpy()] = True
         clips = (near // length).unique()
         clips = clips[:: len(clips) // _JUDGED_CLIPS + 1]
-        if _unrelated_clips(tiny[clips], is_blank[clips], frames[seed]) >= FEWEST_UNRELATED:
+        if _unrelated_clips(tiny[clips], is_blank[clips], frames[seed]) >= _FEWEST_UNRELATED:
             cards[near], count = count, count + 1
     return cards.view(-1, length)
 
@@ -50,7 +50,7 @@ def patterns(frames: Tensor) -> Tensor:
     return functional.normalize((frames - frames.mean((-2, -1), keepdim=True)).flatten(-3), dim=-1)
 
 
-def _distances(frames: Tensor, others: Tensor) -> Tensor:
+def distances(frames: Tensor, others: Tensor) -> Tensor:
     return (frames.float() - others.float()).square().mean((-3, -2, -1)).sqrt()
 
 
@@ -58,34 +58,36 @@ def _repeated(seeds: Tensor, frames: Tensor, points: np.ndarray) -> Tensor:
     """Those of these frames that are there often enough for a card, the most exact repeats first."""
     _, firsts, counts = np.unique((points[seeds] * 4096).round(), axis=0, return_index=True, return_counts=True)
     seeds, own = seeds[firsts], points[seeds[firsts]].reshape(len(firsts), -1)
-    gaps, nearest = KDTree(own).query(own, FEWEST_UNRELATED, eps=2, distance_upper_bound=_SAME_DISTANCE)
+    gaps, nearest = KDTree(own).query(own, _FEWEST_UNRELATED, eps=2, distance_upper_bound=SAME_DISTANCE)
     repeats = np.zeros(len(seeds), int)
     for block in np.array_split(np.arange(len(seeds)), len(seeds) // _BLOCK_CLIPS + 1):
         others, mine = nearest[block].clip(max=len(seeds) - 1), frames[seeds[block], None]
-        is_same = (_distances(frames[seeds[torch.from_numpy(others)]], mine) <= _radii(mine)).numpy()
+        is_same = (distances(frames[seeds[torch.from_numpy(others)]], mine) <= _radii(mine)).numpy()
         repeats[block] = (counts[others] * is_same * np.isfinite(gaps[block])).sum(1)
     order = np.lexsort((gaps[:, -1], -repeats))
-    return seeds[order[repeats[order] >= FEWEST_UNRELATED]]
+    return seeds[order[repeats[order] >= _FEWEST_UNRELATED]]
 
 
 def _radii(frames: Tensor) -> Tensor:
-    return (_SAME_SHARE * frames.float().std((-2, -1)).mean(-1)).clamp(max=_SAME_DISTANCE)
+    return (_SAME_SHARE * frames.float().std((-2, -1)).mean(-1)).clamp(max=SAME_DISTANCE)
 
 
 def _begins_another_shot(tiny: Tensor, is_blank: Tensor) -> Tensor:
     """(N, T): the frames that are far from another of their clip, but for those that repeat the one before."""
     unit, flat = patterns(tiny), tiny.flatten(2).float()
-    distances = torch.cdist(flat, flat) / np.sqrt(unit.shape[2])
-    is_apart = (distances > _CUT_DISTANCE) & (unit @ unit.mT < _CUT_LIKENESS) & ~is_blank[:, None]
-    is_new = functional.pad(distances.diagonal(1, 1, 2) > _SAME_DISTANCE / 4, (1, 0), value=True)
-    return is_apart.any(2) & is_new & (tiny.float().std((-2, -1)).mean(-1) > _SAME_DISTANCE / 4)
+    gaps = torch.cdist(flat, flat) / np.sqrt(unit.shape[2])
+    is_apart = (gaps > CUT_DISTANCE) & (unit @ unit.mT < _CUT_LIKENESS) & ~is_blank[:, None]
+    is_new = functional.pad(gaps.diagonal(1, 1, 2) > SAME_DISTANCE / 4, (1, 0), value=True)
+    return is_apart.any(2) & is_new & (tiny.float().std((-2, -1)).mean(-1) > SAME_DISTANCE / 4)
 
 
 def _unrelated_clips(tiny: Tensor, is_blank: Tensor, card: Tensor) -> int:
     """How many of these clips differ from each other in the rest of their frames."""
-    is_rest = (_distances(tiny, card) > _CUT_DISTANCE) & (patterns(tiny) @ patterns(card) < _CUT_LIKENESS) & ~is_blank
-    # The frame that is most unlike the card may be another card, so the rest's middle stands for the clip.
-    rests = [frames[own][int(own.sum()) // 2] for frames, own in zip(patterns(tiny), is_rest, strict=True) if own.any()]
+    is_rest = (distances(tiny, card) > CUT_DISTANCE) & (patterns(tiny) @ patterns(card) < _CUT_LIKENESS) & ~is_blank
+    unit = patterns(tiny)
+    # The rest may hold another card, so each clip is known by the frame that the others have least of.
+    elsewhere = (torch.einsum("atd,bud->atbu", unit, unit) * is_rest).amax(3).sum(2)
+    rests = unit[torch.arange(len(unit)), elsewhere.masked_fill(~is_rest, torch.inf).argmin(1)][is_rest.any(1)]
     unrelated: list[Tensor] = []
     for rest in rests:
         if all(rest @ other < _RELATED_LIKENESS for other in unrelated):

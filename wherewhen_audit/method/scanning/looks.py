@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhen_audit.method.pixels import filled_in
+from wherewhen_audit.method.scanning.cards import CUT_DISTANCE, SAME_DISTANCE, distances
 from wherewhen_audit.method.scanning.wrapping import unwrapped
 
 FRAMES = 8
@@ -15,10 +16,11 @@ MIDDLE_FRAME, SCENE = 1, 3  # among a clip's four embeddings
 TINY_SHAPE = (FRAMES, 3, 6, 6)
 _COLOUR_BINS = (6, 11, 9)  # brightness, red against blue, green against magenta
 _COLOUR_PIXELS = (32, 32)
+_DARKEST_HIGHLIGHT, _LEAST_HIGHLIGHT = 0.02, 0.3
 
 
 class Looks(NamedTuple):
-    """Of clips without their bars. The key frames are the first, middle and last that are not blank."""
+    """Of clips without their bars."""
 
     embeddings: Tensor  # (N, 4, D): the key frames, and the scene
     colours: Tensor  # (N, 3, bins): the square roots of each key frame's histogram
@@ -31,11 +33,12 @@ def looks_of(video: Tensor, embed: Callable[[Tensor], Tensor]) -> Looks:
     """`video` is (N, 3, T, H, W)."""
     clips = [unwrapped(one) for one in evenly_sampled(video)]
     video, bars, is_blank = (torch.stack(part) for part in zip(*clips, strict=True))
-    keys = torch.stack([one[:, places] for one, places in zip(video, key_frames(is_blank), strict=True)])
+    video = _brightened(video)
+    tiny = functional.adaptive_avg_pool3d(video, (FRAMES, *TINY_SHAPE[2:])).transpose(1, 2)
+    keys = torch.stack([one[:, places] for one, places in zip(video, key_frames(tiny, is_blank), strict=True)])
     shown = torch.stack([one[:, places] for one, places in zip(video, nearest_kept(~is_blank), strict=True)])
     embeddings = embed(torch.cat([keys, _scene(shown)], 2)).unflatten(1, (SCENE + 1, -1))
     colours = torch.stack([colour_histograms(frame) for frame in keys.split(1, 2)], 1)
-    tiny = functional.adaptive_avg_pool3d(video, (FRAMES, *TINY_SHAPE[2:])).transpose(1, 2)
     return Looks(embeddings, colours, tiny, bars, is_blank)
 
 
@@ -44,16 +47,31 @@ def evenly_sampled(video: Tensor) -> Tensor:
     return video[..., torch.linspace(0, video.shape[-3] - 1, FRAMES, device=video.device).round().long(), :, :]
 
 
-def key_frames(is_blank: Tensor) -> Tensor:
-    """Their places (N, 3)."""
+def key_frames(tiny: Tensor, is_blank: Tensor) -> Tensor:
+    """The places (N, 3) of the first, middle and last frames that are not blank.
+
+    Which frames are cards is known only later. So a middle that repeats an end gives way to a shot that both ends lack.
+    """
     counts = (~is_blank).sum(1, keepdim=True).clamp(min=1)
-    return is_blank.byte().argsort(dim=1, stable=True).gather(1, torch.cat([0 * counts, counts // 2, counts - 1], 1))
+    keys = is_blank.byte().argsort(dim=1, stable=True).gather(1, torch.cat([0 * counts, counts // 2, counts - 1], 1))
+    frames = tiny.half().float()  # as they are stored, so that the choice can be made again
+    ends = frames[torch.arange(len(frames), device=tiny.device)[:, None], keys[:, ::2]]
+    novelty = distances(frames[:, :, None], ends[:, None]).amin(2) * ~is_blank
+    gives_way = (novelty.gather(1, keys[:, 1:2])[:, 0] < SAME_DISTANCE) & (novelty.amax(1) > CUT_DISTANCE)
+    keys[:, 1] = torch.where(gives_way, novelty.argmax(1), keys[:, 1])
+    return keys
 
 
 def nearest_kept(is_kept: Tensor) -> Tensor:
     """For each frame of (N, T), the place of the nearest that is kept."""
     places = torch.arange(is_kept.shape[1], device=is_kept.device)
     return ((places[:, None] - places).abs() + len(places) * ~is_kept[:, None]).argmin(2)
+
+
+def _brightened(video: Tensor) -> Tensor:
+    """Very dark clips would otherwise all look alike."""
+    highlights = video.amax(1)[..., ::4, ::4].flatten(1).quantile(0.99, 1).clamp(_DARKEST_HIGHLIGHT, _LEAST_HIGHLIGHT)
+    return (video * (_LEAST_HIGHLIGHT / highlights).view(-1, 1, 1, 1, 1)).clamp(max=1)
 
 
 def _scene(video: Tensor) -> Tensor:

@@ -38,7 +38,8 @@ def features_of(looks: Looks, is_footage: Tensor) -> Tensor:
 
     `is_footage` (N, T) is false for blank frames and cards. A clip whose key frames are all such gets zeros.
     """
-    counted = is_footage.gather(1, key_frames(looks.is_blank))
+    keys = torch.cat([*map(key_frames, looks.motion.split(4096), looks.is_blank.split(4096))])
+    counted = is_footage.gather(1, keys)
 
     def halves() -> Iterator[list[Tensor]]:
         for frames, colours, own in zip(*(one.split(4096) for one in (*looks[:2], counted[..., None])), strict=True):

@@ -48,7 +48,7 @@ def prepare_scan(config: RunConfig, folder: RunFolder, live: Live) -> Inputs:
     notes = [note for note in dataset.notes if NO_GROUPS not in note and "verdict" not in note]
     if len(splits := {clip.metadata["split"] for clip in dataset.clips}) < 2 or TRAINING_SPLIT not in splits:
         notes.append(
-            f"Leaks are sought between a split called {TRAINING_SPLIT} and the others, and this dataset has "
+            f"To clear a dataset of leaks takes a split called {TRAINING_SPLIT} and another, and this one has "
             f"{', '.join(sorted(filter(None, splits))) or 'no splits'}. "
             "Give a `split` column, or train/ and test/ folders."
         )

@@ -13,7 +13,7 @@ class Scan(Run):
 
     def require_whole(self, allowed_missing_share: float) -> None:
         gates.require_whole(self, allowed_missing_share, self._change)
-        summarise_scan(self).require_splits()
+        summarise_scan(self).require_compared(allowed_missing_share)
 
     def _read_dataset(self, name: str, root: str | None, annotations: str | None, split: str | None) -> ClipSet:
         from wherewhen_audit.datasets.readers.every_split import read_every_split

@@ -1,6 +1,6 @@
 -- In a scan, one row per held-out clip and earlier split in which it has a likely relative: the most similar one.
 --
--- The splits' order is `train`, `val`, `dev`, and then any others by name. `basis` is `copy` where the two also move
+-- The splits' order is `train`, `val` and `dev` with their like, and then any others by name. `basis` is `copy` where the two also move
 -- alike, `look` for another cut of one recording, and `group` where only their annotated source group relates them.
 with placed as (
     select clip_id, split, turn, array_to_string(map_values(labels), ' ') as label, path

@@ -8,7 +8,7 @@ from wherewhen_audit.reports.cue_pictures import cue_reels, error_examples, lead
 from wherewhen_audit.reports.findings import read_findings
 from wherewhen_audit.reports.html.examples import draw_examples
 from wherewhen_audit.reports.html.mean_masks import mean_mask_pictures
-from wherewhen_audit.reports.html.pages import rendered, subject_of
+from wherewhen_audit.reports.html.pages import location_of, rendered, subject_of
 from wherewhen_audit.reports.html.query_tables import read_tables
 from wherewhen_audit.reports.html.sections import (
     USUAL_ILLUSTRATED,
@@ -36,7 +36,7 @@ def build_report(
     pictures = draw_examples(run, [example for section in illustrated for example in section["examples"]], root)
     missing = {clip_id: drawn.problem for clip_id, drawn in pictures.items() if drawn.problem}
     coverage = tables["coverage"].rows[0]
-    findings = read_findings(run)
+    findings = read_findings(run, location_of(run))
     has_pictures = examples > 0 or bool(examples_for)
     reels = cue_reels(run, [row["cue_id"] for row in findings.shortcuts]) if has_pictures else {}
     html = rendered(

@@ -20,6 +20,7 @@ from wherewhen_audit.reports import palette
 from wherewhen_audit.reports.columns import COLUMNS, all_cells, cells
 from wherewhen_audit.reports.tables import csv_line, latex_text, table_text, to_paper_latex
 from wherewhen_audit.schemas.run_record import TORCH_DATASET
+from wherewhen_audit.storage import files
 from wherewhen_audit.storage.atomic import save_output
 from wherewhen_audit.text import counted
 
@@ -29,7 +30,8 @@ _NAME_IN_RUN = "report.html"
 def rendered(template: str, *runs: StoredRun, **values: Any) -> str:
     """With no absolute path of these runs, nor any other."""
     pathless = Pathless(*(run.database.snapshot for run in runs))
-    return _environment().get_template(template).render(**pathless(values))
+    is_location_cut = location_of(runs[0]) != runs[0].folder.location
+    return _environment().get_template(template).render(**pathless(values), is_location_cut=is_location_cut)
 
 
 def save_page(html: str, run: StoredRun, out: Path | None) -> str:
@@ -67,6 +69,12 @@ def subject_of(run: StoredRun) -> dict[str, str]:
         "model": spec if re.fullmatch(r"hf:[\w-]+/[\w.-]+", spec) else _last_part(spec),
         "dataset": f"{name} ({dataset.split})" if dataset.split else name,
     }
+
+
+def location_of(run: StoredRun) -> str:
+    """As a page may name it."""
+    location = run.folder.location
+    return _last_part(location) if files.absolute(location).rstrip("/") == location.rstrip("/") else location
 
 
 def _last_part(path: str) -> str:

@@ -9,7 +9,7 @@ from PIL import Image
 from wherewhen_audit.queries.class_lookup import find_classes
 from wherewhen_audit.queries.run import StoredRun
 from wherewhen_audit.reports.cue_pictures import Reel
-from wherewhen_audit.reports.html.pages import rendered, subject_of
+from wherewhen_audit.reports.html.pages import location_of, rendered, subject_of
 from wherewhen_audit.reports.scan_summary import SIGNALS, summarise_scan
 from wherewhen_audit.schemas.tables import Row
 
@@ -23,7 +23,7 @@ _THUMBNAILS = "select clip_id, attempt, settings_hash, coalesce(thumbnail_frames
 
 
 def scan_html(run: StoredRun, *, has_pictures: bool = True, pictures_for: Sequence[str] = ()) -> str:
-    summary, tables = summarise_scan(run), {name: run.arrow(f"from {name}") for name in _TABLES}
+    summary, tables = summarise_scan(run, location_of(run)), {name: run.arrow(f"from {name}") for name in _TABLES}
     pairs, suspects = tables["leak_pairs"].to_pylist(), run.rows(_SUSPECTS, [_MOST_SUSPECTS])
     # The least sure pairs are those that need a look.
     wanted = [*sorted(pairs, key=lambda pair: (pair["basis"] != "look", pair["similarity"])), *summary.conflicts]
