@@ -71,7 +71,9 @@ def nearest_kept(is_kept: Tensor) -> Tensor:
 def _brightened(video: Tensor) -> Tensor:
     """Very dark clips would otherwise all look alike."""
     highlights = video.amax(1)[..., ::4, ::4].flatten(1).quantile(0.99, 1).clamp(_DARKEST_HIGHLIGHT, _LEAST_HIGHLIGHT)
-    return (video * (_LEAST_HIGHLIGHT / highlights).view(-1, 1, 1, 1, 1)).clamp(max=1)
+    # The gain sets in gradually, so that a clip and its copy get nearly the same.
+    wanted = _LEAST_HIGHLIGHT + (1 - _LEAST_HIGHLIGHT) * (1 - highlights / _LEAST_HIGHLIGHT)
+    return (video * (wanted / highlights).view(-1, 1, 1, 1, 1)).clamp(max=1)
 
 
 def _scene(video: Tensor) -> Tensor:
