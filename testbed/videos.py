@@ -58,8 +58,8 @@ def write_video(
         if title:
             container.metadata["title"] = title
         stream = container.add_stream(codec, rate=fps, options={"threads": "1"} | (options or {}))
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixel_format
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = pixel_format
         stream.codec_context.time_base = time_base
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)

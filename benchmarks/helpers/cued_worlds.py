@@ -21,7 +21,7 @@ def through_h264(frames: np.ndarray) -> np.ndarray:
     file = io.BytesIO()
     with av.open(file, "w", "h264") as out:
         stream = out.add_stream("libx264", 8, {"crf": "20", "preset": "veryfast", "threads": "1"})
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         for frame in [*(av.VideoFrame.from_ndarray(np.ascontiguousarray(one), "rgb24") for one in frames), None]:
             out.mux(stream.encode(frame))
     with av.open(io.BytesIO(file.getvalue()), format="h264") as video:

@@ -23,7 +23,8 @@ def lossless_mp4(frames: np.ndarray, sampling: Sampling) -> bytes:
             "libx264rgb", _FRAMES_PER_SECOND, {"crf": "0", "preset": "veryfast", "threads": "1"}
         )
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], "rgb24"
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = "rgb24"
         for frame in frames.repeat(repeats, 0):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())

@@ -7,6 +7,7 @@ import os
 import selectors
 import socket
 import stat
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +31,8 @@ class Isolation:
         for number in inherited:
             self._unshare(number)
         # What is printed is gathered, to be told apart from what is written to files.
-        self._terminal, self._printed = os.dup(_OUTPUTS[1]), os.memfd_create("printed")
+        with tempfile.TemporaryFile() as file:  # conda's Python has no os.memfd_create
+            self._terminal, self._printed = os.dup(_OUTPUTS[1]), os.dup(file.fileno())
         for number in _OUTPUTS:
             os.dup2(self._printed, number)
         self._may_write = may_write
