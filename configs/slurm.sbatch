@@ -61,12 +61,10 @@ driver=$!
         kill -TERM "$driver" 2> /dev/null
 } &
 
+# A trap would end `wait` early, and one that comes as it begins can leave it waiting for the step above.
+while kill -0 "$driver" 2> /dev/null; do sleep 0.2 || true; done
 status=0
 wait "$driver" || status=$?
-while kill -0 "$driver" 2> /dev/null; do  # a trap ends `wait` early
-    status=0
-    wait "$driver" || status=$?
-done
 
 # SLURM takes a job that ends within its grace time for finished.
 if ((status != 0)) && { $out_of_time || [[ $(scontrol show job "$SLURM_JOB_ID") == *PreemptTime=[0-9]* ]]; }; then

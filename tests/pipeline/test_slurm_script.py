@@ -30,8 +30,10 @@ def test_the_job_stops_its_driver_and_requeues_unless_it_was_cancelled(tmp_path,
     with start(["bash", CONFIGS / "slurm.sbatch", "--dataset", "epic100"], env=environment) as job:
         wait_until(lambda: job.poll() is not None or "wherewhen-audit run" in calls.read_text())
         job.send_signal(sent) if sent else (tmp_path / "calls.preempted").touch()
-        code = job.wait(PATIENCE_SECONDS)
-        (tmp_path / "calls.preempted").touch()
+        try:
+            code = job.wait(PATIENCE_SECONDS)
+        finally:
+            (tmp_path / "calls.preempted").touch()
     assert code == 143
     assert "--temp-dir=/tmp/ww-7" in calls.read_text()
     assert " --device=cuda --dataset epic100" in calls.read_text()

@@ -18,7 +18,8 @@ from wherewhen_audit.method.scanning.cards import patterns
 from wherewhen_audit.method.scanning.looks import SCENE, Looks, key_frames, nearest_kept
 
 NEIGHBOURS = 32
-LEAST_EXCESS = 0.3  # of the way from the strangers' similarity to 1
+# Of the way from the strangers' similarity to 1, by the number of clips. Among few, that similarity is less sure.
+_LEAST_EXCESS = {50: 0.45, 100: 0.3}
 _LEAST_BAR = 0.2
 _COPY_MOTION, _COPY_FRAMES, _COPY_SIMILARITY, _SAME_SIMILARITY = 0.93, 0.6, 0.4, 0.999
 _SEARCH_DIMENSIONS = 96
@@ -107,7 +108,8 @@ def find_links(looks: Looks, is_footage: Tensor, features: Tensor, labels: Seque
     is_copy, may_be = similarities > _SAME_SIMILARITY, similarities > _COPY_SIMILARITY
     likely = torch.stack([may_be.nonzero()[:, 0], neighbours[may_be]], 1)
     is_copy[may_be] |= _move_alike(looks.motion, is_footage, likely)
-    is_linked = is_copy | (similarities - bar > LEAST_EXCESS * (1 - bar) + 1e-3)
+    least_excess = float(np.interp(len(features), list(_LEAST_EXCESS), list(_LEAST_EXCESS.values())))
+    is_linked = is_copy | (similarities - bar > least_excess * (1 - bar) + 1e-3)
     columns = (is_linked.nonzero()[:, 0], neighbours[is_linked], similarities[is_linked], is_copy[is_linked])
     pairs = {
         pair: Link(*pair, similarity, "copy" if copy else "look")
