@@ -67,9 +67,9 @@ def cue_reels(run: StoredRun, cue_ids: list[str]) -> dict[str, list[Reel]]:
 
 def leading_pair(shortcut: Row, reels: list[Reel]) -> list[Reel]:
     """That of the direction with the larger effect, unless only the other's clip was right before the edit."""
-    pairs = [reels[:2], reels[-2:]][
-        :: 1 if (shortcut["recall_lost"] or 0) >= (shortcut["others_captured"] or 0) else -1
-    ]
+    pairs = [reels[:2], reels[-2:]]
+    if (shortcut["recall_lost"] or 0) < (shortcut["others_captured"] or 0):
+        pairs.reverse()
     return next((pair for pair in pairs if pair and pair[0].answer == pair[0].label), pairs[0])
 
 

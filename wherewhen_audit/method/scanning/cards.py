@@ -57,7 +57,7 @@ def distances(frames: Tensor, others: Tensor) -> Tensor:
 def _repeated(seeds: Tensor, frames: Tensor, points: np.ndarray) -> Tensor:
     """Those of these frames that are there often enough for a card, the most exact repeats first."""
     _, firsts, counts = np.unique((points[seeds] * 4096).round(), axis=0, return_index=True, return_counts=True)
-    seeds, own = seeds[firsts], points[seeds[firsts]].reshape(len(firsts), -1)
+    seeds, own = seeds[firsts], points[seeds[firsts].numpy()]
     gaps, nearest = KDTree(own).query(own, _FEWEST_UNRELATED, eps=2, distance_upper_bound=SAME_DISTANCE)
     repeats = np.zeros(len(seeds), int)
     for block in np.array_split(np.arange(len(seeds)), len(seeds) // _BLOCK_CLIPS + 1):
@@ -83,8 +83,8 @@ def _begins_another_shot(tiny: Tensor, is_blank: Tensor) -> Tensor:
 
 def _unrelated_clips(tiny: Tensor, is_blank: Tensor, card: Tensor) -> int:
     """How many of these clips differ from each other in the rest of their frames."""
-    is_rest = (distances(tiny, card) > CUT_DISTANCE) & (patterns(tiny) @ patterns(card) < _CUT_LIKENESS) & ~is_blank
     unit = patterns(tiny)
+    is_rest = (distances(tiny, card) > CUT_DISTANCE) & (unit @ patterns(card) < _CUT_LIKENESS) & ~is_blank
     # The rest may hold another card, so each clip is known by the frame that the others have least of.
     elsewhere = (torch.einsum("atd,bud->atbu", unit, unit) * is_rest).amax(3).sum(2)
     rests = unit[torch.arange(len(unit)), elsewhere.masked_fill(~is_rest, torch.inf).argmin(1)][is_rest.any(1)]

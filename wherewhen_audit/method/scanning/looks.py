@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.pixels import filled_in
 from wherewhen_audit.method.scanning.cards import CUT_DISTANCE, SAME_DISTANCE, distances
 from wherewhen_audit.method.scanning.wrapping import unwrapped
@@ -36,7 +37,7 @@ def looks_of(video: Tensor, embed: Callable[[Tensor], Tensor]) -> Looks:
     video = _brightened(video)
     tiny = functional.adaptive_avg_pool3d(video, (FRAMES, *TINY_SHAPE[2:])).transpose(1, 2)
     keys = torch.stack([one[:, places] for one, places in zip(video, key_frames(tiny, is_blank), strict=True)])
-    shown = torch.stack([one[:, places] for one, places in zip(video, nearest_kept(~is_blank), strict=True)])
+    shown = torch.stack([one[:, places] for one, places in zip(video, source_frames((~is_blank).float()), strict=True)])
     embeddings = embed(torch.cat([keys, _scene(shown)], 2)).unflatten(1, (SCENE + 1, -1))
     colours = torch.stack([colour_histograms(frame) for frame in keys.split(1, 2)], 1)
     return Looks(embeddings, colours, tiny, bars, is_blank)
@@ -60,12 +61,6 @@ def key_frames(tiny: Tensor, is_blank: Tensor) -> Tensor:
     gives_way = (novelty.gather(1, keys[:, 1:2])[:, 0] < SAME_DISTANCE) & (novelty.amax(1) > CUT_DISTANCE)
     keys[:, 1] = torch.where(gives_way, novelty.argmax(1), keys[:, 1])
     return keys
-
-
-def nearest_kept(is_kept: Tensor) -> Tensor:
-    """For each frame of (N, T), the place of the nearest that is kept."""
-    places = torch.arange(is_kept.shape[1], device=is_kept.device)
-    return ((places[:, None] - places).abs() + len(places) * ~is_kept[:, None]).argmin(2)
 
 
 def _brightened(video: Tensor) -> Tensor:

@@ -14,8 +14,9 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn import functional
 
+from wherewhen_audit.method.freeze import source_frames
 from wherewhen_audit.method.scanning.cards import patterns
-from wherewhen_audit.method.scanning.looks import SCENE, Looks, key_frames, nearest_kept
+from wherewhen_audit.method.scanning.looks import SCENE, Looks, key_frames
 
 NEIGHBOURS = 32
 # Of the way from the strangers' similarity to 1, by the number of clips. Among few, that similarity is less sure.
@@ -158,7 +159,7 @@ def _move_alike(tiny: Tensor, is_footage: Tensor, pairs: Tensor) -> Tensor:
     """For each pair (P, 2), mirrored or not. Most frames must match too, since one cut outweighs all other motion."""
     found = torch.empty(len(pairs), dtype=torch.bool)
     for block, rows in zip(pairs.split(2048), found.split(2048), strict=True):
-        own, other = (tiny[one[:, None], nearest_kept(is_footage[one])].float() for one in block.T)
+        own, other = (tiny[one[:, None], source_frames(is_footage[one].float())].float() for one in block.T)
         ways = []
         for first in (own, own.flip(-1)):
             frames = (patterns(first) * patterns(other)).sum(2).kthvalue(2, 1).values
